@@ -5,6 +5,7 @@ The paper used the Penn Treebank (4,098 training and 163 test sentences), which 
 
 import sys
 import time
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,8 @@ from structmargin.scoring.scorers import Weights
 from structmargin.tasks.grammar import GrammarTask
 
 C_VALUES = (0.01, 0.03, 0.1, 0.3, 1.0)
-TOLERANCES = (0.01, 0.0005)
+GRAMMARS = [{"parents": parents, "siblings": siblings} for parents in (0, 1) for siblings in ("all", 2, 1)]
+N_FOLDS = 6
 METHODS = {
     "SVM₂, 0/1 loss": {"loss": "zero_one"},
     "SVM₂, F₁ loss, slack rescaling": {"loss": "f1", "rescaling": "slack"},
@@ -37,9 +39,9 @@ def pcfg(trees: list[Tree], **params) -> GrammarTask:
     return task
 
 
-def _timed(function, *args):
+def _timed(function, *args, **params):
     start = time.process_time()
-    return function(*args), time.process_time() - start
+    return function(*args, **params), time.process_time() - start
 
 
 def _lead_interval(test: list[Tree], ours: list[Tree], theirs: list[Tree]) -> np.ndarray:
@@ -55,20 +57,48 @@ def _lead_interval(test: list[Tree], ours: list[Tree], theirs: list[Tree]) -> np
     return 100 * np.percentile(f1[0] - f1[1], [2.5, 97.5])
 
 
-def _experiment(train: list[Tree], dev: list[Tree], test: list[Tree], baseline: tuple, tol: float) -> list[str]:
-    results = {"PCFG": baseline}
+def _svm(trees: list[Tree], **params) -> GrammarSVM:
+    return GrammarSVM(penalty="quadratic", **params).fit(tags(trees), trees)
+
+
+def _named(grammar: dict) -> str:
+    return f"`{', '.join(f'{name}={value!r}' for name, value in grammar.items())}`"
+
+
+def choose_grammar(train: list[Tree]) -> tuple[dict, list[str]]:
+    """The grammar on which the SVM does best when runs of training articles are held out in turn, and all scores."""
+    bounds = np.linspace(0, len(train), N_FOLDS + 1).astype(int)
+
+    def held_out_f1(fit, **params) -> float:
+        folds = (fit(train[:a] + train[b:], **params).predict(tags(train[a:b])) for a, b in pairwise(bounds))
+        return 100 * bracket_scores(train, list(chain.from_iterable(folds))).f1
+
+    scores = [(held_out_f1(_svm, loss="f1", C=0.1, **own), held_out_f1(pcfg, **own)) for own in GRAMMARS]
+    return GRAMMARS[scores.index(max(scores))], [
+        f"F₁ by {N_FOLDS}-fold cross-validation on the training split, with F₁ loss, margin rescaling and C = 0.1:",
+        "",
+        "| Grammar | SVM₂ | PCFG | Lead |",
+        "| --- | ---: | ---: | ---: |",
+        *(f"| {_named(g)} | {a:.1f} | {b:.1f} | {a - b:+.1f} |" for g, (a, b) in zip(GRAMMARS, scores, strict=True)),
+        "",
+    ]
+
+
+def _experiment(train: list[Tree], dev: list[Tree], test: list[Tree], title: str, grammar: dict) -> list[str]:
+    baseline, seconds = _timed(pcfg, train, **grammar)
+    results = {"PCFG": (baseline, seconds, bracket_scores(dev, baseline.predict(tags(dev))).f1)}
     for name, params in METHODS.items():
-        models = (GrammarSVM(C=C, penalty="quadratic", tol=tol, **params) for C in C_VALUES)
-        fits = [_timed(model.fit, tags(train), train) for model in models]
+        fits = [_timed(_svm, train, C=C, **params, **grammar) for C in C_VALUES]
         results[name] = max(((*fit, fit[0].score(tags(dev), dev)) for fit in fits), key=lambda result: result[2])
+    predictions = {name: model.predict(tags(test)) for name, (model, _, _) in results.items()}
+    scores = {name: bracket_scores(test, trees) for name, trees in predictions.items()}
     lines = [
-        f"Trained to a gap of {100 * tol:g}%:",
+        f"{title}, {_named(grammar)}, has {baseline.n_features:,} rules. It cannot derive {scores['PCFG'].n_unparsed} "
+        "test sentences, which count against every method.",
         "",
         "| Method | C | Dev F₁ | Accuracy | Precision | Recall | F₁ | Constraints | Gap | CPU seconds |",
         "| --- |" + " ---: |" * 9,
     ]
-    predictions = {name: model.predict(tags(test)) for name, (model, _, _) in results.items()}
-    scores = {name: bracket_scores(test, trees) for name, trees in predictions.items()}
     for name, (model, seconds, dev_f1) in results.items():
         s = scores[name]
         shares = " | ".join(f"{100 * share:.1f}" for share in (dev_f1, s.exact_match, s.precision, s.recall, s.f1))
@@ -89,16 +119,15 @@ def _experiment(train: list[Tree], dev: list[Tree], test: list[Tree], baseline: 
 def run(data: Path) -> str:
     train, dev, test = (craft(data, part, 10) for part in ("train", "dev", "test"))
     for params in METHODS.values():
-        GrammarSVM(penalty="quadratic", **params).fit(tags(train[:50]), train[:50])  # compiles
-    model, seconds = _timed(pcfg, train)
-    baseline = (model, seconds, bracket_scores(dev, model.predict(tags(dev))).f1)
-    n_unparsed = sum(not tree.parsed for tree in model.predict(tags(test)))
+        _svm(train[:50], **params)  # compiles
+    chosen, validation = choose_grammar(train)
     lines = [
         f"CRAFT, at most 10 words, tags as input: {len(train):,} training, {len(dev):,} development and {len(test):,} "
-        f"test sentences; {model.n_features:,} rules. C is chosen on the development split. The grammar cannot derive "
-        f"{n_unparsed} test sentences, which count against every method.",
+        "test sentences. The grammar is chosen on the training split, and C on the development split.",
         "",
-        *(line for tol in TOLERANCES for line in _experiment(train, dev, test, baseline, tol)),
+        *validation,
+        *_experiment(train, dev, test, "The chosen grammar", chosen),
+        *_experiment(train, dev, test, "The treebank's own grammar", GRAMMARS[0]),
         f"On the Penn Treebank the paper has {PAPER_F1['PCFG']} for the PCFG and {PAPER_F1['best']} for its best SVM, "
         "after 3.4 CPU hours. CRAFT's short sentences are largely headings and captions, some repeated many times.",
     ]

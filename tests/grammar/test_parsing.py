@@ -84,9 +84,11 @@ def test_tags_alone_give_the_papers_model():
     assert model.score(tags, TREES) == 1
 
 
-def test_a_phrase_under_a_chain_has_its_own_rules_where_all_siblings_are_kept():
+def test_a_phrase_under_a_chain_has_its_own_rules_where_siblings_are_kept():
     X, y = [["N", "N"]] * 2, ["(TITLE (NP (N a) (N b)))", "(NP (N a) (N b))"]
-    assert {"TITLE -> NP^TITLE", "NP^TITLE -> N N", "NP -> N N"} < set(GrammarSVM().fit(X, y).rule_weights_)
+    for siblings in (1, "all"):
+        rules = GrammarSVM(siblings=siblings).fit(X, y).rule_weights_
+        assert {"TITLE -> NP^TITLE", "NP^TITLE -> N N", "NP -> N N"} < set(rules)
     assert "TITLE -> NP" in GrammarSVM(siblings=0).fit(X, y).rule_weights_
 
 

@@ -31,7 +31,7 @@ class GrammarSVM(BaseSVM):
         How many ancestors' labels a phrase's symbol remembers.
     siblings : int, "all" or "auto", default "auto"
         How many of a phrase's remaining children a symbol added by binarising remembers. "all" keeps the treebank's own
-        rules, and gives a phrase under a unary chain rules of its own. "auto" is 0 with span features, else "all".
+        rules. Above 0, a phrase under a unary chain has rules of its own. "auto" is 0 with span features, else "all".
     function_tags : bool, default False
         Keep labels such as NP-SBJ whole. Otherwise they are cut at the first - or =.
     """

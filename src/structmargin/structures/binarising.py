@@ -49,7 +49,8 @@ def derive(tree: Tree, parents: int, siblings: int | None) -> list[Step]:
     """The steps of a tree, parents first and left first.
 
     A phrase's symbol remembers `parents` ancestors, and an added symbol `siblings` of its children. With None it
-    remembers them all, and the phrase at the bottom of a chain remembers the whole chain, so it has rules of its own.
+    remembers them all. Unless that is 0, the phrase at the bottom of a chain remembers the whole chain, so it has rules
+    of its own.
     """
     steps = []
     pending: list[tuple[Any, ...]] = [(_nest(tree), ())]
@@ -68,7 +69,7 @@ def derive(tree: Tree, parents: int, siblings: int | None) -> list[Step]:
         if not children:
             steps.append((start, start, end, None, chain))
             continue
-        if siblings is None and len(chain) > parents + 1:
+        if siblings != 0 and len(chain) > parents + 1:
             chain = (*chain[:-1], (PHRASE, label, tuple([symbol[1] for symbol in chain[-2::-1]]), ()))
         below = (label, *above)[:parents]
         symbols: list[Symbol] = [(child[0], child[1], below if child[0] else (), ()) for child in children]
