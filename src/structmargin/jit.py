@@ -1,13 +1,15 @@
 """The one decorator for compiled kernels.
 
-Kernels are plain functions over arrays. Numba's cache notices changes only in a function's own file, so a kernel and
-its callees stay together. Compiled code checks no bounds: callers validate first, and fix dtypes and layouts so that
-each kernel compiles once.
+Kernels are plain functions over arrays. Compiled code checks no bounds: callers validate first, and fix dtypes and
+layouts so that each kernel compiles once.
 """
 
 import logging
+import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar
 
 import numba
@@ -15,6 +17,9 @@ from numba.core import caching, event
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_REORDERED = {"reassoc", "contract", "nsz"}
+_LEAN: dict[str, Any] = {"fastmath": _REORDERED, "_nrt": False, "no_cfunc_wrapper": True}
 
 
 class _QuickCache(caching.FunctionCache):
@@ -27,6 +32,20 @@ class _QuickCache(caching.FunctionCache):
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """Numba notices a change in a kernel's own file. This adds the files that its callees come from."""
+        return *super()._index_key(sig, codegen), _imported_stamps(self._py_func.__module__)
+
+
+@cache
+def _imported_stamps(module: str) -> tuple[Any, ...]:
+    """The age and size of each file from which a module imports compiled functions by name, and so on."""
+    values = vars(sys.modules[module]).values()
+    homes = {value.__module__ for value in values if type(value).__module__.startswith("numba.") and callable(value)}
+    homes = {home for home in homes if home != module and home.partition(".")[0] == module.partition(".")[0]}
+    files = {home: os.stat(str(sys.modules[home].__file__)) for home in sorted(homes)}
+    return tuple((file.st_mtime, file.st_size, _imported_stamps(home)) for home, file in files.items())
 
 
 def _decorator(nogil: bool = True, **options: Any) -> Callable[[F], F]:
@@ -46,12 +65,22 @@ def kernel(function: F) -> F:
 
 def vector_kernel(function: F) -> F:
     """Like `kernel`, but sums may be reordered so that reductions vectorise. Infinities keep their meaning."""
-    return _decorator(fastmath={"reassoc", "contract", "nsz"})(function)
+    return _decorator(fastmath=_REORDERED)(function)
 
 
 def lean_kernel(function: F) -> F:
     """Like `vector_kernel`, for code that allocates and returns no array. Its calls count no references."""
-    return _decorator(fastmath={"reassoc", "contract", "nsz"}, _nrt=False, no_cfunc_wrapper=True)(function)
+    return _decorator(**_LEAN)(function)
+
+
+def callee(function: F) -> F:
+    """A lean kernel that only other kernels call. Python must not: it has no entry for Python, so compiles sooner."""
+    return _decorator(**_LEAN, no_cpython_wrapper=True)(function)
+
+
+def pasted(function: F) -> F:
+    """A callee that LLVM pastes into its callers. A call passes seven words for each array, which can cost the most."""
+    return _decorator(**_LEAN, no_cpython_wrapper=True, forceinline=True)(function)
 
 
 def locked_kernel(function: F) -> F:

@@ -3,8 +3,6 @@
 They serve loops that LLVM does not vectorise by itself, such as the running maximum along an alignment table's row.
 These operations are generic LLVM vector instructions, so each processor runs them at its own width, with the same
 result. Integers saturate, so that the lowest can stand for −∞.
-
-They are pasted into the kernels that use them, whose caches do not notice a change here: touch those files too.
 """
 
 import math
@@ -70,6 +68,21 @@ def lowest(_: Any, array: Any) -> Any:
     """What stands for −∞ in an array."""
     value = -math.inf if array.dtype == types.float64 else array.dtype.minval
     return array.dtype(array), lambda context, *_: context.get_constant(array.dtype, value)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line of `array.flat[index]` without waiting for it. Any index is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address, number = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, number(0), number(2), number(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), build
 
 
 @intrinsic

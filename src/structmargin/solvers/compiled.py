@@ -7,67 +7,60 @@ segment of each of two arenas, with room to grow:
     integers:  cells (3 each) | first entry of each constraint, and the end | idle visits | cell number of each entry
     floats:    b | β | β at the last `blend` | Gram matrix | coefficient of each entry
 
-Tuples that the kernels pass around:
+Tuples that the kernels pass around, beside those of `cells`:
 
     sets     (heads, integers, floats, used), with a row of `heads` per example and the arenas' fill in `used`
-    inputs   (blocks, indptr, indices, values, dense, ease), with a row of `blocks` per block; see `Iterate` for ease
-    state    (w, unclipped plain vector, floor); the last two are empty where no weight is bounded
-    window   the rows of a kernel block that may change: (their scores by part, each row's place, their Gram matrix)
-    scratch  (per cell, per constraint, per feature, hash table, next cell in group, first cell of group)
-
-All of it is in one file because Numba's cache tracks a function's own file only.
+    scratch  (per cell, per constraint, per feature, hash table, a number per cell, first cell of group, list of cells,
+             per part)
 """
 
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from ..jit import lean_kernel
+from ..jit import callee, lean_kernel, pasted
+from ..lanes import prefetch
+from .cells import (
+    DENSE,
+    FEATURE_BASE,
+    INDEX_BASE,
+    KERNEL,
+    KIND,
+    PART_BASE,
+    ROW_BASE,
+    VALUE_BASE,
+    WIDTH,
+    add,
+    fetch_rows,
+    fetch_weights,
+    row_add,
+    row_dot,
+    score,
+)
+from .smo import maximise
 
 # Columns of `heads`.
 INTEGERS, FLOATS, CELL_ROOM, ROOM, ENTRY_ROOM, CELLS, COUNT, ENTRIES, GRAM_ROWS = range(9)
-# Columns of `blocks`, and kinds of block.
-KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE = range(9)
-SPARSE, DENSE, KERNEL = range(3)
 # Columns of the per-example record.
 CAPACITY, SOFTNESS, MASS, GAIN, GAP, SLACK = range(6)
 # Entries of the tally.
 ADDED, WORK, NEED_CELLS, NEED_COUNT, NEED_ENTRIES = range(5)
 
 _CACHED = 2**17  # weights that the processor's own cache holds
-_SHORT_ROW = 64  # features of a row that is too short for the processor to run ahead by itself
 _ROUNDING = 1e-10  # a violation must exceed the slack by this share, or it may be a stored constraint again
 
 
-@intrinsic
-def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line of `array.flat[index]` without waiting for it. Any index is safe."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        address, number = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer()), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, number(0), number(2), number(1)])
-        return context.get_dummy_value()
-
-    return types.none(array, types.int64), generate
-
-
-@lean_kernel
+@pasted
 def _integer_size(cells: int, count: int, entries: int) -> int:
     return 3 * cells + 2 * count + 1 + entries
 
 
-@lean_kernel
+@pasted
 def _float_size(count: int, entries: int) -> int:
     return 3 * count + count * count + entries
 
 
-@lean_kernel
+@pasted
 def _integer_views(head: np.ndarray, integers: np.ndarray) -> Any:
     """cells, first, idle, entry_cell"""
     a = head[INTEGERS]
@@ -77,7 +70,7 @@ def _integer_views(head: np.ndarray, integers: np.ndarray) -> Any:
     return integers[a:b], integers[b:c], integers[c:d], integers[d : d + head[ENTRY_ROOM]]
 
 
-@lean_kernel
+@pasted
 def _float_views(head: np.ndarray, floats: np.ndarray) -> Any:
     """b, beta, anchor, gram, coefficient"""
     a, room = head[FLOATS], head[ROOM]
@@ -87,168 +80,31 @@ def _float_views(head: np.ndarray, floats: np.ndarray) -> Any:
     return b, beta, anchor, floats[d:e], floats[e : e + head[ENTRY_ROOM]]
 
 
-@lean_kernel
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return total
-
-
-@lean_kernel
-def _row_dot(inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int) -> float:
-    """A linear block's row times `vector[at::stride]`. Dense rows have stride 1."""
-    blocks, indptr, indices, values, dense, _ = inputs
-    if blocks[block, KIND] == DENSE:
-        width = blocks[block, WIDTH]
-        start = blocks[block, VALUE_BASE] + row * width
-        return _dot(dense[start : start + width], vector[at : at + width])
-    r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
-    total = 0.0
-    for k in range(indptr[r], indptr[r + 1]):
-        value = 1.0 if value_base < 0 else values[np.uint64(value_base + k)]
-        total += value * vector[np.uint64(at + indices[np.uint64(base + k)] * stride)]
-    return total
-
-
-@lean_kernel
-def _row_add(
-    inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int, keep: float, factor: float
-) -> None:
-    """Where the row has features, `vector[at::stride] = keep * vector[at::stride] + factor * ease * row`."""
-    blocks, indptr, indices, values, dense, ease = inputs
-    first, tied = blocks[block, FEATURE_BASE], len(ease) > 0
-    if blocks[block, KIND] == DENSE:
-        width = blocks[block, WIDTH]
-        start = blocks[block, VALUE_BASE] + row * width
-        source, target, own = dense[start : start + width], vector[at : at + width], ease[first:]
-        for k in range(width):
-            target[k] = keep * target[k] + factor * source[k] * (own[k] if tied else 1.0)
-        return
-    r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
-    for k in range(indptr[r], indptr[r + 1]):
-        feature = indices[np.uint64(base + k)]
-        value = 1.0 if value_base < 0 else values[np.uint64(value_base + k)]
-        j = np.uint64(at + feature * stride)
-        vector[j] = keep * vector[j] + factor * value * (ease[np.uint64(first + feature)] if tied else 1.0)
-
-
-@lean_kernel
-def _locate(blocks: np.ndarray, block: int, part: int) -> tuple[int, int]:
-    """Where a part's weights start in w, and their stride."""
-    if blocks[block, KIND] == DENSE:
-        return blocks[block, OFFSET] + part * blocks[block, WIDTH], 1
-    return blocks[block, OFFSET] + part, blocks[block, PARTS]
-
-
-@lean_kernel
-def _cell_score(inputs: Any, w: np.ndarray, window: Any, block: int, row: int, part: int) -> float:
-    if block < 0:
-        return w[part]
-    blocks = inputs[0]
-    at, stride = _locate(blocks, block, part)
-    if blocks[block, KIND] == KERNEL:
-        scores, place, _ = window
-        return scores[part, place[row]] if len(place) else w[at + (blocks[block, WIDTH] + row) * stride]
-    return _row_dot(inputs, block, row, w, at, stride)
-
-
-@lean_kernel
-def _cell_add(inputs: Any, state: Any, window: Any, block: int, row: int, part: int, amount: float) -> None:
-    w, unclipped, floor = state
-    if block < 0:
-        amount *= inputs[5][part] if len(inputs[5]) else 1.0
-        if len(floor):
-            unclipped[part] += amount
-            w[part] = max(unclipped[part], floor[part])
-        else:
-            w[part] += amount
-        return
-    blocks = inputs[0]
-    at, stride = _locate(blocks, block, part)
-    if blocks[block, KIND] != KERNEL:
-        _row_add(inputs, block, row, w, at, stride, 1.0, amount)
-        return
-    w[at + row * stride] += amount
-    scores, place, gram = window
-    if len(place):
-        target, source = scores[part], gram[place[row]]
-        for k in range(len(target)):
-            target[k] += amount * source[k]
-
-
-@lean_kernel
-def _shares_row(blocks: np.ndarray, cells: np.ndarray, n_cells: int) -> bool:
-    """Whether the cells are several parts of one sparse row, as an example's classes are."""
-    if n_cells < 3 or cells[0] < 0 or blocks[cells[0], KIND] != SPARSE:
-        return False
-    for u in range(1, n_cells):  # noqa: SIM110
-        if cells[3 * u + 1] != cells[1] or cells[3 * u] != cells[0]:
-            return False
-    return True
-
-
-@lean_kernel
-def _along_row(inputs: Any, w: np.ndarray, cells: np.ndarray, per_cell: np.ndarray, adding: bool) -> None:
-    """Score cells that share a sparse row, or add `per_cell` of each to w, in one walk along the row."""
-    blocks, indptr, indices, values, _, ease = inputs
-    block = blocks[cells[0]]
-    r, base, value_base, stride = block[ROW_BASE] + cells[1], block[INDEX_BASE], block[VALUE_BASE], block[PARTS]
-    for k in range(indptr[r], indptr[r + 1]):
-        feature = indices[np.uint64(base + k)]
-        value, at = 1.0 if value_base < 0 else values[np.uint64(value_base + k)], block[OFFSET] + feature * stride
-        if adding:
-            value *= ease[np.uint64(block[FEATURE_BASE] + feature)] if len(ease) else 1.0
-            for u in range(len(per_cell)):
-                w[np.uint64(at + cells[3 * u + 2])] += value * per_cell[u]
-        else:
-            ahead = block[OFFSET] + indices[np.uint64(base + min(k + 6, indptr[r + 1] - 1))] * stride
-            for u in range(len(per_cell)):
-                _prefetch(w, ahead + cells[3 * u + 2])
-                per_cell[u] += value * w[np.uint64(at + cells[3 * u + 2])]
-
-
-@lean_kernel
+@callee
 def _fetch_ahead(order: np.ndarray, position: int, sets: Any, inputs: Any, w: np.ndarray) -> None:
-    """A visit in random order would mostly wait for memory, so the next three examples' data is asked for in stages."""
+    """A visit in random order would mostly wait for memory, so the next four examples' data is asked for in stages."""
     heads, integers, floats, _ = sets
-    blocks, indptr, indices, _, _, _ = inputs
     last = len(order) - 1
-    _prefetch(heads, order[min(position + 3, last)] * heads.shape[1] + 4)
-    head = heads[order[min(position + 2, last)]]
+    prefetch(heads, order[min(position + 4, last)] * heads.shape[1])
+    prefetch(heads, order[min(position + 4, last)] * heads.shape[1] + GRAM_ROWS)
+    head = heads[order[min(position + 3, last)]]
     for k in range(0, min(_integer_size(head[CELL_ROOM], head[ROOM], head[ENTRIES]), 1024), 16):
-        _prefetch(integers, head[INTEGERS] + k)
+        prefetch(integers, head[INTEGERS] + k)
     for k in range(0, min(_float_size(head[ROOM], head[ENTRIES]), 1024), 8):
-        _prefetch(floats, head[FLOATS] + k)
-    head = heads[order[min(position + 1, last)]]
-    if len(w) < _CACHED or len(indices) == 0:
-        return
-    cells = _integer_views(head, integers)[0]
-    for u in range(head[CELLS]):
-        block = cells[3 * u]
-        if block >= 0 and blocks[block, KIND] == SPARSE:
-            r, base = blocks[block, ROW_BASE] + cells[3 * u + 1], blocks[block, INDEX_BASE]
-            at, stride = blocks[block, OFFSET] + cells[3 * u + 2], blocks[block, PARTS]
-            if indptr[r + 1] - indptr[r] <= _SHORT_ROW:
-                for k in range(indptr[r], indptr[r + 1]):
-                    _prefetch(w, at + indices[np.uint64(base + k)] * stride)
+        prefetch(floats, head[FLOATS] + k)
+    head = heads[order[min(position + 2, last)]]
+    fetch_rows(inputs, integers[head[INTEGERS] :], head[CELLS])
+    if len(w) >= _CACHED:
+        i = order[min(position + 1, last)]
+        fetch_weights(inputs, w, integers[heads[i, INTEGERS] :], heads[i, CELLS])
 
 
-@lean_kernel
-def _violations(
-    sets: Any, i: int, inputs: Any, w: np.ndarray, window: Any, per_cell: np.ndarray, out: np.ndarray
-) -> float:
-    """Write b − <w, a> of each stored constraint, and return the working-set slack."""
+@pasted
+def _violations(sets: Any, i: int, per_cell: np.ndarray, out: np.ndarray) -> float:
+    """Write b − <w, a> of each stored constraint, given its cells' scores, and return the working-set slack."""
     head = sets[0][i]
-    cells, first, _, entry_cell = _integer_views(head, sets[1])
+    _, first, _, entry_cell = _integer_views(head, sets[1])
     b, _, _, _, coefficient = _float_views(head, sets[2])
-    together = _shares_row(inputs[0], cells, head[CELLS])
-    for u in range(head[CELLS]):
-        per_cell[u] = (
-            0.0 if together else _cell_score(inputs, w, window, cells[3 * u], cells[3 * u + 1], cells[3 * u + 2])
-        )
-    if together:
-        _along_row(inputs, w, cells, per_cell[: head[CELLS]], np.bool_(False))
     slack = 0.0
     for j in range(head[COUNT]):
         value = b[j]
@@ -259,28 +115,49 @@ def _violations(
     return slack
 
 
-@lean_kernel
-def _margin(
-    inputs: Any, w: np.ndarray, window: Any, found: Any, k: int, known: np.ndarray, scores: np.ndarray
-) -> float:
-    """<w, δΨ> of a candidate. `scores` has those of the first few `known` cells, which need not be computed again."""
+@callee
+def _list_cells(
+    stored: np.ndarray, offered: np.ndarray, table: np.ndarray, listed: np.ndarray, numbers: np.ndarray
+) -> int:
+    """List the stored cells and then the offered ones that are new, so that each is scored once. Returns how many.
+
+    `numbers` gets each offered cell's place in the list. Those of the plain vector cost nothing to score, and get −1.
+    """
+    count = len(stored) // 3
+    mask = _clear(table, count + len(offered))
+    for k in range(len(stored)):
+        listed[k] = stored[k]
+    for u in range(count):
+        if stored[3 * u] >= 0:
+            table[_slot(table, mask, listed, stored[3 * u], stored[3 * u + 1], stored[3 * u + 2])] = u
+    for c in range(len(offered)):
+        block, row, part, numbers[c] = offered[c, 0], offered[c, 1], offered[c, 2], -1
+        if block >= 0:
+            slot = _slot(table, mask, listed, block, row, part)
+            if table[slot] < 0:
+                table[slot], listed[3 * count], listed[3 * count + 1], listed[3 * count + 2] = count, block, row, part
+                count += 1
+            numbers[c] = table[slot]
+    return count
+
+
+@pasted
+def _margin(w: np.ndarray, found: Any, k: int, first: int, numbers: np.ndarray, per_cell: np.ndarray) -> float:
+    """<w, δΨ> of a candidate, given the scores of the listed cells. `numbers` starts at cell `first`."""
     _, start, cells, coefficients = found
     total = 0.0
     for c in range(start[k], start[k + 1]):
-        block, row, part = cells[c, 0], cells[c, 1], cells[c, 2]
-        u = 0
-        while u < len(scores) and not (known[3 * u + 2] == part and known[3 * u + 1] == row and known[3 * u] == block):
-            u += 1
-        total += coefficients[c] * (scores[u] if u < len(scores) else _cell_score(inputs, w, window, block, row, part))
+        u = numbers[np.uint64(c - first)]
+        total += coefficients[c] * (per_cell[np.uint64(u)] if u >= 0 else w[np.uint64(cells[c, 2])])
     return total
 
 
-@lean_kernel
+@pasted
 def _power(loss: float, power: float) -> float:
     return 1.0 if power == 0.0 else loss if power == 1.0 else np.sqrt(loss)
 
 
-@lean_kernel
+@callee
 def _move(source: Any, i: int, target: Any, cell_room: int, room: int, entry_room: int) -> None:
     """Copy an example's segments to the end of the target's arenas. `heads[-1]` is spare."""
     heads, integers, floats, used = target
@@ -308,7 +185,18 @@ def _move(source: Any, i: int, target: Any, cell_room: int, room: int, entry_roo
         entry_cell[e], coefficient[e] = entry_cell0[e], coefficient0[e]
 
 
-@lean_kernel
+@pasted
+def _clear(table: np.ndarray, n_cells: int) -> int:
+    """Empty enough of the hash table for so many cells, and return its mask."""
+    mask = 7
+    while mask < 2 * n_cells:
+        mask = 2 * mask + 1
+    for slot in range(mask + 1):
+        table[slot] = -1
+    return mask
+
+
+@pasted
 def _slot(table: np.ndarray, mask: int, cells: np.ndarray, block: int, row: int, part: int) -> int:
     """The hash table's slot for a cell: the one that holds its number, or an empty one."""
     slot = ((part * 0x9E3779B1 + row * 0x85EBCA6B + block * 0xC2B2AE35) >> 11) & mask
@@ -320,7 +208,7 @@ def _slot(table: np.ndarray, mask: int, cells: np.ndarray, block: int, row: int,
     return slot
 
 
-@lean_kernel
+@callee
 def _append(sets: Any, i: int, found: Any, k: int, scale: float, offset: float, scratch: Any) -> None:
     """Store a candidate as a constraint with β = 0, merging its repeated cells and dropping those that cancel."""
     _, start, new_cells, coefficients = found
@@ -329,11 +217,7 @@ def _append(sets: Any, i: int, found: Any, k: int, scale: float, offset: float, 
     cells, first, idle, entry_cell = _integer_views(head, sets[1])
     b, beta, anchor, _, coefficient = _float_views(head, sets[2])
     known = seen = head[CELLS]
-    mask = 7
-    while mask < 2 * (known + start[k + 1] - start[k]):
-        mask = 2 * mask + 1
-    for slot in range(mask + 1):
-        table[slot] = -1
+    mask = _clear(table, known + start[k + 1] - start[k])
     for u in range(known):
         table[_slot(table, mask, cells, cells[3 * u], cells[3 * u + 1], cells[3 * u + 2])] = u
         amounts[u] = 0.0
@@ -360,7 +244,7 @@ def _append(sets: Any, i: int, found: Any, k: int, scale: float, offset: float, 
     head[CELLS], head[COUNT], head[ENTRIES] = kept, j + 1, e
 
 
-@lean_kernel
+@callee
 def _group_products(
     inputs: Any, window: Any, cells: np.ndarray, u0: int, amounts: np.ndarray, products: np.ndarray, scratch: Any
 ) -> None:
@@ -383,14 +267,14 @@ def _group_products(
         while u >= 0:
             row = cells[3 * u + 1]
             if step == 1:
-                products[u] = _row_dot(inputs, np.int64(block), np.int64(row), per_feature, zero, one)
+                products[u] = row_dot(inputs, np.int64(block), np.int64(row), per_feature, zero, one)
             elif amounts[u] != 0.0:
                 keep = 1.0 if step == 0 else 0.0
-                _row_add(inputs, np.int64(block), np.int64(row), per_feature, zero, one, keep, keep * amounts[u])
+                row_add(inputs, np.int64(block), np.int64(row), per_feature, zero, one, keep, keep * amounts[u])
             u = following[u]
 
 
-@lean_kernel
+@callee
 def _complete_gram(sets: Any, i: int, inputs: Any, window: Any, scratch: Any) -> None:
     """Compute the Gram matrix's rows for the constraints that lack one."""
     head, blocks = sets[0][i], inputs[0]
@@ -400,6 +284,11 @@ def _complete_gram(sets: Any, i: int, inputs: Any, window: Any, scratch: Any) ->
     amounts, products = scratch[0][:n_cells], scratch[0][n_cells : 2 * n_cells]
     following, group_first = scratch[4], scratch[5]
     last_block, last_row, last_square = -1, -1, 0.0  # a row's product with itself, which all its parts share
+    if head[GRAM_ROWS] and first[1] == 2:  # two parts of one row, as with classes, have left it in the Gram matrix
+        u, v = 3 * entry_cell[0], 3 * entry_cell[1]
+        if cells[u] == cells[v] >= 0 and cells[u + 1] == cells[v + 1]:
+            last_block, last_row = cells[u], cells[u + 1]
+            last_square = gram[0] / (coefficient[0] ** 2 + coefficient[1] ** 2)
     for j in range(head[GRAM_ROWS], head[COUNT]):
         for u in range(n_cells):
             amounts[u] = products[u] = 0.0
@@ -434,62 +323,13 @@ def _complete_gram(sets: Any, i: int, inputs: Any, window: Any, scratch: Any) ->
     head[GRAM_ROWS] = head[COUNT]
 
 
-@lean_kernel
-def _solve(
-    gram: np.ndarray, room: int, beta: np.ndarray, gradient: np.ndarray, free: float, softness: float, accuracy: float
-) -> int:
-    """Maximise the dual over one example's β by SMO, and return the steps taken.
-
-    Index −1 is the unused capacity `free`, a constraint with a = 0 and b = 0. Each step moves mass to the constraint
-    with the highest gradient, from the one that promises the greatest gain. `softness` is added to every Gram entry.
-    """
-    count = len(gradient)
-    tolerance = 0.0
-    for steps in range(10 + 4 * count):
-        up, top = -1, 0.0
-        for j in range(count):
-            if gradient[j] > top:
-                up, top = j, gradient[j]
-        own = gram[up * room + up] if up >= 0 else 0.0
-        down, best, rise, curvature, widest = -2, 0.0, 0.0, 0.0, 0.0
-        if up >= 0 and free > 0.0:
-            down, rise, curvature, widest = -1, top, own + softness, top
-            best = top * top / (curvature + 1e-300)
-        for j in range(count):
-            slope = top - gradient[j]
-            if beta[j] > 0.0 and slope > 0.0:
-                bend = gram[j * room + j] + (own - 2.0 * gram[up * room + j] if up >= 0 else softness)
-                bend = max(bend, 0.0)
-                widest = max(widest, slope)
-                if slope * slope > best * (bend + 1e-300):
-                    down, best, rise, curvature = j, slope * slope / (bend + 1e-300), slope, bend
-        if steps == 0:
-            tolerance = max(accuracy * widest, 1e-13)
-        if down == -2 or widest <= tolerance:
-            return steps
-        available = beta[down] if down >= 0 else free
-        step = available if rise >= available * curvature else rise / curvature
-        if up >= 0:
-            beta[up] += step
-            for j in range(count):
-                gradient[j] -= step * (gram[up * room + j] + softness)
-        else:
-            free += step
-        if down >= 0:
-            beta[down] -= step
-            for j in range(count):
-                gradient[j] += step * (gram[down * room + j] + softness)
-        else:
-            free -= step
-    return 10 + 4 * count
-
-
-@lean_kernel
-def _apply(sets: Any, i: int, before: np.ndarray, inputs: Any, state: Any, window: Any, amounts: np.ndarray) -> None:
+@callee
+def _apply(sets: Any, i: int, before: np.ndarray, inputs: Any, state: Any, window: Any, scratch: Any) -> None:
     """w += ease·Σ (β − before)·a."""
     head = sets[0][i]
     cells, first, _, entry_cell = _integer_views(head, sets[1])
     _, beta, _, _, coefficient = _float_views(head, sets[2])
+    amounts, listed, count = scratch[0], scratch[6], 0
     for u in range(head[CELLS]):
         amounts[u] = 0.0
     for j in range(head[COUNT]):
@@ -497,15 +337,15 @@ def _apply(sets: Any, i: int, before: np.ndarray, inputs: Any, state: Any, windo
         if change != 0.0:
             for e in range(first[j], first[j + 1]):
                 amounts[np.uint64(entry_cell[np.uint64(e)])] += change * coefficient[np.uint64(e)]
-    if _shares_row(inputs[0], cells, head[CELLS]):
-        _along_row(inputs, state[0], cells, amounts[: head[CELLS]], np.bool_(True))
-        return
     for u in range(head[CELLS]):
-        if amounts[u] != 0.0:
-            _cell_add(inputs, state, window, cells[3 * u], cells[3 * u + 1], cells[3 * u + 2], amounts[u])
+        for field in range(3):
+            listed[np.uint64(3 * count + field)] = cells[np.uint64(3 * u + field)]
+        amounts[np.uint64(count)] = amounts[u]
+        count += amounts[u] != 0.0
+    add(inputs, state, window, listed, amounts[:count], scratch[7])
 
 
-@lean_kernel
+@callee
 def _drop_idle(sets: Any, i: int, patience: int, scratch: Any) -> None:
     """Count the visits that each constraint has spent at β = 0, and drop those beyond `patience` with their cells."""
     head = sets[0][i]
@@ -547,7 +387,7 @@ def _drop_idle(sets: Any, i: int, patience: int, scratch: Any) -> None:
     head[CELLS], head[COUNT], head[ENTRIES], head[GRAM_ROWS] = kept, count, entries, count
 
 
-@lean_kernel
+@pasted
 def _total(sets: Any, i: int, record: np.ndarray) -> None:
     head = sets[0][i]
     b, beta, _, _, _ = _float_views(head, sets[2])
@@ -558,7 +398,7 @@ def _total(sets: Any, i: int, record: np.ndarray) -> None:
     record[i, MASS], record[i, GAIN] = mass, gain
 
 
-@lean_kernel
+@callee
 def _make_room(sets: Any, i: int, new_count: int, new_cells: int, scratch: Any, tally: np.ndarray) -> bool:
     """Let an example take more constraints. False where the caller must first enlarge the arenas or the scratch."""
     head, used = sets[0][i], sets[3]
@@ -601,17 +441,25 @@ def visit(
     w, loss, start = state[0], found[0], found[1]
     half = len(scratch[1]) // 2
     gradient, before = scratch[1][:half], scratch[1][half:]
+    per_cell, numbers, listed = scratch[0][half:], scratch[4], scratch[6]  # `_append` uses the first half
     for position in range(len(order)):
         i = order[position]
         _fetch_ahead(order, position, sets, inputs, w)
-        head = sets[0][i]
-        per_cell = scratch[0][half:]  # `_append` uses the other half
-        slack = stored_slack = _violations(sets, i, inputs, w, window, per_cell, gradient)
-        known = _integer_views(head, sets[1])[0]  # a move leaves the old copy in place
-        per_cell = per_cell[: head[CELLS] if _shares_row(inputs[0], known, head[CELLS]) else 0]
+        head, first = sets[0][i], start[spans[i, 0]]
+        cells, n_cells = _integer_views(head, sets[1])[0], head[CELLS]
+        if spans[i, 1] > spans[i, 0]:
+            offered = found[2][first : start[spans[i, 1]]]
+            if n_cells + len(offered) > len(numbers):
+                tally[NEED_CELLS], tally[NEED_COUNT], tally[NEED_ENTRIES] = n_cells + len(offered), 0, 0
+                return position
+            cells, n_cells = listed, _list_cells(cells[: 3 * n_cells], offered, scratch[3], listed, numbers)
+            if len(w) >= _CACHED:
+                fetch_weights(inputs, w, listed[3 * head[CELLS] :], n_cells - head[CELLS])
+        score(inputs, w, window, cells, per_cell[:n_cells], scratch[7])
+        slack = stored_slack = _violations(sets, i, per_cell, gradient)
         for k in range(spans[i, 0], spans[i, 1]):
             scale, offset = _power(loss[k], p), _power(loss[k], q)
-            violation = offset - scale * _margin(inputs, w, window, found, k, known, per_cell)
+            violation = offset - scale * _margin(w, found, k, first, numbers, per_cell)
             if violation > stored_slack + epsilon + _ROUNDING * (offset + stored_slack):
                 if not _make_room(sets, i, np.int64(1), start[k + 1] - start[k], scratch, tally):
                     return position
@@ -632,9 +480,9 @@ def visit(
         if head[GRAM_ROWS] < count:
             _complete_gram(sets, i, inputs, window, scratch)
         free = capacity - mass if mass < capacity * (1 - 1e-14) else 0.0
-        steps = _solve(gram, head[ROOM], beta, gradient[:count], free, softness, accuracy)
+        steps = maximise(gram, head[ROOM], beta, gradient[:count], free, softness, accuracy)
         if steps:
-            _apply(sets, i, before, inputs, state, window, scratch[0])
+            _apply(sets, i, before, inputs, state, window, scratch)
             _total(sets, i, record)
         tally[WORK] += head[CELLS] + 2
         if patience >= 0:
@@ -643,19 +491,18 @@ def visit(
 
 
 @lean_kernel
-def margins(inputs: Any, w: np.ndarray, window: Any, found: Any, out: np.ndarray) -> None:
-    """<w, δΨ> of every candidate. An example's candidates often start with the same cell, of its true output."""
-    _, start, cells, coefficients = found
-    last, first_score = -1, 0.0
-    for k in range(len(out)):
-        out[k] = 0.0
-        for c in range(start[k], start[k + 1]):
-            block, row, part = cells[c, 0], cells[c, 1], cells[c, 2]
-            again = last >= 0 and cells[last, 2] == part and cells[last, 1] == row and cells[last, 0] == block
-            score = first_score if again else _cell_score(inputs, w, window, block, row, part)
-            out[k] += coefficients[c] * score
-            if c == start[k]:
-                last, first_score = c, score
+def margins(
+    inputs: Any, w: np.ndarray, window: Any, found: Any, bounds: np.ndarray, scratch: Any, out: np.ndarray
+) -> None:
+    """<w, δΨ> of every candidate. Those between two neighbours in `bounds` are one example's, so they share cells."""
+    _, start, cells, _ = found
+    per_cell, table, numbers, listed, by_part = scratch
+    for g in range(len(bounds) - 1):
+        first = start[bounds[g]]
+        count = _list_cells(listed[:0], cells[first : start[bounds[g + 1]]], table, listed, numbers)
+        score(inputs, w, window, listed, per_cell[:count], by_part)
+        for k in range(bounds[g], bounds[g + 1]):
+            out[k] = _margin(w, found, k, first, numbers, per_cell)
 
 
 @lean_kernel
@@ -664,7 +511,9 @@ def slacks(
 ) -> None:
     """The working-set slacks of the examples from `first` on."""
     for k in range(len(out)):
-        out[k] = _violations(sets, first + k, inputs, w, window, scratch[0], scratch[1])
+        head = sets[0][first + k]
+        score(inputs, w, window, sets[1][head[INTEGERS] :], scratch[0, : head[CELLS]], scratch[2])
+        out[k] = _violations(sets, first + k, scratch[0], scratch[1])
 
 
 @lean_kernel
@@ -688,10 +537,10 @@ def blend(sets: Any, steps: np.ndarray, anchored: bool, record: np.ndarray) -> N
 
 
 @lean_kernel
-def accumulate(sets: Any, inputs: Any, state: Any, window: Any, amounts: np.ndarray, zeros: np.ndarray) -> None:
+def accumulate(sets: Any, inputs: Any, state: Any, window: Any, scratch: Any, zeros: np.ndarray) -> None:
     """w += Σ β a over all examples."""
     for i in range(len(sets[0]) - 1):
-        _apply(sets, i, zeros, inputs, state, window, amounts)
+        _apply(sets, i, zeros, inputs, state, window, scratch)
 
 
 @lean_kernel

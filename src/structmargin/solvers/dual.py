@@ -12,7 +12,7 @@ from ..ragged import ranges
 from ..scoring.rows import SparseRows
 from ..scoring.space import Space
 from ..threads import Threads
-from . import compiled
+from . import cells, compiled
 from .compiled import ADDED, CAPACITY, GAIN, GAP, GRAM_ROWS, MASS, NEED_CELLS, SLACK, SOFTNESS, WORK
 from .iterate import Iterate
 from .problem import Candidates, Problem
@@ -116,14 +116,14 @@ class Dual:
         while len(order):
             done = compiled.visit(
                 order, self.sets.arrays, self.inputs, self._state, self._window, self._scratch,
-                found[1:], self._spans, self.record, options, self._tally,
+                found.arrays, self._spans, self.record, options, self._tally,
             )  # fmt: skip
             order = order[done:]
             if len(order):
-                cells, count, entries = self._tally[NEED_CELLS:]
-                self.sets.ensure(cells, count, entries)
-                if max(cells, count) > len(self._scratch[4]):
-                    self._scratch = self._new_scratch(2 * max(cells, count))
+                n_cells, count, entries = self._tally[NEED_CELLS:]
+                self.sets.ensure(n_cells, count, entries)
+                if max(n_cells, count) > len(self._scratch[4]):
+                    self._scratch = self._new_scratch(2 * max(n_cells, count))
 
     def settle(self, tolerance: float, random: np.random.Generator, max_sweeps: int = 200) -> None:
         """Optimise the dual over all working sets, until their own relative gap is within the tolerance."""
@@ -151,7 +151,11 @@ class Dual:
     def margins(self, w: np.ndarray, found: Candidates) -> np.ndarray:
         """<w, δΨ> of each candidate."""
         out = np.empty(len(found.loss))
-        compiled.margins(self.inputs, w, _NO_WINDOW, found[1:], out)
+        bounds = np.flatnonzero(np.diff(found.example, prepend=-1, append=-1))
+        size = int(np.diff(found.start[bounds]).max(initial=0))
+        table, numbers, listed = (np.empty(length, np.int32) for length in (4 * size + 16, size, 3 * size))
+        scratch = np.empty(size), table, numbers, listed, np.empty(cells.MOST_PARTS)
+        compiled.margins(self.inputs, w, _NO_WINDOW, found.arrays, bounds, scratch, out)
         return out
 
     def stored_slacks(self, w: np.ndarray) -> np.ndarray:
@@ -159,7 +163,7 @@ class Dual:
         slacks = np.empty(self.n_examples)
 
         def fill(first: int) -> None:
-            scratch = np.empty((2, len(self._scratch[4])))
+            scratch = np.empty((3, max(len(self._scratch[4]), cells.MOST_PARTS)))
             compiled.slacks(self.sets.arrays, first, self.inputs, w, _NO_WINDOW, scratch, slacks[first : first + 2048])
 
         self.threads.map(fill, range(0, self.n_examples, 2048))
@@ -205,8 +209,8 @@ class Dual:
         return ranges(self.row_starts[examples], self.row_starts[examples + 1])
 
     def _stored_rows(self, examples: np.ndarray) -> np.ndarray:
-        cells = self.sets.cells(examples)
-        return np.unique(cells[cells[:, 0] == self.space.kernel_block, 1]).astype(np.int64)
+        stored = self.sets.cells(examples)
+        return np.unique(stored[stored[:, 0] == self.space.kernel_block, 1]).astype(np.int64)
 
     def _spread(self, rows: np.ndarray, change: np.ndarray) -> None:
         coefficients, scores = self.space.kernel_views(self.w)
@@ -220,7 +224,7 @@ class Dual:
     def add_sum(self) -> None:
         """w += Σ β a, apart from a kernel block's scores."""
         zeros = np.zeros(len(self._scratch[4]))
-        compiled.accumulate(self.sets.arrays, self.inputs, self._state, _NO_WINDOW, self._scratch[0], zeros)
+        compiled.accumulate(self.sets.arrays, self.inputs, self._state, _NO_WINDOW, self._scratch, zeros)
 
     def restore(self, state: dict[str, np.ndarray], keep: np.ndarray, scale: float = 1.0) -> None:
         """Start from stored working sets, with β scaled and then cut to what this objective allows."""
@@ -239,8 +243,9 @@ class Dual:
         linear = [block for block in self.space.blocks if not block.kernel]
         per_feature = np.zeros(max((block.rows.shape[1] for block in linear), default=0))
         groups = np.full(sum(block.n_parts for block in self.space.blocks), -1, np.int32)
-        table, following = np.empty(4 * size + 16, np.int32), np.empty(size, np.int32)
-        return np.empty(2 * size), np.empty(2 * size), per_feature, table, following, groups
+        table, numbers, listed = (np.empty(length, np.int32) for length in (4 * size + 16, size, 3 * size))
+        by_part = np.empty(cells.MOST_PARTS)
+        return np.empty(2 * size), np.empty(2 * size), per_feature, table, numbers, groups, listed, by_part
 
 
 def _inputs(space: Space) -> tuple[Any, ...]:
@@ -256,14 +261,14 @@ def _inputs(space: Space) -> tuple[Any, ...]:
     for block, offset, feature_base in zip(space.blocks, space.offsets, np.cumsum(space.widths), strict=False):
         rows = block.rows
         if block.kernel:
-            table.append((compiled.KERNEL, offset, block.n_parts, len(rows), 0, 0, 0, part_base, feature_base))
+            table.append((cells.KERNEL, offset, block.n_parts, len(rows), 0, 0, 0, part_base, feature_base))
         else:
             if id(rows) not in placed and isinstance(rows, SparseRows):
                 values = put("values", rows.values) if len(rows.values) else -1
                 placed[id(rows)] = put("indptr", rows.indptr), put("indices", rows.indices), values
             elif id(rows) not in placed:
                 placed[id(rows)] = 0, 0, put("dense", np.ravel(rows))  # type: ignore[arg-type]
-            kind = compiled.SPARSE if isinstance(rows, SparseRows) else compiled.DENSE
+            kind = cells.SPARSE if isinstance(rows, SparseRows) else cells.DENSE
             table.append((kind, offset, block.n_parts, rows.shape[1], *placed[id(rows)], part_base, feature_base))
         part_base += block.n_parts
     flat = [

@@ -1,0 +1,268 @@
+"""Reading and changing the weights through cells, in compiled code.
+
+A cell is three integers: a block (negative for the plain vector), an input row and a part. Neighbours in a list of
+cells often share their row, as an example's classes do, and such a run takes one walk along the row. Tuples:
+
+    inputs   (blocks, indptr, indices, values, dense, ease), with a row of `blocks` per block; see `Iterate` for ease
+    state    (w, unclipped plain vector, floor); the last two are empty where no weight is bounded
+    window   the rows of a kernel block that may change: (their scores by part, each row's place, their Gram matrix)
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..jit import callee, pasted
+from ..lanes import load, prefetch, spread, store
+
+# Columns of `blocks`, and kinds of block.
+KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE = range(9)
+SPARSE, DENSE, KERNEL = range(3)
+
+MOST_PARTS = 64  # that are taken all at once, in vectors; `by_part` has this length
+_LANES = 8
+_AHEAD = 6  # features by which a walk along a long row asks for weights early
+_SHORT_ROW = 64  # features of a row that is too short for that
+
+
+@pasted
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
+@pasted
+def row_dot(inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int) -> float:
+    """A linear block's row times `vector[at::stride]`. Dense rows have stride 1."""
+    blocks, indptr, indices, values, dense, _ = inputs
+    if blocks[block, KIND] == DENSE:
+        width = blocks[block, WIDTH]
+        start = blocks[block, VALUE_BASE] + row * width
+        return _dot(dense[start : start + width], vector[at : at + width])
+    r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
+    total = 0.0
+    for k in range(indptr[r], indptr[r + 1]):
+        value = 1.0 if value_base < 0 else values[np.uint64(value_base + k)]
+        total += value * vector[np.uint64(at + indices[np.uint64(base + k)] * stride)]
+    return total
+
+
+@pasted
+def row_add(
+    inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int, keep: float, factor: float
+) -> None:
+    """Where the row has features, `vector[at::stride] = keep * vector[at::stride] + factor * ease * row`."""
+    blocks, indptr, indices, values, dense, ease = inputs
+    first, tied = blocks[block, FEATURE_BASE], len(ease) > 0
+    if blocks[block, KIND] == DENSE:
+        width = blocks[block, WIDTH]
+        start = blocks[block, VALUE_BASE] + row * width
+        source, target, own = dense[start : start + width], vector[at : at + width], ease[first:]
+        for k in range(width):
+            target[k] = keep * target[k] + factor * source[k] * (own[k] if tied else 1.0)
+        return
+    r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
+    for k in range(indptr[r], indptr[r + 1]):
+        feature = indices[np.uint64(base + k)]
+        value = 1.0 if value_base < 0 else values[np.uint64(value_base + k)]
+        j = np.uint64(at + feature * stride)
+        vector[j] = keep * vector[j] + factor * value * (ease[np.uint64(first + feature)] if tied else 1.0)
+
+
+@pasted
+def _locate(blocks: np.ndarray, block: int, part: int) -> tuple[int, int]:
+    """Where a part's weights start in w, and their stride."""
+    if blocks[block, KIND] == DENSE:
+        return blocks[block, OFFSET] + part * blocks[block, WIDTH], 1
+    return blocks[block, OFFSET] + part, blocks[block, PARTS]
+
+
+@pasted
+def _run_end(cells: np.ndarray, u: int, count: int) -> int:
+    stop = u + 1
+    while stop < count and cells[3 * stop + 1] == cells[3 * u + 1] and cells[3 * stop] == cells[3 * u]:
+        stop += 1
+    return stop
+
+
+@pasted
+def _sparse_row(inputs: Any, block: int, row: int) -> tuple[np.ndarray, np.ndarray]:
+    """A row's features and their values, of which there are none if all are 1."""
+    blocks, indptr, indices, values, _, _ = inputs
+    r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
+    start, stop = indptr[r], indptr[r + 1]
+    return indices[base + start : base + stop], values[value_base + start : value_base + stop if value_base >= 0 else 0]
+
+
+@pasted
+def _in_vectors(n_parts: int, n_cells: int) -> bool:
+    """Whether all parts of a feature, in vectors, cost less than these few, one by one."""
+    return n_cells > 2 and _LANES <= n_parts <= min(_LANES * n_cells, MOST_PARTS)
+
+
+@pasted
+def _score_run(row: Any, w: np.ndarray, stride: int, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray) -> None:
+    """Score cells of one sparse row, under their block's weights."""
+    features, values = row
+    if len(out) <= 2:
+        one, other, first, second = cells[2], cells[3 * len(out) - 1], 0.0, 0.0
+        for k in range(len(features)):
+            value, at = values[k] if len(values) else 1.0, features[k] * stride
+            first += value * w[np.uint64(at + one)]
+            second += value * w[np.uint64(at + other)]
+        out[0], out[len(out) - 1] = first, second
+    elif _in_vectors(stride, len(out)):
+        for p in range(0, stride, 3 * _LANES):
+            p0, p1, p2 = _three_vectors(p, stride)
+            s0 = s1 = s2 = spread(w, 0.0)
+            for k in range(len(features)):
+                x, at = spread(w, values[k] if len(values) else 1.0), features[k] * stride
+                s0, s1, s2 = s0 + x * load(w, at + p0), s1 + x * load(w, at + p1), s2 + x * load(w, at + p2)
+            _store_three(by_part, p0, p1, p2, s0, s1, s2)
+        for u in range(len(out)):
+            out[u] = by_part[cells[3 * u + 2]]
+    else:
+        for u in range(len(out)):
+            out[u] = 0.0
+        for k in range(len(features)):
+            value, at = values[k] if len(values) else 1.0, features[k] * stride
+            ahead = features[np.uint64(min(k + _AHEAD, len(features) - 1))] * stride
+            for u in range(len(out)):
+                part = cells[np.uint64(3 * u + 2)]
+                prefetch(w, ahead + part)
+                out[u] += value * w[np.uint64(at + part)]
+
+
+@pasted
+def _add_run(
+    row: Any, ease: np.ndarray, w: np.ndarray, stride: int, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray
+) -> None:
+    """Add cells of one sparse row to their block's weights."""
+    features, values = row
+    if len(amounts) <= 2:
+        one, other = cells[2], cells[3 * len(amounts) - 1]
+        first, second = amounts[0], amounts[1] if len(amounts) == 2 else 0.0
+        for k in range(len(features)):
+            value, at = _eased(features, values, ease, k), features[k] * stride
+            w[np.uint64(at + one)] += value * first
+            w[np.uint64(at + other)] += value * second
+    elif _in_vectors(stride, len(amounts)):
+        for part in range(stride):
+            by_part[part] = 0.0
+        for u in range(len(amounts)):
+            by_part[cells[3 * u + 2]] = amounts[u]
+        for p in range(0, stride, 3 * _LANES):
+            p0, p1, p2 = _three_vectors(p, stride)
+            s0, s1, s2, zero = load(by_part, p0), load(by_part, p1), load(by_part, p2), spread(w, 0.0)
+            _store_three(by_part, p0, p1, p2, zero, zero, zero)  # the next three may overlap these
+            for k in range(len(features)):
+                x, at = spread(w, _eased(features, values, ease, k)), features[k] * stride
+                w0, w1, w2 = load(w, at + p0), load(w, at + p1), load(w, at + p2)
+                _store_three(w, at + p0, at + p1, at + p2, w0 + x * s0, w1 + x * s1, w2 + x * s2)
+    else:
+        for k in range(len(features)):
+            value, at = _eased(features, values, ease, k), features[k] * stride
+            for u in range(len(amounts)):
+                w[np.uint64(at + cells[np.uint64(3 * u + 2)])] += value * amounts[u]
+
+
+@pasted
+def _eased(features: np.ndarray, values: np.ndarray, ease: np.ndarray, k: int) -> float:
+    return (values[k] if len(values) else 1.0) * (ease[np.uint64(features[k])] if len(ease) else 1.0)
+
+
+@pasted
+def _three_vectors(part: int, n_parts: int) -> tuple[int, int, int]:
+    """Where they start. Those that would pass the last part overlap the one before."""
+    last = n_parts - _LANES
+    return min(part, last), min(part + _LANES, last), min(part + 2 * _LANES, last)
+
+
+@pasted
+def _store_three(array: np.ndarray, at0: int, at1: int, at2: int, first: Any, second: Any, third: Any) -> None:
+    store(array, at0, first)
+    store(array, at1, second)
+    store(array, at2, third)
+
+
+@callee
+def score(inputs: Any, w: np.ndarray, window: Any, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray) -> None:
+    """Write the score of each of the first `len(out)` cells."""
+    blocks, u = inputs[0], 0
+    while u < len(out):
+        block, row, part, stop = np.int64(cells[3 * u]), np.int64(cells[3 * u + 1]), np.int64(cells[3 * u + 2]), u + 1
+        if block < 0:
+            out[u] = w[part]
+        elif blocks[block, KIND] == SPARSE:
+            stop, own = _run_end(cells, u, len(out)), w[blocks[block, OFFSET] :]
+            _score_run(_sparse_row(inputs, block, row), own, blocks[block, PARTS], cells[3 * u :], out[u:stop], by_part)
+        elif blocks[block, KIND] == DENSE:
+            at, stride = _locate(blocks, block, part)
+            out[u] = row_dot(inputs, block, row, w, at, stride)
+        else:
+            (scores, place, _), (at, stride) = window, _locate(blocks, block, part)
+            out[u] = scores[part, place[row]] if len(place) else w[at + (blocks[block, WIDTH] + row) * stride]
+        u = stop
+
+
+@callee
+def add(inputs: Any, state: Any, window: Any, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray) -> None:
+    """w += ease·Σ amount·cell, over the first `len(amounts)` cells, which are distinct."""
+    (w, unclipped, floor), blocks, ease, u = state, inputs[0], inputs[5], 0
+    while u < len(amounts):
+        block, row, part, stop = np.int64(cells[3 * u]), np.int64(cells[3 * u + 1]), np.int64(cells[3 * u + 2]), u + 1
+        if block < 0:
+            amount = amounts[u] * (ease[part] if len(ease) else 1.0)
+            if len(floor):
+                unclipped[part] += amount
+                w[part] = max(unclipped[part], floor[part])
+            else:
+                w[part] += amount
+        elif blocks[block, KIND] == SPARSE:
+            stop, features = _run_end(cells, u, len(amounts)), _sparse_row(inputs, block, row)
+            eased, own = ease[blocks[block, FEATURE_BASE] :], w[blocks[block, OFFSET] :]
+            _add_run(features, eased, own, blocks[block, PARTS], cells[3 * u :], amounts[u:stop], by_part)
+        elif blocks[block, KIND] == DENSE:
+            at, stride = _locate(blocks, block, part)
+            row_add(inputs, block, row, w, at, stride, 1.0, amounts[u])
+        else:
+            (scores, place, gram), (at, stride), amount = window, _locate(blocks, block, part), amounts[u]
+            w[at + row * stride] += amount
+            if len(place):
+                target, source = scores[part], gram[place[row]]
+                for k in range(len(target)):
+                    target[k] += amount * source[k]
+        u = stop
+
+
+@pasted
+def fetch_rows(inputs: Any, cells: np.ndarray, count: int) -> None:
+    """Ask early for the input rows of some cells."""
+    blocks, u = inputs[0], 0
+    while u < count:
+        block, row = np.int64(cells[3 * u]), np.int64(cells[3 * u + 1])
+        if block >= 0 and blocks[block, KIND] == SPARSE:
+            features, values = _sparse_row(inputs, block, row)
+            for k in range(0, min(len(features), 256) + 15, 16):
+                prefetch(features, k)
+            for k in range(0, min(len(values), 256), 8):
+                prefetch(values, k)
+        elif block >= 0 and blocks[block, KIND] == DENSE:
+            for k in range(0, min(blocks[block, WIDTH], 256) + 7, 8):
+                prefetch(inputs[4], blocks[block, VALUE_BASE] + row * blocks[block, WIDTH] + k)
+        u = _run_end(cells, u, count)
+
+
+@pasted
+def fetch_weights(inputs: Any, w: np.ndarray, cells: np.ndarray, count: int) -> None:
+    """Ask early for the weights of those cells whose rows are short and sparse."""
+    blocks = inputs[0]
+    for u in range(count):
+        block = np.int64(cells[3 * u])
+        if block >= 0 and blocks[block, KIND] == SPARSE:
+            features = _sparse_row(inputs, block, np.int64(cells[3 * u + 1]))[0]
+            at, stride = blocks[block, OFFSET] + cells[3 * u + 2], blocks[block, PARTS]
+            for k in range(len(features) if len(features) <= _SHORT_ROW else 0):
+                prefetch(w, at + features[k] * stride)
