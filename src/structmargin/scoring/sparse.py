@@ -1,48 +1,116 @@
-"""Sparse rows times a weight matrix.
+"""Compiled work on sparse rows: above all, their products with a weight matrix.
 
 With a few dozen parts, a compiler's own vector loop spends its time on the remainder. So the sums are kept in explicit
 vectors of eight, which LLVM lowers to whatever the processor has, and the last vector overlaps its neighbour.
 """
 
+from typing import Any
+
 import numpy as np
 
-from ..jit import lean_kernel
-from ..lanes import load, spread, store
+from ..jit import lean_kernel, pasted
+from ..lanes import load, prefetch, spread, store
 from .rows import SparseRows
 
-_LANES = 8
+LANES = 8
+Row = tuple[np.ndarray, np.ndarray]  # features, and their values or none where all are 1
+
+
+@pasted
+def _three_vectors(part: int, n_parts: int) -> tuple[int, int, int]:
+    """Where they start. Those that would pass the last part overlap the one before."""
+    last = n_parts - LANES
+    return min(part, last), min(part + LANES, last), min(part + 2 * LANES, last)
+
+
+@pasted
+def _store_three(array: np.ndarray, at0: int, at1: int, at2: int, first: Any, second: Any, third: Any) -> None:
+    store(array, at0, first)
+    store(array, at1, second)
+    store(array, at2, third)
+
+
+@pasted
+def eased(row: Row, ease: np.ndarray, k: int) -> float:
+    """A row's k-th value times its feature's ease, unless `ease` is empty."""
+    features, values = row
+    return (values[k] if len(values) else 1.0) * (ease[np.uint64(features[k])] if len(ease) else 1.0)
+
+
+@pasted
+def score_parts(row: Row, w: np.ndarray, out: np.ndarray) -> None:
+    """A row times weights that have `len(out)` parts, eight or more, for each feature."""
+    (features, values), n_parts = row, len(out)
+    for part in range(0, n_parts, 3 * LANES):
+        p0, p1, p2 = _three_vectors(part, n_parts)
+        s0 = s1 = s2 = spread(w, 0.0)
+        for k in range(len(features)):
+            x, at = spread(w, values[k] if len(values) else 1.0), features[k] * n_parts
+            s0, s1, s2 = s0 + x * load(w, at + p0), s1 + x * load(w, at + p1), s2 + x * load(w, at + p2)
+        _store_three(out, p0, p1, p2, s0, s1, s2)
+
+
+@pasted
+def add_parts(row: Row, ease: np.ndarray, w: np.ndarray, amounts: np.ndarray) -> None:
+    """Add the eased row to each part's weights, times that part's amount. This leaves the amounts at 0."""
+    features, n_parts, zero = row[0], len(amounts), spread(w, 0.0)
+    for part in range(0, n_parts, 3 * LANES):
+        p0, p1, p2 = _three_vectors(part, n_parts)
+        s0, s1, s2 = load(amounts, p0), load(amounts, p1), load(amounts, p2)
+        _store_three(amounts, p0, p1, p2, zero, zero, zero)  # the next three may overlap these
+        for k in range(len(features)):
+            x, at = spread(w, eased(row, ease, k)), features[k] * n_parts
+            w0, w1, w2 = load(w, at + p0), load(w, at + p1), load(w, at + p2)
+            _store_three(w, at + p0, at + p1, at + p2, w0 + x * s0, w1 + x * s1, w2 + x * s2)
+
+
+@pasted
+def fetch_row(row: Row) -> None:
+    """Ask early for the start of a row, which is enough for the processor to run ahead by itself."""
+    features, values = row
+    for k in range(0, min(len(features), 256) + 15, 16):
+        prefetch(features, k)
+    for k in range(0, min(len(values), 256), 8):
+        prefetch(values, k)
+
+
+@pasted
+def _row(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, r: int) -> Row:
+    return indices[indptr[r] : indptr[r + 1]], values[indptr[r] : indptr[r + 1]]
 
 
 @lean_kernel
 def _multiply(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, chosen: np.ndarray, matrix: np.ndarray, out: np.ndarray
 ) -> None:
-    width = matrix.shape[1]
-    weighted = len(values) > 0
     for r in range(len(chosen)):
-        first, stop = indptr[chosen[r]], indptr[chosen[r] + 1]
-        if width < _LANES:
-            for part in range(width):
-                total = 0.0
-                for k in range(first, stop):
-                    total += (values[k] if weighted else 1.0) * matrix[indices[k], part]
-                out[r, part] = total
+        if r + 1 < len(chosen) and chosen[r + 1] != chosen[r] + 1:
+            fetch_row(_row(indptr, indices, values, chosen[r + 1]))
+        features, own = row = _row(indptr, indices, values, chosen[r])
+        if matrix.shape[1] >= LANES:
+            score_parts(row, matrix, out[r])
             continue
-        last = width - _LANES
-        for p0 in range(0, width, 4 * _LANES):
-            p0, p1, p2, p3 = min(p0, last), min(p0 + 8, last), min(p0 + 16, last), min(p0 + 24, last)
-            s0 = s1 = s2 = s3 = spread(matrix, 0.0)
-            for k in range(first, stop):
-                value = spread(matrix, values[k] if weighted else 1.0)
-                base = indices[k] * width
-                s0 = s0 + value * load(matrix, base + p0)
-                s1 = s1 + value * load(matrix, base + p1)
-                s2 = s2 + value * load(matrix, base + p2)
-                s3 = s3 + value * load(matrix, base + p3)
-            store(out, r * width + p0, s0)
-            store(out, r * width + p1, s1)
-            store(out, r * width + p2, s2)
-            store(out, r * width + p3, s3)
+        for part in range(matrix.shape[1]):
+            total = 0.0
+            for k in range(len(features)):
+                total += (own[k] if len(own) else 1.0) * matrix[np.uint64(features[k]), part]
+            out[r, part] = total
+
+
+@lean_kernel
+def _has_repeats(indptr: np.ndarray, indices: np.ndarray, last_row: np.ndarray) -> bool:
+    for r in range(len(indptr) - 1):
+        for k in range(indptr[r], indptr[r + 1]):
+            feature = np.uint64(indices[np.uint64(k)])
+            if last_row[feature] == np.int32(r):
+                return True
+            last_row[feature] = r
+    return False
+
+
+def has_repeats(rows: SparseRows) -> bool:
+    """Whether a row lists a feature twice."""
+    return _has_repeats(rows.indptr, rows.indices, np.full(rows.n_features, -1, np.int32))
 
 
 def multiply(rows: SparseRows, chosen: np.ndarray, matrix: np.ndarray) -> np.ndarray:

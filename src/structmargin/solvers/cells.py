@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from ..jit import callee, pasted
-from ..lanes import load, prefetch, spread, store
+from ..lanes import prefetch
+from ..scoring.sparse import LANES, Row, add_parts, eased, fetch_row, score_parts
 
 # Columns of `blocks`, and kinds of block.
-KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE = range(9)
+KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE, REPEATS = range(10)
 SPARSE, DENSE, KERNEL = range(3)
 
 MOST_PARTS = 64  # that are taken all at once, in vectors; `by_part` has this length
-_LANES = 8
 _AHEAD = 6  # features by which a walk along a long row asks for weights early
 _SHORT_ROW = 64  # features of a row that is too short for that
 
@@ -88,8 +88,7 @@ def _run_end(cells: np.ndarray, u: int, count: int) -> int:
 
 
 @pasted
-def _sparse_row(inputs: Any, block: int, row: int) -> tuple[np.ndarray, np.ndarray]:
-    """A row's features and their values, of which there are none if all are 1."""
+def sparse_row(inputs: Any, block: int, row: int) -> Row:
     blocks, indptr, indices, values, _, _ = inputs
     r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
     start, stop = indptr[r], indptr[r + 1]
@@ -99,11 +98,11 @@ def _sparse_row(inputs: Any, block: int, row: int) -> tuple[np.ndarray, np.ndarr
 @pasted
 def _in_vectors(n_parts: int, n_cells: int) -> bool:
     """Whether all parts of a feature, in vectors, cost less than these few, one by one."""
-    return n_cells > 2 and _LANES <= n_parts <= min(_LANES * n_cells, MOST_PARTS)
+    return n_cells > 2 and LANES <= n_parts <= min(LANES * n_cells, MOST_PARTS)
 
 
 @pasted
-def _score_run(row: Any, w: np.ndarray, stride: int, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray) -> None:
+def _score_run(row: Row, w: np.ndarray, stride: int, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray) -> None:
     """Score cells of one sparse row, under their block's weights."""
     features, values = row
     if len(out) <= 2:
@@ -114,13 +113,7 @@ def _score_run(row: Any, w: np.ndarray, stride: int, cells: np.ndarray, out: np.
             second += value * w[np.uint64(at + other)]
         out[0], out[len(out) - 1] = first, second
     elif _in_vectors(stride, len(out)):
-        for p in range(0, stride, 3 * _LANES):
-            p0, p1, p2 = _three_vectors(p, stride)
-            s0 = s1 = s2 = spread(w, 0.0)
-            for k in range(len(features)):
-                x, at = spread(w, values[k] if len(values) else 1.0), features[k] * stride
-                s0, s1, s2 = s0 + x * load(w, at + p0), s1 + x * load(w, at + p1), s2 + x * load(w, at + p2)
-            _store_three(by_part, p0, p1, p2, s0, s1, s2)
+        score_parts(row, w, by_part[:stride])
         for u in range(len(out)):
             out[u] = by_part[cells[3 * u + 2]]
     else:
@@ -137,15 +130,15 @@ def _score_run(row: Any, w: np.ndarray, stride: int, cells: np.ndarray, out: np.
 
 @pasted
 def _add_run(
-    row: Any, ease: np.ndarray, w: np.ndarray, stride: int, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray
+    row: Row, ease: np.ndarray, w: np.ndarray, stride: int, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray
 ) -> None:
     """Add cells of one sparse row to their block's weights."""
-    features, values = row
+    features = row[0]
     if len(amounts) <= 2:
         one, other = cells[2], cells[3 * len(amounts) - 1]
         first, second = amounts[0], amounts[1] if len(amounts) == 2 else 0.0
         for k in range(len(features)):
-            value, at = _eased(features, values, ease, k), features[k] * stride
+            value, at = eased(row, ease, k), features[k] * stride
             w[np.uint64(at + one)] += value * first
             w[np.uint64(at + other)] += value * second
     elif _in_vectors(stride, len(amounts)):
@@ -153,38 +146,21 @@ def _add_run(
             by_part[part] = 0.0
         for u in range(len(amounts)):
             by_part[cells[3 * u + 2]] = amounts[u]
-        for p in range(0, stride, 3 * _LANES):
-            p0, p1, p2 = _three_vectors(p, stride)
-            s0, s1, s2, zero = load(by_part, p0), load(by_part, p1), load(by_part, p2), spread(w, 0.0)
-            _store_three(by_part, p0, p1, p2, zero, zero, zero)  # the next three may overlap these
-            for k in range(len(features)):
-                x, at = spread(w, _eased(features, values, ease, k)), features[k] * stride
-                w0, w1, w2 = load(w, at + p0), load(w, at + p1), load(w, at + p2)
-                _store_three(w, at + p0, at + p1, at + p2, w0 + x * s0, w1 + x * s1, w2 + x * s2)
+        add_parts(row, ease, w, by_part[:stride])
     else:
         for k in range(len(features)):
-            value, at = _eased(features, values, ease, k), features[k] * stride
+            value, at = eased(row, ease, k), features[k] * stride
             for u in range(len(amounts)):
                 w[np.uint64(at + cells[np.uint64(3 * u + 2)])] += value * amounts[u]
 
 
 @pasted
-def _eased(features: np.ndarray, values: np.ndarray, ease: np.ndarray, k: int) -> float:
-    return (values[k] if len(values) else 1.0) * (ease[np.uint64(features[k])] if len(ease) else 1.0)
-
-
-@pasted
-def _three_vectors(part: int, n_parts: int) -> tuple[int, int, int]:
-    """Where they start. Those that would pass the last part overlap the one before."""
-    last = n_parts - _LANES
-    return min(part, last), min(part + _LANES, last), min(part + 2 * _LANES, last)
-
-
-@pasted
-def _store_three(array: np.ndarray, at0: int, at1: int, at2: int, first: Any, second: Any, third: Any) -> None:
-    store(array, at0, first)
-    store(array, at1, second)
-    store(array, at2, third)
+def square(inputs: Any, block: int, row: int) -> float:
+    """A sparse row's product with its eased self, where it lists no feature twice."""
+    own, ease, total = sparse_row(inputs, block, row), inputs[5][inputs[0][block, FEATURE_BASE] :], 0.0
+    for k in range(len(own[0])):
+        total += eased(own, ease, k) * (own[1][k] if len(own[1]) else 1.0)
+    return total
 
 
 @callee
@@ -197,7 +173,7 @@ def score(inputs: Any, w: np.ndarray, window: Any, cells: np.ndarray, out: np.nd
             out[u] = w[part]
         elif blocks[block, KIND] == SPARSE:
             stop, own = _run_end(cells, u, len(out)), w[blocks[block, OFFSET] :]
-            _score_run(_sparse_row(inputs, block, row), own, blocks[block, PARTS], cells[3 * u :], out[u:stop], by_part)
+            _score_run(sparse_row(inputs, block, row), own, blocks[block, PARTS], cells[3 * u :], out[u:stop], by_part)
         elif blocks[block, KIND] == DENSE:
             at, stride = _locate(blocks, block, part)
             out[u] = row_dot(inputs, block, row, w, at, stride)
@@ -221,9 +197,9 @@ def add(inputs: Any, state: Any, window: Any, cells: np.ndarray, amounts: np.nda
             else:
                 w[part] += amount
         elif blocks[block, KIND] == SPARSE:
-            stop, features = _run_end(cells, u, len(amounts)), _sparse_row(inputs, block, row)
-            eased, own = ease[blocks[block, FEATURE_BASE] :], w[blocks[block, OFFSET] :]
-            _add_run(features, eased, own, blocks[block, PARTS], cells[3 * u :], amounts[u:stop], by_part)
+            stop, features = _run_end(cells, u, len(amounts)), sparse_row(inputs, block, row)
+            own_ease, own = ease[blocks[block, FEATURE_BASE] :], w[blocks[block, OFFSET] :]
+            _add_run(features, own_ease, own, blocks[block, PARTS], cells[3 * u :], amounts[u:stop], by_part)
         elif blocks[block, KIND] == DENSE:
             at, stride = _locate(blocks, block, part)
             row_add(inputs, block, row, w, at, stride, 1.0, amounts[u])
@@ -244,11 +220,7 @@ def fetch_rows(inputs: Any, cells: np.ndarray, count: int) -> None:
     while u < count:
         block, row = np.int64(cells[3 * u]), np.int64(cells[3 * u + 1])
         if block >= 0 and blocks[block, KIND] == SPARSE:
-            features, values = _sparse_row(inputs, block, row)
-            for k in range(0, min(len(features), 256) + 15, 16):
-                prefetch(features, k)
-            for k in range(0, min(len(values), 256), 8):
-                prefetch(values, k)
+            fetch_row(sparse_row(inputs, block, row))
         elif block >= 0 and blocks[block, KIND] == DENSE:
             for k in range(0, min(blocks[block, WIDTH], 256) + 7, 8):
                 prefetch(inputs[4], blocks[block, VALUE_BASE] + row * blocks[block, WIDTH] + k)
@@ -262,7 +234,7 @@ def fetch_weights(inputs: Any, w: np.ndarray, cells: np.ndarray, count: int) -> 
     for u in range(count):
         block = np.int64(cells[3 * u])
         if block >= 0 and blocks[block, KIND] == SPARSE:
-            features = _sparse_row(inputs, block, np.int64(cells[3 * u + 1]))[0]
+            features = sparse_row(inputs, block, np.int64(cells[3 * u + 1]))[0]
             at, stride = blocks[block, OFFSET] + cells[3 * u + 2], blocks[block, PARTS]
             for k in range(len(features) if len(features) <= _SHORT_ROW else 0):
                 prefetch(w, at + features[k] * stride)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from .steps import Steps
+from .steps import Status, Steps
 
 _FEASIBLE = 1e-9  # weights scaled to a hard margin get this share more, so that rounding leaves no slack
 _MAX_STRETCHES = 12
@@ -16,6 +16,7 @@ class Certificate:
     primal: float  # an estimate unless `proven`
     dual: float
     proven: bool
+    status: Status
     excess: float = math.inf  # the most that an output is violated beyond its example's working-set slack
     stored_gap: float = math.inf  # the relative gap of the working sets' own QP
     scale: float = 1.0
@@ -32,17 +33,18 @@ def relative_gap(primal: float, dual: float) -> float:
     return (primal - dual) / primal if primal > 0 else 0.0
 
 
-def certify(steps: Steps, full: bool = True, goal: float = math.inf) -> Certificate:
+def certify(steps: Steps, full: bool = True, goal: float = math.inf, eager: bool = False) -> Certificate:
     """Search every example at the averaged weights; by the cheap search, unless `full`.
 
     An exact search is compared with the stored constraints only where its gap is within `goal`, so that it may be the
-    last. Weights are scaled up to meet a hard margin.
+    last. Weights are scaled up to meet a hard margin. `eager` is as in `Steps.measure`.
     """
     space, w, exact = steps.iterate.space, steps.iterate.point, full and steps.exact
-    found = steps.measure(1.0, full, eager=full and math.isfinite(goal) and not steps.objective.hard)
-    regulariser, (dual, current, _, _) = space.regulariser(w), steps.status()
+    found = steps.measure(1.0, full, eager=eager and full and math.isfinite(goal) and not steps.objective.hard)
+    regulariser, status = space.regulariser(w), steps.status()
+    dual, current = status.dual, status.current
     if exact and not steps.objective.hard and relative_gap(regulariser + found.penalty, dual) > goal:
-        return Certificate(regulariser + found.penalty, dual, True)
+        return Certificate(regulariser + found.penalty, dual, True, status)
     stored = steps.compare(1e-9 * math.sqrt(2 * regulariser))
     primal, scale = regulariser + stored.penalty, 1.0
     if steps.objective.hard:
@@ -59,4 +61,4 @@ def certify(steps: Steps, full: bool = True, goal: float = math.inf) -> Certific
     if math.isclose(primal, dual, rel_tol=1e-9, abs_tol=1e-12):  # at the optimum, rounding may put either on top
         dual = min(primal, dual)
     suspect = stored.suspect if exact else None
-    return Certificate(primal, dual, exact and suspect is None, stored.excess, stored_gap, scale, suspect)
+    return Certificate(primal, dual, exact and suspect is None, status, stored.excess, stored_gap, scale, suspect)

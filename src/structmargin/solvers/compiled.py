@@ -23,11 +23,11 @@ from ..lanes import prefetch
 from .cells import (
     DENSE,
     FEATURE_BASE,
-    INDEX_BASE,
     KERNEL,
     KIND,
     PART_BASE,
-    ROW_BASE,
+    REPEATS,
+    SPARSE,
     VALUE_BASE,
     WIDTH,
     add,
@@ -36,6 +36,8 @@ from .cells import (
     row_add,
     row_dot,
     score,
+    sparse_row,
+    square,
 )
 from .smo import maximise
 
@@ -307,6 +309,10 @@ def _complete_gram(sets: Any, i: int, inputs: Any, window: Any, scratch: Any) ->
             alone = group_first[group] == u and following[u] < 0
             if alone and cells[3 * u] == last_block and cells[3 * u + 1] == last_row:
                 products[u] = amounts[u] * last_square
+            elif alone and blocks[cells[3 * u], KIND] == SPARSE and not blocks[cells[3 * u], REPEATS]:
+                last_block, last_row = cells[3 * u], cells[3 * u + 1]
+                last_square = square(inputs, last_block, last_row)
+                products[u] = amounts[u] * last_square
             elif group_first[group] >= 0:
                 _group_products(inputs, window, cells, np.int64(group_first[group]), amounts, products, scratch)
                 if alone and amounts[u] != 0.0:
@@ -418,6 +424,17 @@ def _make_room(sets: Any, i: int, new_count: int, new_cells: int, scratch: Any, 
 
 
 @lean_kernel
+def offer(examples: np.ndarray, owners: np.ndarray, spans: np.ndarray) -> None:
+    """Note each example's range among the candidates."""
+    for i in examples:
+        spans[i, 0] = spans[i, 1] = 0
+    for k in range(len(owners)):
+        if k == 0 or owners[k] != owners[k - 1]:
+            spans[owners[k], 0] = k
+        spans[owners[k], 1] = k + 1
+
+
+@lean_kernel
 def visit(
     order: np.ndarray,
     sets: Any,
@@ -445,6 +462,8 @@ def visit(
     for position in range(len(order)):
         i = order[position]
         _fetch_ahead(order, position, sets, inputs, w)
+        prefetch(record, order[min(position + 2, len(order) - 1)] * record.shape[1] + MASS)
+        prefetch(spans, 2 * order[min(position + 2, len(order) - 1)])
         head, first = sets[0][i], start[spans[i, 0]]
         cells, n_cells = _integer_views(head, sets[1])[0], head[CELLS]
         if spans[i, 1] > spans[i, 0]:
@@ -546,7 +565,7 @@ def accumulate(sets: Any, inputs: Any, state: Any, window: Any, scratch: Any, ze
 @lean_kernel
 def loads(sets: Any, inputs: Any, amounts: np.ndarray, out: np.ndarray) -> None:
     """Add Σ β a² / b to each feature's entry, where a² leaves out the products of different cells."""
-    blocks, indptr, indices, values, dense, _ = inputs
+    blocks, dense = inputs[0], inputs[4]
     for i in range(len(sets[0]) - 1):
         head = sets[0][i]
         cells, first, _, entry_cell = _integer_views(head, sets[1])
@@ -569,7 +588,6 @@ def loads(sets: Any, inputs: Any, amounts: np.ndarray, out: np.ndarray) -> None:
                     for k in range(blocks[block, WIDTH]):
                         own[k] += amounts[u] * source[k] ** 2
                 else:
-                    r = blocks[block, ROW_BASE] + row
-                    for k in range(indptr[r], indptr[r + 1]):
-                        value = 1.0 if value_base < 0 else values[value_base + k]
-                        own[indices[blocks[block, INDEX_BASE] + k]] += amounts[u] * value**2
+                    (features, values), amount = sparse_row(inputs, np.int64(block), np.int64(row)), amounts[u]
+                    for k in range(len(features)):
+                        own[np.uint64(features[k])] += amount * (values[k] ** 2 if len(values) else 1.0)

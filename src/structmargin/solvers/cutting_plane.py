@@ -22,7 +22,7 @@ def cutting_plane(learner: Learner, run: Run) -> Certificate:
                 break
         last = run.must_stop
         certificate = certify(learner)
-        run.record(certificate.primal, learner.status(), certificate.proven)
+        run.record(certificate.primal, certificate.status, certificate.proven)
         if last or run.accepts(certificate):
             return certificate
         if run.settings.epsilon is None:

@@ -11,6 +11,7 @@ from ..objective import Objective
 from ..ragged import ranges
 from ..scoring.rows import SparseRows
 from ..scoring.space import Space
+from ..scoring.sparse import has_repeats
 from ..threads import Threads
 from . import cells, compiled
 from .compiled import ADDED, CAPACITY, GAIN, GAP, GRAM_ROWS, MASS, NEED_CELLS, SLACK, SOFTNESS, WORK
@@ -86,12 +87,7 @@ class Dual:
 
     def offer(self, examples: np.ndarray, found: Candidates) -> None:
         """Note which of the candidates each example owns, for the visits that follow with the same candidates."""
-        owners = found.example
-        self._spans[examples] = 0
-        if len(owners):
-            numbers = np.arange(len(owners))
-            self._spans[owners[::-1], 0] = numbers[::-1]
-            self._spans[owners, 1] = numbers + 1
+        compiled.offer(examples, found.example, self._spans)
 
     def visit(
         self,
@@ -261,7 +257,7 @@ def _inputs(space: Space) -> tuple[Any, ...]:
     for block, offset, feature_base in zip(space.blocks, space.offsets, np.cumsum(space.widths), strict=False):
         rows = block.rows
         if block.kernel:
-            table.append((cells.KERNEL, offset, block.n_parts, len(rows), 0, 0, 0, part_base, feature_base))
+            table.append((cells.KERNEL, offset, block.n_parts, len(rows), 0, 0, 0, part_base, feature_base, 0))
         else:
             if id(rows) not in placed and isinstance(rows, SparseRows):
                 values = put("values", rows.values) if len(rows.values) else -1
@@ -269,7 +265,10 @@ def _inputs(space: Space) -> tuple[Any, ...]:
             elif id(rows) not in placed:
                 placed[id(rows)] = 0, 0, put("dense", np.ravel(rows))  # type: ignore[arg-type]
             kind = cells.SPARSE if isinstance(rows, SparseRows) else cells.DENSE
-            table.append((kind, offset, block.n_parts, rows.shape[1], *placed[id(rows)], part_base, feature_base))
+            repeats = isinstance(rows, SparseRows) and has_repeats(rows)
+            table.append(
+                (kind, offset, block.n_parts, rows.shape[1], *placed[id(rows)], part_base, feature_base, repeats)
+            )
         part_base += block.n_parts
     flat = [
         np.require(arrays[0] if len(arrays) == 1 else np.concatenate([np.zeros(0, dtype), *arrays]), dtype, ["C", "W"])
@@ -277,4 +276,4 @@ def _inputs(space: Space) -> tuple[Any, ...]:
     ]
     if max(max(values.max(initial=0), -values.min(initial=0)) for values in flat[2:]) > 1e150:
         raise InputError("a feature is above 1e150, so the objective would overflow; scale them down")
-    return np.array(table, np.int64).reshape(-1, 9), *flat
+    return np.array(table, np.int64).reshape(-1, 10), *flat

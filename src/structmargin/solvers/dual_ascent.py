@@ -26,8 +26,8 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
         if near and epsilon is not None and not last:
             steps.settle(QP_SOLVED / 4)
         full = near or last or not steps.has_shortcut
-        certificate = certify(steps, full, math.inf if last or epsilon else tol)
-        run.record(certificate.primal, steps.status(), certificate.proven)
+        certificate = certify(steps, full, math.inf if last or epsilon else tol, eager=_expected_gap(run) > tol)
+        run.record(certificate.primal, certificate.status, certificate.proven)
         if last or (full and run.accepts(certificate)):
             return certificate
         if full:  # what only the full search finds must be met before the cheap one has closed all that it can see
@@ -36,3 +36,9 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
         if full or not near:
             steps.iterate.n_passes = run.n_iter
             steps.absorb()
+
+
+def _expected_gap(run: Run) -> float:
+    """The next gap, if it falls as it last did. What the last search finds need not be absorbed."""
+    gaps = [entry["gap"] for entry in run.history[-2:]]
+    return gaps[1] ** 2 / gaps[0] if len(gaps) == 2 and gaps[0] > 0 else 1.0

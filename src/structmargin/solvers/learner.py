@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..scoring.rows import Rows
 from ..scoring.space import Space
 from ..threads import Threads
 from .dual import HARD_CAPACITY, Dual
@@ -143,10 +144,14 @@ class Learner:
             stages = cut(
                 self.random.permutation(self.everything), max(self.problem.batch_size, -(-dual.n_examples // 6))
             )
+
+        def with_margins(found: Candidates) -> tuple[Candidates, np.ndarray]:
+            return found, dual.margins(w, found) if found.margin is None else found.margin
+
         slacks, stretch = np.zeros(dual.n_examples), 1.0
         take: Callable[[], None] = lambda: None  # noqa: E731
         for examples in stages:
-            pieces = self.oracle.map(lambda found: (found, dual.margins(w, found)), examples, w, exact, take)
+            pieces = self.oracle.map(with_margins, examples, w, exact, take)
             found = Candidates.join([piece[0] for piece in pieces])
             violations = objective.violation(found.loss, np.concatenate([piece[1] for piece in pieces]))
             np.maximum.at(slacks, found.example, violations)
@@ -212,11 +217,12 @@ class KernelLearner(Learner):
 
 
 def _cell_cost(space: Space) -> float:
-    """Roughly the nanoseconds that a visit spends on one cell."""
-    costs = [
-        0.25 * block.rows.shape[1]
-        if isinstance(block.rows, np.ndarray)
-        else 8.0 * len(block.rows.indices) / max(len(block.rows), 1)
-        for block in space.blocks
-    ]
-    return 20.0 + float(np.mean(costs) if costs else 0.0)
+    """Roughly the nanoseconds that a visit spends on one cell. A long row's weights come in a stream."""
+
+    def cost(rows: Rows) -> float:
+        if isinstance(rows, np.ndarray):
+            return 0.25 * rows.shape[1]
+        length = len(rows.indices) / max(len(rows), 1)
+        return 3.0 * length + 5.0 * min(length, 32)
+
+    return 20.0 + float(np.mean([cost(block.rows) for block in space.blocks] or [0.0]))

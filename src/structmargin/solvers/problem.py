@@ -26,6 +26,7 @@ class Candidates(NamedTuple):
     start: np.ndarray  # int64 (n + 1,): candidate k owns cells start[k]:start[k + 1]
     cells: np.ndarray  # int32 (n_cells, 3), C-contiguous
     coefficients: np.ndarray  # float64 (n_cells,)
+    margin: np.ndarray | None = None  # <w, δΨ> under the weights searched, if the search has them anyway
 
     @classmethod
     def none(cls) -> "Candidates":

@@ -12,39 +12,36 @@ def _most_violated(
     scales: np.ndarray,
     offsets: np.ndarray,
     most: int,
+    violations: np.ndarray,
     owners: np.ndarray,
     classes: np.ndarray,
+    margins: np.ndarray,
 ) -> int:
     count = 0
     for i in range(len(scores)):
-        row, own = scores[i], scores[i, truth[i]]
-        if len(scales):
-            for k in range(len(row)):
-                row[k] = offsets[truth[i], k] - scales[truth[i], k] * (own - row[k])
-        else:
-            for k in range(len(row)):
-                row[k] = 1.0 - (own - row[k])
-        row[truth[i]] = 0.0
-        for _ in range(most):
-            best, top = -1, 0.0
-            for k in range(len(row)):
-                if row[k] > top:
-                    best, top = k, row[k]
-            if best < 0:
-                break
-            owners[count], classes[count], row[best] = i, best, 0.0
-            count += 1
+        row, true, first, floor = scores[i], truth[i], count, 0.0
+        for k in range(len(row)):
+            margin = row[true] - row[k]
+            violation = offsets[true, k] - scales[true, k] * margin if len(scales) else 1.0 - margin
+            if violation > floor and k != true:  # insert it among the worst so far
+                at = min(count, first + most - 1)
+                count = at + 1
+                while at > first and violations[at - 1] < violation:
+                    violations[at], classes[at], margins[at] = violations[at - 1], classes[at - 1], margins[at - 1]
+                    at -= 1
+                violations[at], classes[at], margins[at], owners[count - 1] = violation, k, margin, i
+                floor = violations[count - 1] if count == first + most else 0.0
     return count
 
 
 def most_violated(
     scores: np.ndarray, truth: np.ndarray, scales: np.ndarray, offsets: np.ndarray, most: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of scores, up to `most` violated classes, the worst first, as (row numbers, classes).
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each row of scores, up to `most` violated classes, the worst first, as (row numbers, classes, margins).
 
-    The violation of class k is `offsets[truth, k] − scales[truth, k] · margin`; empty tables mean 0/1 loss. The scores
-    are overwritten.
+    The violation of class k is `offsets[truth, k] − scales[truth, k] · margin`; empty tables mean 0/1 loss.
     """
-    owners, classes = np.empty(most * len(scores), np.int64), np.empty(most * len(scores), np.int32)
-    count = _most_violated(scores, truth, scales, offsets, most, owners, classes)
-    return owners[:count], classes[:count]
+    room = most * len(scores)
+    owners, classes, margins = np.empty(room, np.int64), np.empty(room, np.int32), np.empty(room)
+    count = _most_violated(scores, truth, scales, offsets, most, np.empty(room), owners, classes, margins)
+    return owners[:count], classes[:count], margins[:count]

@@ -33,14 +33,14 @@ class MulticlassProblem(Problem):
         return self._tabulated[objective]
 
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
-        truth = self.truth[examples]
-        owners, wrong = most_violated(self.space.scores(w, 0, examples), truth, *self._tables(objective), self._offered)
+        scores, truth = self.space.scores(w, 0, examples), self.truth[examples]
+        owners, wrong, margins = most_violated(scores, truth, *self._tables(objective), self._offered)
         count, examples, truth = len(owners), examples[owners], truth[owners]
-        cells, coefficients = np.zeros((count, 2, 3), np.int32), np.ones((count, 2))
-        cells[:, 0, 1] = cells[:, 1, 1] = examples
-        cells[:, 0, 2], cells[:, 1, 2], coefficients[:, 1] = truth, wrong, -1.0
+        cells, coefficients = np.zeros((2 * count, 3), np.int32), np.empty(2 * count)
+        cells[0::2, 1], cells[0::2, 2], coefficients[0::2] = examples, truth, 1.0
+        cells[1::2, 1], cells[1::2, 2], coefficients[1::2] = examples, wrong, -1.0
         loss = np.ones(count) if self.costs is None else self.costs[truth, wrong]
-        return Candidates(examples, loss, np.arange(0, 2 * count + 1, 2), cells.reshape(-1, 3), coefficients.ravel())
+        return Candidates(examples, loss, np.arange(0, 2 * count + 1, 2), cells, coefficients, margins)
 
     def search_cost(self, objective: Objective) -> float:
         block = self.space.blocks[0]
