@@ -41,7 +41,7 @@ def certify(steps: Steps, full: bool = True, goal: float = math.inf, eager: bool
     """
     space, w, exact = steps.iterate.space, steps.iterate.point, full and steps.exact
     found = steps.measure(1.0, full, eager=eager and full and math.isfinite(goal) and not steps.objective.hard)
-    regulariser, status = space.regulariser(w), steps.status()
+    regulariser, status = steps.iterate.regulariser(), steps.status()
     dual, current = status.dual, status.current
     if exact and not steps.objective.hard and relative_gap(regulariser + found.penalty, dual) > goal:
         return Certificate(regulariser + found.penalty, dual, True, status)

@@ -536,6 +536,12 @@ def slacks(
 
 
 @lean_kernel
+def complete_grams(examples: np.ndarray, sets: Any, inputs: Any, window: Any, scratch: Any) -> None:
+    for i in examples:
+        _complete_gram(sets, i, inputs, window, scratch)
+
+
+@lean_kernel
 def repack(source: Any, target: Any) -> None:
     """Copy every working set into fresh arenas, in order and with the room that `target`'s heads give it."""
     heads = target[0]
@@ -563,10 +569,10 @@ def accumulate(sets: Any, inputs: Any, state: Any, window: Any, scratch: Any, ze
 
 
 @lean_kernel
-def loads(sets: Any, inputs: Any, amounts: np.ndarray, out: np.ndarray) -> None:
+def loads(examples: np.ndarray, sets: Any, inputs: Any, amounts: np.ndarray, out: np.ndarray) -> None:
     """Add Σ β a² / b to each feature's entry, where a² leaves out the products of different cells."""
     blocks, dense = inputs[0], inputs[4]
-    for i in range(len(sets[0]) - 1):
+    for i in examples:
         head = sets[0][i]
         cells, first, _, entry_cell = _integer_views(head, sets[1])
         b, beta, _, _, coefficient = _float_views(head, sets[2])

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -121,6 +123,21 @@ class Dual:
                 if max(n_cells, count) > len(self._scratch[4]):
                     self._scratch = self._new_scratch(2 * max(n_cells, count))
 
+    def renew_grams(self) -> None:
+        """After a change of ease, share among the threads what the visits would otherwise do. Not for a kernel."""
+        self._ease, self.sets.heads[:, GRAM_ROWS] = self.iterate.ease, 0
+
+        def complete(examples: np.ndarray) -> None:
+            scratch = self._new_scratch(len(self._scratch[4]))
+            compiled.complete_grams(examples, self.sets.arrays, self.inputs, _NO_WINDOW, scratch)
+
+        self.threads.map(complete, self._shares())
+
+    def _shares(self) -> list[np.ndarray]:
+        """The examples that have constraints, in a few groups for the threads."""
+        holders = np.flatnonzero(self.sets.counts)
+        return np.array_split(holders, min(4, 1 + len(holders) // 1024))
+
     def settle(self, tolerance: float, random: np.random.Generator, max_sweeps: int = 200) -> None:
         """Optimise the dual over all working sets, until their own relative gap is within the tolerance."""
         holders = np.flatnonzero(self.sets.counts)
@@ -136,9 +153,13 @@ class Dual:
 
     def loads(self) -> np.ndarray:
         """How hard the constraints bear on each feature: Σ β a² / b. Not for a kernel."""
-        loads = np.zeros(sum(self.space.widths))
-        compiled.loads(self.sets.arrays, self.inputs, self._scratch[0], loads)
-        return loads
+
+        def some(examples: np.ndarray) -> np.ndarray:
+            loads = np.zeros(sum(self.space.widths))
+            compiled.loads(examples, self.sets.arrays, self.inputs, np.empty(len(self._scratch[4])), loads)
+            return loads
+
+        return reduce(iadd, self.threads.map(some, self._shares()))
 
     def total_gap(self, examples: np.ndarray) -> float:
         """The gap that these examples had at their last visits."""

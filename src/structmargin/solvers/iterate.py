@@ -1,14 +1,17 @@
 """The weights during training: those that the dual variables give, and their running average."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
 from ..jit import lean_kernel
 from ..scoring.space import Space
+from ..threads import Threads
 
 _POWER = 12  # in the average, the t-th weights count as t to about this power
+_STRETCH = 2**19  # weights that a thread takes at a time
 _LEAST_REACH = 1.5  # a shorter one is not worth its upkeep
 
 
@@ -29,8 +32,8 @@ class Iterate:
     method, with the same optimum. The dual's value is always taken without the tie.
     """
 
-    def __init__(self, space: Space) -> None:
-        self.space = space
+    def __init__(self, space: Space, threads: Threads | None = None) -> None:
+        self.space, self._threads = space, threads or Threads()
         self.w, self.point = np.zeros(space.size), np.zeros(space.size)
         self.unclipped = np.zeros(len(space.floor))  # the plain vector before its bounds; empty without any
         self.ease = np.zeros(0)  # 1 / reach, for each of the space's features; empty while none is tied
@@ -69,12 +72,24 @@ class Iterate:
 
     def dual_value(self, gain: float) -> float:
         """The dual objective, given its terms without w. With a prior or bounds, the last is ½‖w₀‖² − ½‖w‖²."""
-        squared_norm, prior = self.space.inner(self.w, self.w) + _untied(self.w, *self._tie)[0], self.space.prior
+        squared_norm, prior = self._squared_norm(self.w) + _untied(self.w, *self._tie)[0], self.space.prior
         value = gain + float(prior @ prior - squared_norm) / 2
         if not np.isfinite(value):
             raise InputError("the objective overflowed: the features or the losses are too large; scale them down")
         self.best_dual = max(self.best_dual, value)
         return value
+
+    def regulariser(self) -> float:
+        """That of `point`."""
+        return self.space.regulariser(self.point, self._squared_norm(self.point))
+
+    def _squared_norm(self, w: np.ndarray) -> float:
+        if self.space.kernel_block is not None:
+            return self.space.inner(w, w)
+        return sum(self._in_stretches(lambda some: float(w[some] @ w[some])))
+
+    def _in_stretches(self, work: Callable[[slice], Any]) -> list[Any]:
+        return self._threads.map(work, (slice(at, at + _STRETCH) for at in range(0, len(self.w), _STRETCH)))
 
     def strain(self) -> float:
         """½‖w − (w₀ + Σ β a)‖². The gap at w is this and the examples' own gaps."""
@@ -106,12 +121,15 @@ class Iterate:
         """
         self.n_passes = max(self.n_passes, n_passes)
         remembered = self.n_averaged * min(1.0, 40 / (self.n_passes + 1))
-        _mix(self.point, self.w, _POWER / (remembered + _POWER))
+        self._move_point(_POWER / (remembered + _POWER))
         self.n_averaged += 1
 
     def forget(self) -> None:
         """Move `point` to w."""
-        _mix(self.point, self.w, 1.0)
+        self._move_point(1.0)
+
+    def _move_point(self, share: float) -> None:
+        self._in_stretches(lambda some: _mix(self.point[some], self.w[some], share))
 
 
 @lean_kernel

@@ -35,7 +35,7 @@ class Learner:
         iterate: Iterate | None = None,
     ) -> None:
         self.objective, self.space, self.weights, self.problem = settings.objective, problem.space, weights, problem
-        self.iterate = iterate or Iterate(self.space)
+        self.iterate = iterate or Iterate(self.space, threads)
         self.dual = Dual(problem, self.objective, weights, threads, self.iterate)
         self.oracle = Oracle(problem, self.objective, threads)
         self.random = settings.generator()
@@ -128,6 +128,7 @@ class Learner:
         """Before a pass, see to the features' reach."""
         if self.iterate.n_averaged and self._steering.wants_loads(self.iterate, self.dual.gaps.sum()):
             self.iterate.tie(self._steering.reach(self.dual.loads()))
+            self.dual.renew_grams()
         else:
             self.recentre()
 
