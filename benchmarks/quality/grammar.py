@@ -8,10 +8,13 @@ import resource
 import time
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.datasets.grammar import craft, ptb_sample
 from benchmarks.paper.parsing import pcfg, tags
 from structmargin import GrammarSVM, Tree, read_treebank
 from structmargin.metrics import bracket_scores
+from structmargin.ragged import offsets_of
 from structmargin.structures.binarising import Derivations, derive
 from structmargin.structures.grammar import Grammar, RuleCounts
 
@@ -53,8 +56,9 @@ def round_trip(archive: Path) -> None:
     for context in ((0, 0), (1, None)):
         derivations = Derivations.of(derive(tree, *context) for tree in trees if tree.words)
         grammar = Grammar(RuleCounts.of(derivations))
-        undone = grammar.phrases(grammar.encode(derivations), derivations.starts)
-        changed = sum(a != b for a, b in zip(undone, (tree.phrases for tree in trees if tree.words), strict=True))
+        words = [tree.words for tree in trees if tree.words]
+        undone = grammar.trees(grammar.encode(derivations), words, words, np.diff(offsets_of(words)), None)
+        changed = sum(a.phrases != b.phrases for a, b in zip(undone, (t for t in trees if t.words), strict=True))
         print(f"{archive.parent.name}, parents and siblings {context}: {changed} of {len(trees):,} trees change")
 
 

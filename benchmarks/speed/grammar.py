@@ -16,8 +16,7 @@ from . import machine
 from .measure import Outcome, Work, timed
 from .rows import Contender, Limit, Race
 
-N_SENTENCES = 4  # test sentences, evenly spread over the lengths: NLTK takes seconds for each
-N_REPEATS = 2500  # of those, for us
+N_REPEATS = 100  # of our call, which takes milliseconds
 
 
 def _trees(work: Work, part: str, max_length: int) -> list:
@@ -28,24 +27,28 @@ def _trees(work: Work, part: str, max_length: int) -> list:
 
 
 def _pcfg(work: Work):
+    """The PCFG, and all test sentences that it derives. NLTK refuses the others."""
     from benchmarks.paper.parsing import pcfg, tags
 
     task = pcfg(_trees(work, "train", 10))
     trees = task.predict([own for own in tags(_trees(work, "test", 10)) if set(own) <= task.grammar.tags.keys()])
-    sentences = sorted((tree.tags for tree in trees if tree.parsed), key=len)
-    return task, [sentences[len(sentences) * (2 * k + 1) // (2 * N_SENTENCES)] for k in range(N_SENTENCES)]
+    return task, [list(tree.tags) for tree in trees if tree.parsed]
 
 
 def ours(work: Work) -> Outcome:
     task, sentences = _pcfg(work)
     with timed() as outcome:
-        trees = task.predict(sentences * N_REPEATS)
+        for _ in range(N_REPEATS):
+            trees = task.predict(sentences)
     tables, weights = task.grammar.tables, np.append(task.weights.plain, 0.0)
-    derivations = Derivations.of(derive(tree, 0, None) for tree in trees[: len(sentences)])
+    derivations = Derivations.of(derive(tree, 0, None) for tree in trees)
     rules, chains = task.grammar.encode(derivations)[:, cky.BINARY :].T
     roots = tables.root[tables.chain[chains[derivations.starts[:-1]], cky.TOP]]
     total = weights[np.concatenate([rules, tables.chain[chains, cky.WEIGHT], roots])].sum()
-    outcome.amount, outcome.note = len(trees), f"log probabilities sum to {total:.3f}"
+    outcome.amount, outcome.note = (
+        N_REPEATS * len(trees),
+        f"{len(trees):,} sentences; log probabilities sum to {total:.3f}",
+    )
     return outcome
 
 

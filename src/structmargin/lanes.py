@@ -1,4 +1,4 @@
-"""Eight doubles, or sixteen 16-bit integers, as one value in compiled code.
+"""Eight doubles, eight words of bits, or sixteen 16-bit integers, as one value in compiled code.
 
 They serve loops that LLVM does not vectorise by itself, such as the running maximum along an alignment table's row.
 These operations are generic LLVM vector instructions, so each processor runs them at its own width, with the same
@@ -9,6 +9,7 @@ import math
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
@@ -17,7 +18,14 @@ from numba.extending import models, overload, register_model
 intrinsic: Any = extending.intrinsic  # its annotations would have callers pass the typing context
 
 WIDEST = 16
-_COUNTS = {types.float64: 8, types.int16: WIDEST}
+_COUNTS = {types.float64: 8, types.uint64: 8, types.int16: WIDEST}
+
+
+def aligned(shape: int | tuple[int, ...], dtype: Any = np.float64, make: Any = np.empty) -> np.ndarray:
+    """An array of 8-byte items that starts on a cache line, since a store across two stalls the load that follows."""
+    size = int(np.prod(shape))
+    items = make(size + 8, dtype)
+    return items[-items.ctypes.data // 8 % 8 :][:size].reshape(shape)
 
 
 class _Lanes(types.Type):
@@ -203,10 +211,24 @@ def last(_: Any, lanes: Any) -> Any:
     return lanes.dtype(lanes), lambda context, builder, signature, arguments: builder.extract_element(*arguments, index)
 
 
+@intrinsic
+def nonzero(_: Any, lanes: Any) -> Any:
+    """A bit for each lane, lowest first: whether its word has a bit set."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (lanes,) = arguments
+        flags = builder.icmp_unsigned("!=", lanes, ir.Constant(lanes.type, None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.type.count)), ir.IntType(64))
+
+    return types.uint64(lanes), build
+
+
 def _define(symbol: Any, name: str) -> None:
     @intrinsic
     def apply(_: Any, first: Any, second: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            if first.dtype == types.uint64:
+                return getattr(builder, name)(*arguments)
             if _is_real(arguments[0]):
                 return getattr(builder, f"f{name}")(*arguments)
             kind, saturating = arguments[0].type, f"llvm.s{name}.sat.v{WIDEST}i16"
@@ -226,3 +248,5 @@ def _define(symbol: Any, name: str) -> None:
 _define(operator.add, "add")
 _define(operator.sub, "sub")
 _define(operator.mul, "mul")  # of doubles only
+_define(operator.and_, "and_")  # of words only
+_define(operator.or_, "or_")

@@ -34,8 +34,8 @@ def read(text):
 def undone(trees, *settings):
     derivations = Derivations.of(derive(tree, *settings) for tree in trees)
     grammar = Grammar(RuleCounts.of(derivations))
-    nodes = grammar.encode(derivations)
-    return grammar.phrases(nodes, derivations.starts)
+    words, lengths = [tree.words for tree in trees], np.array([len(tree.words) for tree in trees])
+    return [tree.phrases for tree in grammar.trees(grammar.encode(derivations), words, words, lengths, None)]
 
 
 def test_cleaning_drops_empty_elements_indices_and_function_tags():

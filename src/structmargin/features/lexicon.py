@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 
 from ..jit import inline, kernel
-from ..lanes import intrinsic
+from ..lanes import intrinsic, prefetch
 from .strings import PADDING, Strings
 
 _AHEAD = 32  # strings between asking for a slot of the table and reading it; what the slot points to is asked for later
@@ -87,21 +87,6 @@ def _load(_context: Any, data: Any, position: Any) -> Any:
     return types.uint64(data, types.int64), generate
 
 
-@intrinsic
-def _prefetch(_context: Any, array: Any, index: Any) -> Any:
-    """Ask for an element to be brought into the cache."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = context.make_array(signature.args[0])(context, builder, arguments[0])
-        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        address = builder.bitcast(builder.gep(values.data, [arguments[1]]), pointer)
-        builder.call(function, [address, number(0), number(3), number(1)])  # to read, to keep, data
-
-    return types.void(array, types.uint64), generate
-
-
 @inline
 def _low_bytes(word: np.uint64, count: int) -> np.uint64:
     """The first 0 to 7 bytes of a word."""
@@ -142,10 +127,10 @@ def _look_up(
     mask, half, low = np.uint64(len(table) - 1), np.uint64(32), np.uint64(0xFFFFFFFF)
     for i in range(len(codes)):
         if i + _AHEAD < len(codes):
-            _prefetch(table, codes[i + _AHEAD] & mask)
-            _prefetch(known_starts, table[codes[i + _AHEAD // 2] & mask] & low)
+            prefetch(table, codes[i + _AHEAD] & mask)
+            prefetch(known_starts, table[codes[i + _AHEAD // 2] & mask] & low)
             likely = np.int64(table[codes[i + _AHEAD // 4] & mask] & low)
-            _prefetch(known_data, known_starts[likely - (likely > 0)])
+            prefetch(known_data, known_starts[likely - (likely > 0)])
         start, length = starts[i], starts[i + 1] - 1 - starts[i]
         slot, tag = codes[i] & mask, codes[i] >> half
         number: Any = -1

@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from ..cpython import as_double, as_utf8, clear_error, dict_next, error, list_item, list_size, tuple_item, tuple_size
 from ..jit import inline, locked_kernel
 from ..lanes import intrinsic
 from .strings import PADDING, Strings
@@ -22,21 +23,6 @@ _DONE, _UNUSUAL, _FULL = range(3)
 _COLON = ord(":")
 
 _word = types.int64  # an address or a size
-
-
-def _external(name: str, signature: Any) -> Any:
-    return types.ExternalFunction(name, signature)
-
-
-_list_size = _external("PyList_Size", _word(_word))
-_list_item = _external("PyList_GetItem", _word(_word, _word))
-_tuple_size = _external("PyTuple_Size", _word(_word))
-_tuple_item = _external("PyTuple_GetItem", _word(_word, _word))
-_dict_next = _external("PyDict_Next", types.int32(_word, _word, _word, _word))
-_as_utf8 = _external("PyUnicode_AsUTF8AndSize", _word(_word, _word))
-_as_double = _external("PyFloat_AsDouble", types.float64(_word))
-_error = _external("PyErr_Occurred", _word())
-_clear_error = _external("PyErr_Clear", types.void())
 
 
 def spell(tokens: list[Any], dicts: bool) -> tuple[np.ndarray, Strings, np.ndarray] | None:
@@ -81,9 +67,9 @@ def _copy(_context: Any, target: Any, source: Any, size: Any) -> Any:
 @inline
 def _append(text: int, data: np.int64, size: int, room: int, length_at: np.int64) -> int:
     """Copy a string to `data + size`, with a spare byte after it. Returns the new size, or minus the outcome."""
-    source = _as_utf8(text, length_at)
+    source = as_utf8(text, length_at)
     if source == 0:  # not a string, or one with a lone surrogate
-        _clear_error()
+        clear_error()
         return -_UNUSUAL
     length = _peek(length_at)
     if size + length >= room:
@@ -106,21 +92,21 @@ def _spell(
     """`scratch` takes a string's length, a dict's position, key and value, and the number of entries made."""
     at, out, room = np.int64(scratch.ctypes.data), np.int64(data.ctypes.data), len(data) - PADDING
     starts[0] = size = count = 0
-    if _list_size(tokens) != len(indptr) - 1:
+    if list_size(tokens) != len(indptr) - 1:
         return _UNUSUAL
     for position in range(len(indptr) - 1):
-        token = _list_item(tokens, position)
+        token = list_item(tokens, position)
         kind = _peek(token + type_field)
         is_list, is_dict = kind == kinds[_LIST], kind == kinds[_DICT] and len(values) > 0
         if not (is_list or is_dict or kind == kinds[_TUPLE]):
             return _UNUSUAL
-        n_items = 0 if is_dict else _list_size(token) if is_list else _tuple_size(token)
+        n_items = 0 if is_dict else list_size(token) if is_list else tuple_size(token)
         item = scratch[1] = 0
-        while _dict_next(token, at + 8, at + 16, at + 24) != 0 if is_dict else item < n_items:
+        while dict_next(token, at + 8, at + 16, at + 24) != 0 if is_dict else item < n_items:
             scratch[4] = count
             if count == len(starts) - 1:
                 return _FULL
-            name = scratch[2] if is_dict else _list_item(token, item) if is_list else _tuple_item(token, item)
+            name = scratch[2] if is_dict else list_item(token, item) if is_list else tuple_item(token, item)
             item += 1
             end, value = _append(name, out, size, room, at), 1.0
             if is_dict and end > 0:
@@ -131,9 +117,9 @@ def _spell(
                     data[end - 1] = _COLON
                     end = _append(scratch[3], out, end, room, at)
                 else:
-                    value = _as_double(scratch[3])
-                    if value - value != 0 or (value == -1 and _error() != 0):
-                        _clear_error()
+                    value = as_double(scratch[3])
+                    if value - value != 0 or (value == -1 and error() != 0):
+                        clear_error()
                         return _UNUSUAL
             if end < 0:
                 return -end

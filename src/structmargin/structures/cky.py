@@ -14,13 +14,12 @@ no span of a width has costs nothing there. Rules are applied in groups that sha
 Numba's cache tracks a function's own file only, so all that calls `_fill` is here.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..jit import inline, kernel, lean_kernel
-from ..lanes import load, maximum, spread, store, store_maximum
+from ..lanes import aligned, load, maximum, spread, store, store_maximum
 
 START, SPLIT, END, BINARY, CHAIN = range(5)  # a node's columns
 # A rule's or chain's first three columns are its columns of `Batch.joined` at the start, the split and the end.
@@ -90,23 +89,17 @@ def new_chart(tables: Tables, batch: Batch) -> Chart:
     n, symbols = int(np.diff(batch.word_start).max()), len(tables.root)
     pitch, n_sides = (n // WIDTH + 1) * WIDTH, batch.joined.shape[1] + 4 * batch.spans.shape[1]
     return Chart(
-        _aligned(np.empty, chart_bytes(tables, n) // 8),
+        aligned(chart_bytes(tables, n) // 8),
         np.empty(n + 2, np.int64),
         np.empty((2, n + 1, symbols), bool),
         np.empty((3, symbols + len(tables.hook_start)), np.int64),
-        _aligned(np.zeros, (n_sides + 2) * pitch),
-        _aligned(np.empty, len(tables.counted) * pitch),
-        _aligned(np.empty, (len(tables.binary) + 1) * pitch),
+        aligned((n_sides + 2) * pitch, make=np.zeros),
+        aligned(len(tables.counted) * pitch),
+        aligned((len(tables.binary) + 1) * pitch),
         np.zeros((2, len(tables.binary)), np.int64),
         np.empty(n * (n + 1) // 2, np.int32),
         np.empty((n + 1, 3), np.int64),
     )
-
-
-def _aligned(make: Callable[[int], np.ndarray], size: int) -> np.ndarray:
-    """Doubles that start on a cache line, since a store across two lines stalls the load that follows it."""
-    doubles = make(size + WIDTH)
-    return doubles[-doubles.ctypes.data // 8 % WIDTH :]
 
 
 @inline

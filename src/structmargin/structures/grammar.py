@@ -1,18 +1,21 @@
 """A grammar read off trees, numbered and laid out for the chart parser."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..ragged import bounds_of, offsets_of, ranges
+from ..ragged import offsets_of
 from ..storage.checks import integers, require
+from . import sparse_cky
 from .binarising import ADDED, FOREST, PHRASE, TAG, Binary, Chain, Derivations, Symbol, chain_labels, symbol_name
 from .cky import BINARY, BOTTOM, CHAIN, END, GROUP, LEFT, PARENT, RIGHT, SPLIT, START, TOP, Tables
-from .trees import Phrase
+from .tree_making import make_trees
+from .trees import Tree
 
 MAX_PARTS = 32  # labels with span weights of their own; rarer ones share the last
 MAX_COLUMNS = 256  # ways in which rules are joined with the words at a boundary, one of which is none
@@ -60,7 +63,7 @@ class Grammar:
         self.n_rules = len(self.binaries) + len(self.unaries) + len(self.roots)
         names = [chain_labels(chain) for chain in self.chains]
         self._name_start = offsets_of(names)
-        self._names = np.array([name for chain in names for name in chain], object)
+        self._names = tuple(sys.intern(str(name)) for chain in names for name in chain)
         self.tables = self._lay_out()
 
     def encode(self, derivations: Derivations) -> np.ndarray:
@@ -74,13 +77,16 @@ class Grammar:
             nodes[:, column] = np.array([*map(number.__getitem__, rules), -1])[nodes[:, column]]
         return nodes
 
-    def phrases(self, nodes: np.ndarray, starts: np.ndarray) -> list[tuple[Phrase, ...]]:
-        """Undo binarising: the phrases of each derivation, which owns nodes[starts[d]:starts[d + 1]]."""
-        first, stop = self._name_start[nodes[:, CHAIN]], self._name_start[nodes[:, CHAIN] + 1]
-        spans = (np.repeat(nodes[:, end], stop - first).tolist() for end in (START, END))
-        phrases = tuple(zip(self._names[ranges(first, stop)].tolist(), *spans, strict=True))
-        bounds = bounds_of(stop - first)[starts].tolist()
-        return [phrases[a:b] for a, b in pairwise(bounds)]
+    def trees(
+        self, nodes: np.ndarray, words: Sequence[Any], tags: Sequence[Any], lengths: np.ndarray, wrapper: str | None
+    ) -> list[Tree]:
+        """Undo binarising, for sentences whose derivations lie end to end."""
+        return make_trees(self._names, self._name_start, nodes, words, tags, lengths, wrapper)
+
+    @cached_property
+    def index(self) -> sparse_cky.Index | None:
+        """What the parser for rules alone needs, unless the other one is faster with this grammar."""
+        return sparse_cky.Index.of(self.tables) if sparse_cky.suits(self.tables) else None
 
     def rule_names(self) -> list[str]:
         """In the order of the weights. A tag is quoted where a phrase has the same name."""

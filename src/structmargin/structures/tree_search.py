@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import limits
 from ..objective import Objective
-from . import cky
+from . import cky, sparse_cky
 from .cky import Batch, Tables
 
 LOSSES = ("brackets", "f1", "zero_one")
@@ -27,9 +27,13 @@ class Trees(NamedTuple):
         return cls(np.zeros((2 * len(batch.tags) - count, 5), np.int32), np.zeros(count, bool))
 
 
-def best_trees(tables: Tables, batch: Batch) -> Trees:
-    """The highest-scoring derivations. Every sentence has a word or more."""
-    return _parse(tables, batch, cky.new_chart(tables, batch), np.zeros(len(batch.word_start) - 1))
+def best_trees(tables: Tables, batch: Batch, index: sparse_cky.Index | None = None) -> Trees:
+    """The highest-scoring derivations. Every sentence has a word or more. An index is for a model of rules alone."""
+    if index is None:
+        return _parse(tables, batch, cky.new_chart(tables, batch), np.zeros(len(batch.word_start) - 1))
+    trees, chart = Trees.room_for(batch), sparse_cky.Chart.room_for(tables, index, int(np.diff(batch.word_start).max()))
+    sparse_cky.parse(tables, index, batch, chart, *trees)
+    return trees
 
 
 def bracket_loss(loss: str, right: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:

@@ -1,10 +1,10 @@
 """The parsing model: a grammar, its span features, their weights, and perhaps a tagger."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
-from itertools import chain
+from itertools import chain, compress, pairwise, repeat, starmap
 from numbers import Integral
 from operator import add
 from typing import Any
@@ -15,17 +15,17 @@ from .. import limits
 from ..errors import ExampleError, InputError
 from ..features.spans import Counts, SpanFeatures
 from ..parameters import require_choice, require_flag
-from ..ragged import bounds_of
+from ..ragged import bounds_of, offsets_of
 from ..scoring.scorers import LinearScorer, Weights
 from ..storage import checks
-from ..structures import tree_search
-from ..structures.binarising import FOREST, Derivations, derive
-from ..structures.cky import END, START, chart_bytes
+from ..structures import cky, sparse_cky, tree_search
+from ..structures.binarising import Derivations, derive
+from ..structures.cky import END, START
 from ..structures.grammar import Grammar, RuleCounts
 from ..structures.trees import UNPARSED, WRAPPERS, Tree, escape
 from ..threads import Threads
 from .base import Task
-from .grammar_inputs import Sentence, as_sentences, training_trees
+from .grammar_inputs import Sentences, as_sentences, training_trees
 from .grammar_problem import GrammarProblem, block_widths, make_batch, parse_nanoseconds
 
 _CHOICES = {"loss": tree_search.LOSSES, "input": ("tags", "words"), "features": ("auto", "spans", "rules")}
@@ -74,7 +74,7 @@ class GrammarTask(Task):
         trees = training_trees(sentences, y, self.params["function_tags"])
         if not trees:
             raise InputError("there are no trees to train on")
-        featured = wanted == "spans" or (wanted == "auto" and any(words for words, _ in sentences))
+        featured = wanted == "spans" or (wanted == "auto" and any(sentences.words))
         if featured:
             _require_words(sentences)
         siblings = {"auto": 0 if featured else None, "all": None}.get(self.params["siblings"], self.params["siblings"])
@@ -104,33 +104,45 @@ class GrammarTask(Task):
         truth = self.grammar.encode(shard.derivations)
         sentences = [(tree.words, tree.tags) for tree in shard.trees]
         rows = self.features.rows(sentences, self.params["n_jobs"]) if self.features else []
-        lengths, tags = self._tag_symbols(sentences)
-        return GrammarProblem(self.grammar, lengths, tags, truth, rows, self.params["loss"])
+        tags = [tree.tags for tree in shard.trees]
+        lengths, symbols = np.diff(offsets_of(tags)), self._tag_symbols(tags)
+        return GrammarProblem(self.grammar, lengths, symbols, truth, rows, self.params["loss"])
 
-    def _tag_symbols(self, sentences: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-        known = self.grammar.tags
-        tags = [known[t] if t in known else known.get(escape(t), -1) for _, sentence in sentences for t in sentence]
-        return np.array([len(sentence) for _, sentence in sentences], np.int64), np.array(tags, np.int32)
+    def _tag_symbols(self, tags: list[Any]) -> np.ndarray:
+        """The sentences' tags end to end, with −1 for one that the grammar lacks."""
+        known, flat = self.grammar.tags, list(chain.from_iterable(tags))
+        symbols = np.fromiter(map(known.get, flat, repeat(-1)), np.int32, len(flat))
+        for position in np.flatnonzero(symbols < 0).tolist():
+            symbols[position] = known.get(escape(flat[position]), -1)
+        return symbols
 
     def finish(self, weights: Weights) -> None:
         self.weights = weights
 
     def predict(self, X: Any, max_length: int | None = None) -> list[Tree]:
         """The best tree for each sentence, or a fallback where there is none or the sentence is too long."""
-        sentences = self._completed(as_sentences(X, self.params["input"]))
-        runs = list(self._runs(sentences, min(limits.PARSE_LENGTH.value, max_length or limits.PARSE_LENGTH.value)))
+        words, tags = self._completed(as_sentences(X, self.params["input"]))
+        lengths = np.diff(offsets_of(tags))
+        fits = self._within_limits(lengths, max_length)
+        chosen: Any = (words, tags) if fits.all() else [list(compress(own, fits.tolist())) for own in (words, tags)]
+        columns = *chosen, lengths[fits]
         with Threads(self.params["n_jobs"]) as threads:
-            parsed = threads.map(lambda run: self._parse([sentences[i] for i in run]), runs)
-        trees = dict(zip(chain.from_iterable(runs), chain.from_iterable(parsed), strict=True))
-        return [trees.get(index) or self._fallback(*sentence) for index, sentence in enumerate(sentences)]
+            runs = threads.map(lambda run: self._parse(*(own[run] for own in columns)), self._runs(lengths[fits]))
+        trees = list(chain.from_iterable(runs))
+        if fits.all():
+            return trees
+        parsed = iter(trees)
+        return [next(parsed) if fit else self._fallback(*own) for fit, *own in zip(fits, words, tags, strict=True)]
 
-    def _completed(self, sentences: list[Sentence]) -> list[Any]:
+    def _completed(self, sentences: Sentences) -> Sentences:
         """Give tags to plain words, and let plain tags stand for their words."""
         if self.features:
             _require_words(sentences)
-        untagged = [words for words, tags in sentences if tags is None]
-        tagged = iter(self.tag(untagged) if untagged else ())
-        return [(words or tags, tuple(next(tagged)) if tags is None else tags) for words, tags in sentences]
+        words, tags = sentences
+        if None in tags:
+            tagged = iter(self.tag([own for own, given in zip(words, tags, strict=True) if given is None]))
+            tags = [tuple(next(tagged)) if given is None else given for given in tags]
+        return Sentences([own or given for own, given in zip(words, tags, strict=True)], tags)
 
     def tag(self, sentences: list[Any]) -> list[list[str]]:
         """The carried tagger's tags for lists of words."""
@@ -144,29 +156,30 @@ class GrammarTask(Task):
     def tagging_examples(trees: list[Tree]) -> tuple[list[list[str]], list[list[str]]]:
         return [_for_tagger(tree.words) for tree in trees], [list(tree.tags) for tree in trees]
 
-    def _runs(self, sentences: list[Any], longest: int) -> Iterator[list[int]]:
-        """The numbers of the sentences within the limits, in groups worth a call."""
-        tables, lengths = self.grammar.tables, np.array([len(tags) for _, tags in sentences], np.int64)
-        fits = (lengths > 0) & (lengths <= longest)
-        fits &= chart_bytes(tables, lengths * fits) <= limits.SEARCH_BYTES.value
-        chosen = np.flatnonzero(fits)
-        calls = np.cumsum(parse_nanoseconds(tables, lengths[chosen], bool(self.features))) // _CALL_NANOSECONDS
-        return (run.tolist() for run in np.split(chosen, np.flatnonzero(np.diff(calls)) + 1) if len(run))
+    @property
+    def _index(self) -> sparse_cky.Index | None:
+        return None if self.features else self.grammar.index
 
-    def _parse(self, sentences: list[Any]) -> list[Tree | None]:
-        rows = self.features.rows(sentences) if self.features else []
+    def _within_limits(self, lengths: np.ndarray, max_length: int | None) -> np.ndarray:
+        fits = (lengths > 0) & (lengths <= min(limits.PARSE_LENGTH.value, max_length or limits.PARSE_LENGTH.value))
+        chart_bytes = (cky if self._index is None else sparse_cky).chart_bytes
+        return fits & (chart_bytes(self.grammar.tables, lengths * fits) <= limits.SEARCH_BYTES.value)
+
+    def _runs(self, lengths: np.ndarray) -> list[slice]:
+        """Sentences in groups worth a call."""
+        costs = parse_nanoseconds(self.grammar.tables, lengths, bool(self.features)) / (1 if self._index is None else 8)
+        starts = np.flatnonzero(np.diff(np.cumsum(costs) // _CALL_NANOSECONDS, prepend=-1))
+        return list(starmap(slice, pairwise([*starts.tolist(), len(lengths)])))
+
+    def _parse(self, words: list[Any], tags: list[Any], lengths: np.ndarray) -> list[Tree]:
+        rows = self.features.rows(list(zip(words, tags, strict=True))) if self.features else []
         scores = [scorer.scores(group) for scorer, group in zip(self.weights.blocks, rows, strict=True)]
-        lengths, tags = self._tag_symbols(sentences)
-        nodes, found = tree_search.best_trees(
-            self.grammar.tables, make_batch(lengths, tags, self.weights.plain, scores, None)
-        )
-        phrases = self.grammar.phrases(nodes, bounds_of(2 * lengths - 1))
-        parses = zip(sentences, phrases, found.tolist(), strict=True)
-        return [self._tree(words, names, own) if parsed else None for (words, names), own, parsed in parses]
-
-    def _tree(self, words: tuple[str, ...], tags: tuple[str, ...], phrases: Any) -> Tree:
-        several = len(words) > 1 and not (phrases and phrases[0][1:] == (0, len(words)))
-        return Tree(words, tags, phrases, FOREST if several and self.wrapper is None else self.wrapper)
+        batch = make_batch(lengths, self._tag_symbols(tags), self.weights.plain, scores, None)
+        nodes, found = tree_search.best_trees(self.grammar.tables, batch, self._index)
+        trees = self.grammar.trees(nodes, words, tags, lengths, self.wrapper)
+        for failed in np.flatnonzero(~found).tolist():
+            trees[failed] = self._fallback(words[failed], tags[failed])
+        return trees
 
     def _fallback(self, words: tuple[str, ...], tags: tuple[str, ...]) -> Tree:
         return Tree(words, tags, ((UNPARSED, 0, len(words)),) if words else (), self.wrapper)
@@ -222,11 +235,10 @@ def _is_count(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
 
 
-def _require_words(sentences: list[Sentence]) -> None:
-    for example, (words, _) in enumerate(sentences):
-        if words is None:
-            cause = "span features need words: give (word, tag) pairs, or train with input='words' or features='rules'"
-            raise ExampleError(example, cause)
+def _require_words(sentences: Sentences) -> None:
+    if None in sentences.words:
+        cause = "span features need words: give (word, tag) pairs, or train with input='words' or features='rules'"
+        raise ExampleError(sentences.words.index(None), cause)
 
 
 def _for_tagger(words: Any) -> list[str]:

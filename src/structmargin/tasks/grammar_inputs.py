@@ -11,31 +11,38 @@ from ..errors import ExampleError, InputError, InputWarning
 from ..limits import PARSE_LENGTH
 from ..structures.trees import EMPTY, UNPARSED, Tree, as_tree, escape
 
-
-class Sentence(NamedTuple):
-    """Words and their tags. What the input lacks is None."""
-
-    words: tuple[str, ...] | None
-    tags: tuple[str, ...] | None
+Tokens = tuple[str, ...] | None
 
 
-def as_sentences(X: Any, input: str) -> list[Sentence]:
+class Sentences(NamedTuple):
+    """Each sentence's words, and each one's tags. What the input lacks is None."""
+
+    words: list[Any]
+    tags: list[Any]
+
+
+def as_sentences(X: Any, input: str) -> Sentences:
     """Each x is a list of (word, tag) pairs, or of strings, which `input` says are "tags" or "words"."""
     if isinstance(X, str | bytes | Mapping) or not hasattr(X, "__iter__"):
         raise InputError(f"X must be a list of sentences, not {type(X).__name__}")
-    return [_as_sentence(example, x, input) for example, x in enumerate(X)]
+    X = list(X)
+    if set(map(type, X)) <= {list, tuple} and all(X) and _all_text(list(chain.from_iterable(X))):
+        given, lacking = list(map(tuple, X)), [None] * len(X)
+        return Sentences(given, lacking) if input == "words" else Sentences(lacking, given)
+    sentences = [_as_sentence(example, x, input) for example, x in enumerate(X)]
+    return Sentences([words for words, _ in sentences], [tags for _, tags in sentences])
 
 
-def _as_sentence(example: int, x: Any, input: str) -> Sentence:
+def _as_sentence(example: int, x: Any, input: str) -> tuple[Tokens, Tokens]:
     if type(x) not in (list, tuple):
         if isinstance(x, str | bytes | Mapping | set) or hasattr(x, "label") or not hasattr(x, "__iter__"):
             raise ExampleError(example, f"a sentence must be a list of tokens, not {type(x).__name__}")
         x = x.tolist() if isinstance(x, np.ndarray) and x.ndim else list(x)
     kinds = set(map(type, x))
     if not kinds:
-        return Sentence((), ())
+        return (), ()
     if all(issubclass(kind, str) for kind in kinds) and all(x):
-        return Sentence(tuple(x), None) if input == "words" else Sentence(None, tuple(x))
+        return (tuple(x), None) if input == "words" else (None, tuple(x))
     if not (kinds <= {tuple, list} and set(map(len, x)) == {2} and _all_text(list(chain.from_iterable(x)))):
         for position, token in enumerate(x):
             if isinstance(token, str) != isinstance(x[0], str):
@@ -45,23 +52,19 @@ def _as_sentence(example: int, x: Any, input: str) -> Sentence:
                 cause = f"a token must be a string or a (word, tag) pair of strings, none empty, not {token!r:.60}"
                 raise ExampleError(example, cause, position)
     words, tags = zip(*x, strict=True)
-    return (
-        _as_sentence(example, [pair for pair in x if pair[1] != EMPTY], input)
-        if EMPTY in tags
-        else Sentence(words, tags)
-    )
+    return _as_sentence(example, [pair for pair in x if pair[1] != EMPTY], input) if EMPTY in tags else (words, tags)
 
 
 def _all_text(values: Any) -> bool:
     return all(issubclass(kind, str) for kind in set(map(type, values))) and all(values)
 
 
-def training_trees(sentences: list[Sentence], y: Any, function_tags: bool) -> list[Tree]:
+def training_trees(sentences: Sentences, y: Any, function_tags: bool) -> list[Tree]:
     """The cleaned true trees over their sentences' words and tags, so that the grammar is for the tags it will get."""
-    if len(sentences) != len(y):
-        raise InputError(f"X has {len(sentences)} sentences, but y has {len(y)} trees")
+    if len(sentences.words) != len(y):
+        raise InputError(f"X has {len(sentences.words)} sentences, but y has {len(y)} trees")
     trees, longest, n_mistaken = [], PARSE_LENGTH.value, 0
-    for example, ((words, tags), value) in enumerate(zip(sentences, y, strict=True)):
+    for example, (words, tags, value) in enumerate(zip(*sentences, y, strict=True)):
         try:
             tree = as_tree(value).cleaned(function_tags)
             length = len(words or tags or ())

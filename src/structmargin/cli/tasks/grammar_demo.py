@@ -51,4 +51,4 @@ def warmup() -> None:
         warnings.simplefilter("ignore")
         GrammarSVM(input="words", max_iter=5).fit(words, trees).predict(words)
         GrammarSVM(loss="zero_one", solver="cutting_plane", max_iter=5).fit(pairs, trees)
-        GrammarSVM(loss="f1", features="rules", max_iter=5).fit(pairs, trees)
+        GrammarSVM(loss="f1", features="rules", max_iter=5).fit(pairs, trees).predict(pairs)
