@@ -80,6 +80,12 @@ def _locate(blocks: np.ndarray, block: int, part: int) -> tuple[int, int]:
 
 
 @pasted
+def cell(cells: np.ndarray, u: int) -> Any:
+    """The block, row and part of a list's u-th cell."""
+    return np.int64(cells[3 * u]), np.int64(cells[3 * u + 1]), np.int64(cells[3 * u + 2])
+
+
+@pasted
 def _run_end(cells: np.ndarray, u: int, count: int) -> int:
     stop = u + 1
     while stop < count and cells[3 * stop + 1] == cells[3 * u + 1] and cells[3 * stop] == cells[3 * u]:
@@ -168,7 +174,7 @@ def score(inputs: Any, w: np.ndarray, window: Any, cells: np.ndarray, out: np.nd
     """Write the score of each of the first `len(out)` cells."""
     blocks, u = inputs[0], 0
     while u < len(out):
-        block, row, part, stop = np.int64(cells[3 * u]), np.int64(cells[3 * u + 1]), np.int64(cells[3 * u + 2]), u + 1
+        (block, row, part), stop = cell(cells, u), u + 1
         if block < 0:
             out[u] = w[part]
         elif blocks[block, KIND] == SPARSE:
@@ -188,7 +194,7 @@ def add(inputs: Any, state: Any, window: Any, cells: np.ndarray, amounts: np.nda
     """w += ease·Σ amount·cell, over the first `len(amounts)` cells, which are distinct."""
     (w, unclipped, floor), blocks, ease, u = state, inputs[0], inputs[5], 0
     while u < len(amounts):
-        block, row, part, stop = np.int64(cells[3 * u]), np.int64(cells[3 * u + 1]), np.int64(cells[3 * u + 2]), u + 1
+        (block, row, part), stop = cell(cells, u), u + 1
         if block < 0:
             amount = amounts[u] * (ease[part] if len(ease) else 1.0)
             if len(floor):
@@ -218,7 +224,7 @@ def fetch_rows(inputs: Any, cells: np.ndarray, count: int) -> None:
     """Ask early for the input rows of some cells."""
     blocks, u = inputs[0], 0
     while u < count:
-        block, row = np.int64(cells[3 * u]), np.int64(cells[3 * u + 1])
+        block, row, _ = cell(cells, u)
         if block >= 0 and blocks[block, KIND] == SPARSE:
             fetch_row(sparse_row(inputs, block, row))
         elif block >= 0 and blocks[block, KIND] == DENSE:
@@ -232,9 +238,9 @@ def fetch_weights(inputs: Any, w: np.ndarray, cells: np.ndarray, count: int) -> 
     """Ask early for the weights of those cells whose rows are short and sparse."""
     blocks = inputs[0]
     for u in range(count):
-        block = np.int64(cells[3 * u])
+        block, row, part = cell(cells, u)
         if block >= 0 and blocks[block, KIND] == SPARSE:
-            features = sparse_row(inputs, block, np.int64(cells[3 * u + 1]))[0]
-            at, stride = blocks[block, OFFSET] + cells[3 * u + 2], blocks[block, PARTS]
+            features = sparse_row(inputs, block, row)[0]
+            at, stride = blocks[block, OFFSET] + part, blocks[block, PARTS]
             for k in range(len(features) if len(features) <= _SHORT_ROW else 0):
                 prefetch(w, at + features[k] * stride)

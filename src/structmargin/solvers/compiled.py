@@ -31,6 +31,7 @@ from .cells import (
     VALUE_BASE,
     WIDTH,
     add,
+    cell,
     fetch_rows,
     fetch_weights,
     row_add,
@@ -252,7 +253,7 @@ def _group_products(
 ) -> None:
     """For the cells of one block and part, which are linked from `u0`: each one's inner product with Σ amount·cell."""
     per_feature, following = scratch[2], scratch[4]
-    block = cells[3 * u0]
+    block = cell(cells, u0)[0]
     if inputs[0][block, KIND] == KERNEL:
         _, place, gram = window
         v = u0
@@ -267,12 +268,12 @@ def _group_products(
     for step in range(3):  # scatter, gather, clear
         u = u0
         while u >= 0:
-            row = cells[3 * u + 1]
+            row = cell(cells, u)[1]
             if step == 1:
-                products[u] = row_dot(inputs, np.int64(block), np.int64(row), per_feature, zero, one)
+                products[u] = row_dot(inputs, block, row, per_feature, zero, one)
             elif amounts[u] != 0.0:
                 keep = 1.0 if step == 0 else 0.0
-                row_add(inputs, np.int64(block), np.int64(row), per_feature, zero, one, keep, keep * amounts[u])
+                row_add(inputs, block, row, per_feature, zero, one, keep, keep * amounts[u])
             u = following[u]
 
 
@@ -582,9 +583,9 @@ def loads(examples: np.ndarray, sets: Any, inputs: Any, amounts: np.ndarray, out
             for e in range(first[j], first[j + 1] if b[j] > 0.0 else 0):
                 amounts[entry_cell[e]] += beta[j] / b[j] * coefficient[e] ** 2
         for u in range(head[CELLS]):
-            block, row = cells[3 * u], cells[3 * u + 1]
+            block, row, part = cell(cells, u)
             if block < 0:
-                out[cells[3 * u + 2]] += amounts[u]
+                out[part] += amounts[u]
             elif u + 1 < head[CELLS] and cells[3 * u + 3] == block and cells[3 * u + 4] == row:
                 amounts[u + 1] += amounts[u]
             elif amounts[u] > 0.0:
@@ -594,6 +595,6 @@ def loads(examples: np.ndarray, sets: Any, inputs: Any, amounts: np.ndarray, out
                     for k in range(blocks[block, WIDTH]):
                         own[k] += amounts[u] * source[k] ** 2
                 else:
-                    (features, values), amount = sparse_row(inputs, np.int64(block), np.int64(row)), amounts[u]
+                    (features, values), amount = sparse_row(inputs, block, row), amounts[u]
                     for k in range(len(features)):
                         own[np.uint64(features[k])] += amount * (values[k] ** 2 if len(values) else 1.0)

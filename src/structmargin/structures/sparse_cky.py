@@ -103,7 +103,7 @@ def _packed(flags: np.ndarray) -> np.ndarray:
 
 
 class Chart(NamedTuple):
-    """Buffers for a batch's longest sentence. A word's span depends on its tag alone, so the first rows are the tags'."""
+    """Buffers for a batch's longest sentence. A word's span depends on its tag alone, so each tag has one row."""
 
     row: np.ndarray  # uint32 (words, words + 1): of each span of the current sentence
     scores: np.ndarray  # (rows, symbols): above the chain; anything where the symbol is not built
@@ -151,7 +151,7 @@ def _lowest_bit(_: Any, word: Any) -> Any:
 
 
 @pasted
-def _raise(best: np.ndarray, listed: np.ndarray, count: int, symbol: int, score: float) -> int:
+def _raise(best: np.ndarray, listed: np.ndarray, count: int, symbol: Any, score: float) -> int:
     """Offer a symbol a score, and list it if it had none. Returns the list's new length."""
     old, listed[np.uint64(count)] = best[symbol], symbol
     best[symbol] = score if score > old else old
@@ -229,8 +229,8 @@ def _fill(g: Tables, index: Index, weights: np.ndarray, tags: np.ndarray, chart:
 
 
 @pasted
-def _best_root(g: Tables, weights: np.ndarray, chart: Chart, row: int) -> int:
-    best, choice = NONE, -1
+def _best_root(g: Tables, weights: np.ndarray, chart: Chart, row: int) -> Any:
+    best, choice = NONE, np.int64(-1)
     for place in range(chart.n_tops[row]):
         top = chart.tops[row, place]
         score = chart.scores[row, top] + weights[g.root[top]] if g.root[top] < g.n_rules else NONE
@@ -240,11 +240,11 @@ def _best_root(g: Tables, weights: np.ndarray, chart: Chart, row: int) -> int:
 
 
 @pasted
-def _best_binary(index: Index, weights: np.ndarray, chart: Chart, i: int, j: int, parent: int) -> tuple[int, int]:
+def _best_binary(index: Index, weights: np.ndarray, chart: Chart, i: int, j: int, parent: int) -> tuple[Any, int]:
     """The rule's place in the index, and the split."""
     rules, n_words, scores = index.rules, index.rules_beside.shape[2], chart.scores
     low, high = index.parent_start[parent], index.parent_start[parent + 1]
-    best, choice, split = NONE, -1, i
+    best, choice, split = NONE, np.int64(-1), i
     for word in range(low >> 6, (high + 63) >> 6):
         own = _first_bits(high - 64 * word) & ~_first_bits(low - 64 * word)
         for k in range(i + 1, j):
@@ -274,7 +274,7 @@ def _trace(g: Tables, index: Index, weights: np.ndarray, chart: Chart, n: int, n
     for node in range(2 * n - 1):
         waiting -= 1
         i, j = pending[waiting, 0], pending[waiting, 1]
-        u, rule, k = chart.chains[chart.row[i, j], pending[waiting, 2]], -1, i
+        u, rule, k = chart.chains[chart.row[i, j], pending[waiting, 2]], np.int64(-1), i
         if j > i + 1:
             r, k = _best_binary(index, weights, chart, i, j, g.chain[u, cky.BOTTOM])
             pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = k, j, index.rules[r, 1]

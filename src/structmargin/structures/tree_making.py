@@ -56,7 +56,7 @@ def make_trees(
 
 
 @locked_kernel
-def _phrase(names: int, positions: int, name: int, start: int, end: int, recent: np.ndarray) -> int:
+def _phrase(names: int, positions: int, name: int, start: Any, end: Any, recent: np.ndarray) -> int:
     """A reference to (label, start, end), or 0 if memory has run out. Equal phrases mostly share one tuple."""
     label, span = tuple_item(names, name), start << 32 | end
     slot = recent[np.uint64(((label >> 4) + 61 * start + 4099 * end) & (_RECENT - 1))]

@@ -1,0 +1,32 @@
+import subprocess
+import sys
+
+CALLER = """
+from structmargin.jit import lean_kernel
+from .inner import value
+
+@lean_kernel
+def twice():
+    return 2 * value()
+"""
+CALLEE = """
+from structmargin.jit import pasted
+
+@pasted
+def value():
+    return {}
+"""
+PROGRAM = "from some.outer import twice; print(twice(), sum(twice.stats.cache_hits.values()))"
+
+
+def test_a_cached_kernel_is_compiled_anew_when_a_callee_in_another_file_changes(tmp_path):
+    (folder := tmp_path / "some").mkdir()
+    (folder / "outer.py").write_text(CALLER)
+
+    def result_and_hits():
+        return subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=tmp_path, text=True).split()
+
+    (folder / "inner.py").write_text(CALLEE.format(1))
+    assert [result_and_hits(), result_and_hits()] == [["2", "0"], ["2", "1"]]
+    (folder / "inner.py").write_text(CALLEE.format(10))
+    assert result_and_hits() == ["20", "0"]
