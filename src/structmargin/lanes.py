@@ -223,6 +223,16 @@ def nonzero(_: Any, lanes: Any) -> Any:
     return types.uint64(lanes), build
 
 
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The place of the lowest set bit of a word that has one."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
+
+    return types.uint64(types.uint64), build
+
+
 def _define(symbol: Any, name: str) -> None:
     @intrinsic
     def apply(_: Any, first: Any, second: Any) -> Any:
@@ -250,3 +260,4 @@ _define(operator.sub, "sub")
 _define(operator.mul, "mul")  # of doubles only
 _define(operator.and_, "and_")  # of words only
 _define(operator.or_, "or_")
+_define(operator.xor, "xor")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..jit import inline, lean_kernel
+from ..lanes import load, lowest_bit, nonzero, prefetch, spread
 
 # What is known of a token. Those after "role" come from its sentence; "before" and "after" include the token itself.
 ATOMS: tuple[str, ...] = ("word", "suffix", "shape", "mark", "tag", "class", "role")
@@ -36,6 +37,7 @@ FIRST_VERB, VERB_TAG, FIRST_NOUN, FIRST_LINK, LAST_LINK, CONJUNCTS, SYMMETRY, SK
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _OUTSIDE = np.uint64(0x2545F4914F6CDD1D)  # every atom of a position beyond the sentence
+SLOTS = 8
 _NUMBER = np.uint64(2**24 - 1)  # the bits of a table's slot that number its key
 _HALF, _ONE, _ZERO = np.uint64(32), np.uint64(1), np.uint64(0)
 
@@ -177,15 +179,15 @@ def span_keys(
 
 @lean_kernel
 def fill_table(keys: np.ndarray, table: np.ndarray) -> None:
-    """Open addressing in a table of zeros, whose rows are buckets of four and number a power of two.
+    """Open addressing in a table of zeros, whose rows are buckets of a cache line and number a power of two.
 
-    A slot holds a key's top 40 bits and 1 + its number. Few buckets are full, so a look-up reads one cache line and
-    takes no branch that depends on whether the key is there.
+    A slot holds a key's top 40 bits and 1 + its number. Few buckets are full, so a look-up reads one vector and takes
+    no branch that depends on whether the key is there.
     """
     mask = np.uint64(len(table) - 1)
     for number in range(len(keys)):
         bucket, slot = keys[number] & mask, 0
-        while table[bucket, 3]:
+        while table[bucket, SLOTS - 1]:
             bucket = (bucket + _ONE) & mask
         while table[bucket, slot]:
             slot += 1
@@ -195,19 +197,22 @@ def fill_table(keys: np.ndarray, table: np.ndarray) -> None:
 @lean_kernel
 def look_up(keys: np.ndarray, table: np.ndarray, indptr: np.ndarray, indices: np.ndarray) -> None:
     """The numbers of the keys that the table has, row by row."""
-    mask, count = np.uint64(len(table) - 1), 0
+    mask, count, last = np.uint64(len(table) - 1), 0, np.uint64(SLOTS - 1)
     for row in range(len(keys)):
-        for t in range(keys.shape[1]):  # reads that wait for nothing, so that the row's cache misses overlap
-            indices[np.uint64(count + t)] = table[keys[row, t] & mask, 0] ^ table[keys[row, t] & mask, 3]
+        ahead = keys[min(row + 2, len(keys) - 1)]
         for t in range(keys.shape[1]):
+            prefetch(table, SLOTS * np.int64(ahead[t] & mask))
             key = keys[row, t]
-            bucket, found = key & mask, _ZERO
+            bucket = key & mask
             while True:
-                for slot in range(4):
-                    found = max(found, table[bucket, slot] & _NUMBER if table[bucket, slot] ^ key <= _NUMBER else _ZERO)
-                if table[bucket, 3] == 0 or found:
+                differences = (load(table, SLOTS * np.int64(bucket)) ^ spread(table, key)) & spread(table, ~_NUMBER)
+                matches = nonzero(differences) ^ np.uint64(2**SLOTS - 1)
+                if matches | np.uint64(table[bucket, last] == 0):
                     break
                 bucket = (bucket + _ONE) & mask
-            indices[np.uint64(count)] = np.int64(found) - 1
-            count += found != 0
+            found = table[bucket, lowest_bit(matches | _ONE << last)] & _NUMBER * min(matches, _ONE)
+            indices[np.uint64(indptr[row] + t)] = np.int64(found) - 1
+        for place in range(indptr[row], indptr[row] + keys.shape[1]):
+            indices[np.uint64(count)] = number = indices[np.uint64(place)]
+            count += number >= 0
         indptr[row + 1] = count

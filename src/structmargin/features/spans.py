@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ..lanes import aligned
 from ..ragged import bounds_of
 from ..scoring.rows import SparseRows
 from ..storage.checks import require
@@ -109,7 +110,9 @@ class SpanFeatures:
     def __init__(self, keys: Sequence[np.ndarray]) -> None:
         self.keys = list(keys)
         self.sizes = [len(group) for group in keys]
-        self._tables = [np.zeros((1 << size.bit_length(), 4), np.uint64) for size in self.sizes]
+        self._tables = [
+            aligned((1 << (size // 4).bit_length(), kernels.SLOTS), np.uint64, np.zeros) for size in self.sizes
+        ]
         for group, table in zip(keys, self._tables, strict=True):
             kernels.fill_table(group, table)
 

@@ -41,12 +41,15 @@ def eased(row: Row, ease: np.ndarray, k: int) -> float:
 def score_parts(row: Row, w: np.ndarray, out: np.ndarray) -> None:
     """A row times weights that have `len(out)` parts, eight or more, for each feature."""
     (features, values), n_parts = row, len(out)
-    for part in range(0, n_parts, 3 * LANES):
-        p0, p1, p2 = _three_vectors(part, n_parts)
-        s0 = s1 = s2 = spread(w, 0.0)
+    for part in range(0, n_parts, 4 * LANES):
+        (p0, p1, p2), p3 = _three_vectors(part, n_parts), min(part + 3 * LANES, n_parts - LANES)
+        s0 = s1 = s2 = s3 = spread(w, 0.0)
         for k in range(len(features)):
             x, at = spread(w, values[k] if len(values) else 1.0), features[k] * n_parts
             s0, s1, s2 = s0 + x * load(w, at + p0), s1 + x * load(w, at + p1), s2 + x * load(w, at + p2)
+            if p3 > p2:
+                s3 = s3 + x * load(w, at + p3)
+        store(out, p3, s3)  # which the third overwrites, if it is the last
         _store_three(out, p0, p1, p2, s0, s1, s2)
 
 

@@ -10,10 +10,9 @@ Derivations and the breaking of ties are those of `cky`.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 
 from ..jit import lean_kernel, pasted
-from ..lanes import aligned, intrinsic, load, nonzero, spread, store
+from ..lanes import aligned, load, lowest_bit, nonzero, spread, store
 from . import cky
 from .cky import BINARY, CHAIN, END, NONE, SPLIT, START, Batch, Tables
 
@@ -142,14 +141,6 @@ def chart_bytes(g: Tables, n: Any) -> Any:
     return _n_rows(g, n) * (16 * len(g.root) + len(g.binary) // 4 + 128)
 
 
-@intrinsic
-def _lowest_bit(_: Any, word: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
-
-    return types.uint64(types.uint64), build
-
-
 @pasted
 def _raise(best: np.ndarray, listed: np.ndarray, count: int, symbol: Any, score: float) -> int:
     """Offer a symbol a score, and list it if it had none. Returns the list's new length."""
@@ -176,10 +167,10 @@ def _apply_rules(index: Index, weights: np.ndarray, chart: Chart, i: int, j: int
                 store(chart.applying, at, applying)
                 words |= nonzero(applying) << np.uint64(at - first)
             while words:
-                word = np.uint64(first) + _lowest_bit(words)
+                word = np.uint64(first) + lowest_bit(words)
                 bits, words = chart.applying[word], words & (words - np.uint64(1))
                 while bits:
-                    r, bits = np.uint64(64) * word + _lowest_bit(bits), bits & (bits - np.uint64(1))
+                    r, bits = np.uint64(64) * word + lowest_bit(bits), bits & (bits - np.uint64(1))
                     score = scores[left, rules[r, 0]] + weights[rules[r, 3]] + scores[right, rules[r, 1]]
                     count = _raise(below, chart.bottoms, count, rules[r, 2], score)
     return count
@@ -251,7 +242,7 @@ def _best_binary(index: Index, weights: np.ndarray, chart: Chart, i: int, j: int
             left, right = chart.row[i, k], chart.row[k, j]
             bits = own & chart.as_child[left, word] & chart.as_child[right, n_words + word]
             while bits:
-                r = 64 * word + np.int64(_lowest_bit(bits))
+                r = 64 * word + np.int64(lowest_bit(bits))
                 bits &= bits - np.uint64(1)
                 score = scores[left, rules[r, 0]] + scores[right, rules[r, 1]] + weights[rules[r, 3]]
                 if score > best or (score == best and r < choice):

@@ -30,7 +30,7 @@ from .grammar_problem import GrammarProblem, block_widths, make_batch, parse_nan
 
 _CHOICES = {"loss": tree_search.LOSSES, "input": ("tags", "words"), "features": ("auto", "spans", "rules")}
 _TOPS = (None, *WRAPPERS)
-_CALL_NANOSECONDS = 1e7
+_CALL_NANOSECONDS = 5e7  # each step of a call first has to fill the processor's caches
 _LARGEST_WEIGHT = 1e100  # no sum of such weights overflows
 
 

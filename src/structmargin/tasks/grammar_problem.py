@@ -20,7 +20,7 @@ from ..structures.tree_search import Oracle, Trees
 SPANS, ENDS, JOINED = range(3)  # the blocks
 _CHEAP_STEPS = 3e6  # an exact search of this size, which pruning shrinks, takes no longer than the shortcut
 _CALL_NANOSECONDS = 5e6
-_REPLAYED = 0.1  # with span features, stored constraints are soon satisfied, and work on them does not use threads
+_REPLAYED = 0.03  # with span features, stored constraints are soon satisfied, and work on them does not use threads
 
 
 def block_widths(grammar: Grammar) -> tuple[int, int, int]:
