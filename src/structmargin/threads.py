@@ -1,9 +1,11 @@
 """Python threads for compiled kernels, which release the interpreter lock."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from numbers import Integral
+from threading import Lock
 from typing import Self, TypeVar
 
 from .errors import InputError
@@ -53,6 +55,31 @@ class Threads:
         if errors:
             raise errors[min(errors)]
         return [results[index] for index in range(len(items))]
+
+    def pipe(
+        self, function: Callable[[T], R], items: Sequence[T], consume: Callable[[list[R]], None], least: int
+    ) -> None:
+        """Like `map`, but the results go in order to `consume`, on one thread at a time, while the others work on.
+
+        It gets `least` or more at a time, but for the last. How many depends on timing, so that must not matter to it.
+        """
+        results: dict[int, R] = {}
+        lock, taken = Lock(), 0
+
+        def catch_up(least: int) -> None:
+            nonlocal taken
+            while (stop := next(k for k in count(taken) if k not in results)) >= taken + least:
+                ready, taken = [results.pop(k) for k in range(taken, stop)], stop
+                consume(ready)
+
+        def work(index: int) -> None:
+            results[index] = function(items[index])
+            if lock.acquire(blocking=False):
+                catch_up(least)  # an error keeps the lock, so that nothing more is consumed
+                lock.release()
+
+        self.map(work, range(len(items)))
+        catch_up(1)
 
     def __enter__(self) -> Self:
         return self

@@ -551,6 +551,28 @@ def repack(source: Any, target: Any) -> None:
 
 
 @lean_kernel
+def compact(sets: Any, order: np.ndarray) -> None:
+    """Slide the segments to the start of their arenas. `order` has the examples as their segments lie."""
+    heads, integers, floats, used = sets
+    used[0] = used[1] = 0
+    for i in order:
+        head = heads[i]
+        n_integers = _integer_size(head[CELL_ROOM], head[ROOM], head[ENTRY_ROOM]) if head[ROOM] else 0
+        n_floats = _float_size(head[ROOM], head[ENTRY_ROOM]) if head[ROOM] else 0
+        _slide(integers[head[INTEGERS] :][:n_integers], integers[used[0] :])
+        _slide(floats[head[FLOATS] :][:n_floats], floats[used[1] :])
+        head[INTEGERS], head[FLOATS] = used[0], used[1]
+        used[0] += n_integers
+        used[1] += n_floats
+
+
+@pasted
+def _slide(source: np.ndarray, target: np.ndarray) -> None:
+    for k in range(len(source) if source.ctypes.data != target.ctypes.data else 0):
+        target[k] = source[k]
+
+
+@lean_kernel
 def blend(sets: Any, steps: np.ndarray, anchored: bool, record: np.ndarray) -> None:
     """Set β to anchor + step·(β − anchor), and then the anchor to β or to 0."""
     for i in range(len(steps)):

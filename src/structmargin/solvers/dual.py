@@ -91,6 +91,9 @@ class Dual:
         """Note which of the candidates each example owns, for the visits that follow with the same candidates."""
         compiled.offer(examples, found.example, self._spans)
 
+    def has_offer(self, examples: np.ndarray) -> np.ndarray:
+        return self._spans[examples, 1] > 0
+
     def visit(
         self,
         order: np.ndarray,

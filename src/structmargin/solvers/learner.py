@@ -1,7 +1,5 @@
 """The steps that the solvers are made of, on the examples of one process."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,7 +84,7 @@ class Learner:
         dual = self.dual
         dual.offer(examples, found)
         dual.gaps[examples] = 0.0
-        concerned = (dual.sets.counts[examples] > 0) | np.isin(examples, found.example)
+        concerned = (dual.sets.counts[examples] > 0) | dual.has_offer(examples)
         for chunk in cut(examples[concerned], _CHUNK):
             dual.visit(chunk, found, accuracy=_ACCURACY, patience=_PATIENCE)
 
@@ -139,31 +137,31 @@ class Learner:
     def measure(self, scale: float, full: bool, eager: bool = False) -> Measurement:
         dual, objective, exact = self.dual, self.objective, full and self._certify
         w = self.iterate.point if scale == 1 else scale * self.iterate.point
-        stages = [self.everything]
+        order, slacks, stretch, kept = self.everything, np.zeros(dual.n_examples), 1.0, []
         if eager := eager and self.space.kernel_block is None:
             self.steer()
-            stages = cut(
-                self.random.permutation(self.everything), max(self.problem.batch_size, -(-dual.n_examples // 6))
-            )
+            order = self.random.permutation(order)
 
-        def with_margins(found: Candidates) -> tuple[Candidates, np.ndarray]:
-            return found, dual.margins(w, found) if found.margin is None else found.margin
+        def with_margins(examples: np.ndarray, found: Candidates) -> tuple[np.ndarray, Candidates, np.ndarray]:
+            return examples, found, dual.margins(w, found) if found.margin is None else found.margin
 
-        slacks, stretch = np.zeros(dual.n_examples), 1.0
-        take: Callable[[], None] = lambda: None  # noqa: E731
-        for examples in stages:
-            pieces = self.oracle.map(with_margins, examples, w, exact, take)
-            found = Candidates.join([piece[0] for piece in pieces])
-            violations = objective.violation(found.loss, np.concatenate([piece[1] for piece in pieces]))
+        def note(pieces: list[Any]) -> None:
+            nonlocal stretch
+            examples, some, margins = zip(*pieces, strict=True)
+            found = Candidates.join(some)
+            violations = objective.violation(found.loss, np.concatenate(margins))
             np.maximum.at(slacks, found.example, violations)
             offsets = objective.offset(found.loss)[violations > 0]
             reached = offsets - violations[violations > 0]
             stretch = np.inf if (reached <= 0).any() else float((offsets / reached).max(initial=stretch))
-            take = partial(self._take, examples, found)
-        if eager:
-            take()
+            if eager:
+                self._take(np.concatenate(examples), found)
+            else:
+                kept.append(found)
+
+        self.oracle.stream(order, w, exact, with_margins, note)
         if scale == 1:
-            self._found, self._slacks = None if eager else found, slacks
+            self._found, self._slacks = None if eager else Candidates.join(kept), slacks
         return Measurement(objective.primal_penalty(slacks, self.weights), stretch)
 
     def compare(self, noise: float) -> Comparison:

@@ -1,13 +1,15 @@
 """Runs a problem's search over many examples, on threads or in processes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..objective import Objective
 from ..threads import Threads
 from .problem import Candidates, Problem
+
+T = TypeVar("T")
 
 
 def cut(items: np.ndarray, size: int) -> list[np.ndarray]:
@@ -29,29 +31,38 @@ class Oracle:
     def search(self, examples: np.ndarray, w: np.ndarray, exact: bool) -> Candidates:
         if self._processes is None and len(examples) <= self.problem.grain:
             return self.problem.search(examples, w, self.objective, exact)
-        return Candidates.join(self.map(lambda found: found, examples, w, exact))
+        pieces: list[Candidates] = []
+        self.stream(examples, w, exact, lambda _, found: found, pieces.extend)
+        return Candidates.join(pieces)
 
-    def map(
+    def stream(
         self,
-        then: Callable[[Candidates], Any],
         examples: np.ndarray,
         w: np.ndarray,
         exact: bool,
-        meanwhile: Callable[[], None] = lambda: None,
-    ) -> list[Any]:
-        """Search the examples piece by piece, and give each piece's candidates to `then` while they are in cache.
+        then: Callable[[np.ndarray, Candidates], T],
+        consume: Callable[[list[T]], None],
+    ) -> None:
+        """Search the examples piece by piece, and give each piece and its candidates to `then` while they are in cache.
 
-        One of the threads first does `meanwhile`, which must not change `w`.
+        Its results go to `consume` as in `Threads.pipe`. That must not change `w`.
         """
         problem, objective = self.problem, self.objective
         if self._processes is None:
-
-            def work(piece: np.ndarray | None) -> Any:
-                return meanwhile() if piece is None else then(problem.search(piece, w, objective, exact))
-
-            size = min(max(len(examples) // 8, problem.grain), 4 * problem.grain)  # each call holds the lock a while
-            return self.threads.map(work, [None, *cut(examples, size)])[1:]
-        meanwhile()
+            pieces = _tapering(examples, problem.grain)
+            work = lambda piece: then(piece, problem.search(piece, w, objective, exact))  # noqa: E731
+            self.threads.pipe(work, pieces, consume, 1 + len(pieces) // 12)
+            return
         pieces = cut(examples, min(problem.batch_size, max(1, -(-len(examples) // self.threads.count))))
         calls: list[Any] = [(problem.portable_search(piece), (w, objective), {}) for piece in pieces]
-        return [then(found) for found in self._processes(calls)]
+        consume(list(map(then, pieces, self._processes(calls))))
+
+
+def _tapering(examples: np.ndarray, grain: int) -> list[np.ndarray]:
+    """Large pieces, as each call holds the interpreter lock a while; then small ones, so that threads end together."""
+    pieces = []
+    while len(examples):
+        size = min(max(len(examples) // 6, grain), 4 * grain)
+        pieces.append(examples[:size])
+        examples = examples[size:]
+    return pieces

@@ -14,12 +14,17 @@ def _sizes(cells: Any, count: Any, entries: Any) -> tuple[Any, Any]:
     return 3 * cells + 2 * count + 1 + entries, 3 * count + count * count + entries
 
 
+def _total_sizes(heads: np.ndarray) -> np.ndarray:
+    return np.sum(_sizes(*heads[:-1, CELL_ROOM : ENTRY_ROOM + 1].T), axis=1)
+
+
 class WorkingSets:
     """Each example's constraints and dual variables, in the layout that `compiled` describes."""
 
     def __init__(self, n_examples: int) -> None:
         heads = np.zeros((n_examples + 1, 9), np.int64)
         self.arrays = (heads, np.zeros(2**16, np.int32), np.zeros(2**16), np.array([1, 0]))
+        self._stores = self.arrays[1:3]  # of which the arenas are the start; pages take memory only once they are used
 
     @property
     def heads(self) -> np.ndarray:
@@ -41,20 +46,25 @@ class WorkingSets:
         return self.arrays[1][ranges(starts, starts + 3 * self.heads[examples, CELLS])].reshape(-1, 3)
 
     def ensure(self, cells: int, count: int, entries: int) -> None:
-        """Make room for one more segment of this size, by packing what is in use into larger arenas."""
+        """Make room for one more segment of this size, by closing the gaps that segments have left when they moved.
+
+        That is done in place while the stores are large enough, as fresh memory costs more than copying does.
+        """
         heads, integers, floats, used = self.arrays
-        more_integers, more_floats = _sizes(cells, count, entries)
-        if used[0] + more_integers <= len(integers) and used[1] + more_floats <= len(floats):
+        more = np.array(_sizes(cells, count, entries))
+        if (used + more <= (len(integers), len(floats))).all():
             return
-        heads = heads.copy()
-        for room, fill in ((CELL_ROOM, CELLS), (ROOM, COUNT), (ENTRY_ROOM, ENTRIES)):
-            np.minimum(heads[:, room], heads[:, fill] * 3 // 2 + 1, out=heads[:, room])
-        n_integers, n_floats = (int(size.sum()) for size in _sizes(*heads[:-1, CELL_ROOM : ENTRY_ROOM + 1].T))
-        integers = np.empty(2 * (n_integers + more_integers) + 2**16, np.int32)
-        floats = np.empty(2 * (n_floats + more_floats) + 2**16)
-        target = (heads, integers, floats, np.zeros(2, np.int64))
-        compiled.repack(self.arrays, target)
-        self.arrays = target
+        wanted = (_total_sizes(heads) + more) * 3 // 2 + 2**14
+        if (wanted <= [len(store) for store in self._stores]).all():
+            compiled.compact(self.arrays, np.argsort(heads[:-1, INTEGERS], kind="stable"))
+        else:
+            heads, used = heads.copy(), np.zeros(2, np.int64)
+            for room, fill in ((CELL_ROOM, CELLS), (ROOM, COUNT), (ENTRY_ROOM, ENTRIES)):
+                np.minimum(heads[:, room], heads[:, fill] * 3 // 2 + 1, out=heads[:, room])
+            wanted = (_total_sizes(heads) + more) * 3 // 2 + 2**14
+            self._stores = np.empty(3 * wanted[0], np.int32), np.empty(3 * wanted[1])
+            compiled.repack(self.arrays, (heads, *self._stores, used))
+        self.arrays = (heads, self._stores[0][: wanted[0]], self._stores[1][: wanted[1]], used)
 
     def to_state(self) -> dict[str, np.ndarray]:
         """The constraints and their β, without spare room or Gram matrices."""
@@ -93,7 +103,7 @@ class WorkingSets:
         integers, floats = np.zeros(2 * used[0], np.int32), np.zeros(2 * used[1])
         for name, real, at in _fields(heads):
             (floats if real else integers)[at] = values[name]
-        sets.arrays = (sets.arrays[0], integers, floats, used)
+        sets.arrays, sets._stores = (sets.arrays[0], integers, floats, used), (integers, floats)
         return sets
 
 
