@@ -33,7 +33,10 @@ def repeated(step: Callable[[], object], amount: float, seconds: float = 0.2) ->
 
 
 def vector_instructions(*kernels) -> str:
-    """The packed arithmetic in kernels that have been called. They are compiled again, as a cache holds no listing."""
+    """The packed arithmetic in kernels that have been called, at its two greatest widths.
+
+    They are compiled again, as a cache holds no listing.
+    """
     found: Counter = Counter()
     for kernel in kernels:
         fresh = numba.jit(**kernel.targetoptions)(kernel.py_func)
@@ -42,9 +45,11 @@ def vector_instructions(*kernels) -> str:
         found.update(_PACKED.findall(listing) + _NEON.findall(listing))
     if not found:
         return "none"
-    widest = max(width for _, width in found)
-    names = sorted({re.sub(r"\d+", "", name) for name, width in found if width == widest})
-    return f"{ {'y': 256, 'z': 512}.get(widest, 128) }-bit {', '.join(names)}"
+    groups = (
+        (bits, sorted({re.sub(r"\d+", "", name) for name, own in found if own in letters}))
+        for bits, letters in ((512, ("z",)), (256, ("y",)), (128, ("x", "")))
+    )
+    return "; ".join([f"{bits}-bit {', '.join(names)}" for bits, names in groups if names][:2])
 
 
 @intrinsic

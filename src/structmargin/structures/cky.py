@@ -10,8 +10,6 @@ no span of a width has costs nothing there. Rules are applied in groups that sha
 - Rules with two phrases share the right child. Their best left child is found once for each span, as the group's
   `hook`, so the loop over splits runs once for the group and not for each rule.
 - Rules with a tag share the other child. Only the sentence's own tags are looked up, and there is one split.
-
-Numba's cache tracks a function's own file only, so all that calls `_fill` is here.
 """
 
 from typing import Any, NamedTuple
