@@ -5,8 +5,8 @@ layouts so that each kernel compiles once.
 """
 
 import logging
-import os
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -28,6 +28,10 @@ class _QuickCache(caching.FunctionCache):
     Only the hashing of text needs a symbol from those imports, so a kernel holds no dict or set of strings.
     """
 
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._imported = _imported_sources(function.__module__)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
@@ -35,17 +39,17 @@ class _QuickCache(caching.FunctionCache):
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         """Numba notices a change in a kernel's own file. This adds the files that its callees come from."""
-        return *super()._index_key(sig, codegen), _imported_stamps(self._py_func.__module__)
+        return *super()._index_key(sig, codegen), self._imported
 
 
 @cache
-def _imported_stamps(module: str) -> tuple[Any, ...]:
-    """The age and size of each file from which a module imports compiled functions by name, and so on."""
+def _imported_sources(module: str) -> tuple[Any, ...]:
+    """A checksum of each file from which a module imports compiled functions by name, and so on."""
     values = vars(sys.modules[module]).values()
     homes = {value.__module__ for value in values if type(value).__module__.startswith("numba.") and callable(value)}
     homes = {home for home in homes if home != module and home.partition(".")[0] == module.partition(".")[0]}
-    files = {home: os.stat(str(sys.modules[home].__file__)) for home in sorted(homes)}
-    return tuple((file.st_mtime, file.st_size, _imported_stamps(home)) for home, file in files.items())
+    modules: list[Any] = [sys.modules[home] for home in sorted(homes)]
+    return tuple((zlib.crc32(m.__loader__.get_data(m.__file__)), _imported_sources(m.__name__)) for m in modules)
 
 
 def _decorator(nogil: bool = True, **options: Any) -> Callable[[F], F]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from structmargin import MulticlassSVM
 from structmargin.objective import Objective
 from structmargin.scoring.rows import SparseRows
 from structmargin.scoring.space import Block, Space
@@ -65,3 +66,11 @@ def test_margins_updates_and_gram_matrices(n_parts, binary, repeats):
         room = head[ROOM]
         gram = dual.sets.arrays[2][head[FLOATS] + 3 * room :][: room**2].reshape(room, room)
         assert gram[: len(own), : len(own)] == pytest.approx(own @ own.T)
+
+
+def test_losses_whose_squares_underflow_count_as_nothing():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 10))
+    y, costs = (X @ random.normal(size=(10, 5))).argmax(axis=1), (random.random((5, 5)) < 0.5) * (1 - np.eye(5))
+    tiny, none = (MulticlassSVM(loss=costs + own * (1 - np.eye(5)), rescaling="slack").fit(X, y) for own in (1e-170, 0))
+    assert tiny.converged_ and tiny.dual_ <= none.primal_ and none.dual_ <= tiny.primal_

@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 import sys
 
@@ -30,3 +32,12 @@ def test_a_cached_kernel_is_compiled_anew_when_a_callee_in_another_file_changes(
     assert [result_and_hits(), result_and_hits()] == [["2", "0"], ["2", "1"]]
     (folder / "inner.py").write_text(CALLEE.format(10))
     assert result_and_hits() == ["20", "0"]
+
+
+def test_kernels_run_from_a_zip_file(tmp_path):
+    (folder := tmp_path / "source/some").mkdir(parents=True)
+    for name, text in (("__init__", ""), ("outer", CALLER), ("inner", CALLEE.format(4))):
+        (folder / f"{name}.py").write_text(text)
+    archive = shutil.make_archive(str(tmp_path / "library"), "zip", folder.parent)
+    settings = os.environ | {"PYTHONPATH": archive, "XDG_CACHE_HOME": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", PROGRAM], env=settings, text=True).split()[0] == "8"

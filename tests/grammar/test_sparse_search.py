@@ -3,6 +3,7 @@
 import gc
 import pickle
 import sys
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -71,3 +72,15 @@ def test_predicted_trees_are_ordinary_and_leak_nothing():
         model.predict(X * 500)
     gc.collect()
     assert list(map(sys.getrefcount, watched)) == before and sys.getallocatedblocks() < blocks + 2000
+
+
+def test_lazy_sentences_are_read_in_turn():
+    model = GrammarSVM().fit([["x", "y"], ["y"]], ["(A (x p) (y q))", "(B (y q))"])
+
+    def refilled(sentence):
+        for tags in ("xy", "y"):
+            sentence[:] = tags
+            yield sentence
+
+    for X in ((group for filled, group in groupby(["x", "y", "", "y"], bool) if filled), refilled([])):
+        assert [str(tree) for tree in model.predict(X)] == ["(A (x x) (y y))", "(B (y y))"]

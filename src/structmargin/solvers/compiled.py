@@ -50,6 +50,7 @@ CAPACITY, SOFTNESS, MASS, GAIN, GAP, SLACK = range(6)
 ADDED, WORK, NEED_CELLS, NEED_COUNT, NEED_ENTRIES = range(5)
 
 _CACHED = 2**17  # weights that the processor's own cache holds
+_UNDERFLOW = 1e-200  # a product below this may have lost its digits
 _ROUNDING = 1e-10  # a violation must exceed the slack by this share, or it may be a stored constraint again
 
 
@@ -289,9 +290,9 @@ def _complete_gram(sets: Any, i: int, inputs: Any, window: Any, scratch: Any) ->
     last_block, last_row, last_square = -1, -1, 0.0  # a row's product with itself, which all its parts share
     if head[GRAM_ROWS] and first[1] == 2:  # two parts of one row, as with classes, have left it in the Gram matrix
         u, v = 3 * entry_cell[0], 3 * entry_cell[1]
-        if cells[u] == cells[v] >= 0 and cells[u + 1] == cells[v + 1]:
-            last_block, last_row = cells[u], cells[u + 1]
-            last_square = gram[0] / (coefficient[0] ** 2 + coefficient[1] ** 2)
+        scale = coefficient[0] ** 2 + coefficient[1] ** 2
+        if cells[u] == cells[v] >= 0 and cells[u + 1] == cells[v + 1] and min(scale, gram[0]) > _UNDERFLOW:
+            last_block, last_row, last_square = cells[u], cells[u + 1], gram[0] / scale
     for j in range(head[GRAM_ROWS], head[COUNT]):
         for u in range(n_cells):
             amounts[u] = products[u] = 0.0

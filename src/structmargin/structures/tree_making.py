@@ -48,7 +48,7 @@ def make_trees(
         raise ValueError("the derivations do not fit the sentences")
     trees: list[Tree] = []
     positions, wrappers = tuple(range(lengths.max(initial=0) + 1)), (wrapper, FOREST if wrapper is None else wrapper)
-    objects: Any = Tree, _FIELDS, names, positions, tuple(words), tuple(tags), wrappers, trees
+    objects: Any = Tree, _FIELDS, tuple(names), positions, tuple(words), tuple(tags), wrappers, trees
     recent = np.zeros((_RECENT, 3), np.int64)
     if not _make_trees(np.array(list(map(id, objects)), np.int64), name_start, nodes, lengths, recent):
         raise MemoryError

@@ -25,8 +25,8 @@ def as_sentences(X: Any, input: str) -> Sentences:
     """Each x is a list of (word, tag) pairs, or of strings, which `input` says are "tags" or "words"."""
     if isinstance(X, str | bytes | Mapping) or not hasattr(X, "__iter__"):
         raise InputError(f"X must be a list of sentences, not {type(X).__name__}")
-    X = list(X)
-    if set(map(type, X)) <= {list, tuple} and all(X) and _all_text(list(chain.from_iterable(X))):
+    at_hand = type(X) in (list, tuple) and set(map(type, X)) <= {list, tuple}  # lazy input must be read in turn
+    if at_hand and all(X) and _all_text(list(chain.from_iterable(X))):
         given, lacking = list(map(tuple, X)), [None] * len(X)
         return Sentences(given, lacking) if input == "words" else Sentences(lacking, given)
     sentences = [_as_sentence(example, x, input) for example, x in enumerate(X)]
