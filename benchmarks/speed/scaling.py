@@ -73,23 +73,25 @@ def _examples(work: Work, task: str) -> tuple:
     return work.cached(f"scaling-{task}", shuffled, ours=True)
 
 
-def _one_pass(model, X, y, n: int) -> Outcome:
+def _one_pass(model, X, y, some: slice) -> Outcome:
     from sklearn.base import clone
 
-    model, X, y = clone(model).set_params(max_iter=1), X[:n], y[:n]
+    model, X, y = clone(model).set_params(max_iter=1), X[some], y[some]
     gc.collect()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # or memory that an earlier fit freed would hide growth
         trim(0)
     with timed() as outcome:
         model.fit(X, y)
-    outcome.amount = n
+    outcome.amount = len(y)
     return outcome
 
 
 def grow(work: Work, task: str) -> Outcome:
     warnings.simplefilter("ignore")
     model, X, y = _examples(work, task)
-    _, small, large = (_one_pass(model, X, y, n) for n in (len(y) // 10, len(y) // 10, len(y)))  # the first warms up
+    tenth = len(y) // 10
+    _one_pass(model, X, y, slice(-tenth, None))  # warms up; on the small run's examples, it would fill caches for them
+    small, large = (_one_pass(model, X, y, slice(n)) for n in (tenth, len(y)))
     large.details = asdict(small)
     return large
 

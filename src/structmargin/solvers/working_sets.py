@@ -9,6 +9,8 @@ from ..storage import checks
 from . import compiled
 from .compiled import CELL_ROOM, CELLS, COUNT, ENTRIES, ENTRY_ROOM, FLOATS, GRAM_ROWS, INTEGERS, ROOM
 
+_AMPLE = 2**25  # items of a store up to which it is reserved far ahead of need
+
 
 def _sizes(cells: Any, count: Any, entries: Any) -> tuple[Any, Any]:
     return 3 * cells + 2 * count + 1 + entries, 3 * count + count * count + entries
@@ -62,7 +64,8 @@ class WorkingSets:
             for room, fill in ((CELL_ROOM, CELLS), (ROOM, COUNT), (ENTRY_ROOM, ENTRIES)):
                 np.minimum(heads[:, room], heads[:, fill] * 3 // 2 + 1, out=heads[:, room])
             wanted = (_total_sizes(heads) + more) * 3 // 2 + 2**14
-            self._stores = np.empty(3 * wanted[0], np.int32), np.empty(3 * wanted[1])
+            sizes = np.maximum(3 * wanted, np.minimum(64 * wanted, _AMPLE))
+            self._stores = np.empty(sizes[0], np.int32), np.empty(sizes[1])
             compiled.repack(self.arrays, (heads, *self._stores, used))
         self.arrays = (heads, self._stores[0][: wanted[0]], self._stores[1][: wanted[1]], used)
 
