@@ -407,13 +407,19 @@ def _total(sets: Any, i: int, record: np.ndarray) -> None:
 
 
 @callee
-def _make_room(sets: Any, i: int, new_count: int, new_cells: int, scratch: Any, tally: np.ndarray) -> bool:
-    """Let an example take more constraints. False where the caller must first enlarge the arenas or the scratch."""
-    head, used = sets[0][i], sets[3]
-    cells, count, entries = head[CELLS] + new_cells, head[COUNT] + new_count, head[ENTRIES] + new_cells
+def _make_room(sets: Any, i: int, new_cells: int, most: int, scratch: Any, tally: np.ndarray) -> bool:
+    """Let an example take another constraint. False where the caller must first enlarge the arenas or the scratch.
+
+    No more than `most` cells are distinct.
+    """
+    head, used, new_cells = sets[0][i], sets[3], min(new_cells, most)
+    cells, count, entries = min(head[CELLS] + new_cells, most), head[COUNT] + 1, head[ENTRIES] + new_cells
     if cells <= head[CELL_ROOM] and count <= head[ROOM] and entries <= head[ENTRY_ROOM]:
         return True
-    cells, count, entries = cells + cells // 4, count + 1 + count // 4, entries + entries // 3
+    spare = entries // 3
+    if 2 * new_cells > most:  # the next will be as dense, so room for a part of it is of no use
+        spare -= spare % most
+    cells, count, entries = min(cells + cells // 4, most), count + 1 + count // 4, entries + spare
     tally[NEED_CELLS], tally[NEED_COUNT], tally[NEED_ENTRIES] = cells, count, entries
     if (
         max(cells, count) > len(scratch[4])
@@ -458,7 +464,7 @@ def visit(
     """
     p, q, epsilon, accuracy, patience, price = options
     w, loss, start = state[0], found[0], found[1]
-    half = len(scratch[1]) // 2
+    half, most_cells = len(scratch[1]) // 2, 2**62 if len(inputs[0]) else max(len(w), 1)
     gradient, before = scratch[1][:half], scratch[1][half:]
     per_cell, numbers, listed = scratch[0][half:], scratch[4], scratch[6]  # `_append` uses the first half
     for position in range(len(order)):
@@ -482,7 +488,7 @@ def visit(
             scale, offset = _power(loss[k], p), _power(loss[k], q)
             violation = offset - scale * _margin(w, found, k, first, numbers, per_cell)
             if violation > stored_slack + epsilon + _ROUNDING * (offset + stored_slack):
-                if not _make_room(sets, i, np.int64(1), start[k + 1] - start[k], scratch, tally):
+                if not _make_room(sets, i, start[k + 1] - start[k], most_cells, scratch, tally):
                     return position
                 gradient[head[COUNT]] = violation
                 _append(sets, i, found, k, scale, offset, scratch)
