@@ -95,7 +95,11 @@ def test_the_counting_search_is_exact_where_the_hull_is_not(mode):
         inputs = (Aligner(matrix, mode=mode, **gaps)._scores(alphabet), batch.encode(alphabet, "error"), batch.pairs)
         for exact in (False, True):
             paths, missed = most_violated_alignments(
-                *inputs, Anchors.pack([anchors]), offsets[None], scales[None], exact
+                *inputs,
+                Anchors(np.ascontiguousarray(anchors, np.int64), np.array([[0, len(anchors)]])),
+                offsets[None],
+                scales[None],
+                exact,
             )
             path = brute.path_of(batch.alignments(slice(1), paths, np.zeros(1), mode == "local")[0])
             assert path in brute.every_path(m, n, mode == "local")

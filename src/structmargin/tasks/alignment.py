@@ -16,7 +16,7 @@ from ..structures.alignment.arrays import Paths
 from ..structures.alignment.batch import Batch, in_example, items_of
 from ..structures.alignment.references import anchors_of, completed, reference_for
 from ..structures.alignment.search import HULL_SEARCHES, best_alignments, most_violated_alignments
-from .aligning import AligningProblem, AligningTask
+from .aligning import AligningProblem, AligningTask, survey_of
 from .examples import paired
 
 
@@ -40,6 +40,12 @@ class AlignmentTask(AligningTask):
     def problem(self, X: Any, y: Any) -> "AlignmentProblem":
         X, y = paired(X, y)
         return AlignmentProblem(self, self.batch(X), items_of(y, "a list of alignments"))
+
+    def prepare(self, X: Any, y: Any) -> "AlignmentProblem":
+        X, y = paired(X, y)
+        batch = self.batch(X)
+        self.adopt([survey_of(batch)])
+        return AlignmentProblem(self, batch, items_of(y, "a list of alignments"))
 
     def predict(self, X: Any) -> list[Alignment]:
         return self.align(self.batch(X))

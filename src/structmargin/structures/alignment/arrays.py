@@ -83,12 +83,6 @@ class Anchors(NamedTuple):
     spans: np.ndarray  # int64 (n, 2): where each one's pairs start and stop
 
     @classmethod
-    def pack(cls, pairs: Sequence[np.ndarray]) -> "Anchors":
-        bounds = offsets_of(pairs)
-        joined = np.ascontiguousarray(np.concatenate([np.zeros((0, 2), np.int64), *pairs]))
-        return cls(joined, np.column_stack([bounds[:-1], bounds[1:]]))
-
-    @classmethod
     def none(cls, n: int) -> "Anchors":
         return cls(np.zeros((0, 2), np.int64), np.zeros((n, 2), np.int64))
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
+from ...jit import lean_kernel
 from .alignment import Alignment
 from .alphabet import Residues, upper
-from .arrays import Anchors, Paths, Scores, Sequences
+from .arrays import FIRST, PAIR, SECOND, Anchors, Paths, Scores, Sequences
 from .batch import Batch, two
 from .search import best_alignments
 
@@ -56,7 +57,25 @@ def paths_of(alignments: Sequence[Alignment]) -> Paths:
 
 def anchors_of(references: Sequence[Alignment]) -> Anchors:
     """The trusted pairs."""
-    return Anchors.pack([reference.pairs.compress(reference.trusted, axis=0) for reference in references])
+    paths = paths_of(references)
+    trusted = np.concatenate([np.zeros(0, bool), *(reference.trusted for reference in references)])
+    anchors = Anchors(np.empty((np.count_nonzero(trusted), 2), np.int64), np.empty((len(references), 2), np.int64))
+    _list_trusted(paths, trusted, anchors)
+    return anchors
+
+
+@lean_kernel
+def _list_trusted(paths: Paths, trusted: np.ndarray, anchors: Anchors) -> None:
+    seen = count = 0
+    for k in range(len(paths.spans)):
+        i, j, anchors.spans[k, 0] = paths.spans[k, 2], paths.spans[k, 3], count
+        for at in range(paths.spans[k, 0], paths.spans[k, 1]):
+            step = paths.steps[at]
+            if step == PAIR and trusted[seen]:
+                anchors.pairs[count, 0], anchors.pairs[count, 1] = i, j
+                count += 1
+            seen, i, j = seen + (step == PAIR), i + (step != SECOND), j + (step != FIRST)
+        anchors.spans[k, 1] = count
 
 
 def completed(
