@@ -12,6 +12,7 @@ from ..threads import Threads
 
 _POWER = 12  # in the average, the t-th weights count as t to about this power
 _STRETCH = 2**19  # weights that a thread takes at a time
+_SURELY_USED = 2**24  # weights; of more, many may stay 0, and their pages take no memory
 _LEAST_REACH = 1.5  # a shorter one is not worth its upkeep
 
 
@@ -35,6 +36,8 @@ class Iterate:
     def __init__(self, space: Space, threads: Threads | None = None) -> None:
         self.space, self._threads = space, threads or Threads()
         self.w, self.point = np.zeros(space.size), np.zeros(space.size)
+        if self._threads.count > 1 and space.size <= _SURELY_USED:  # or the first pass gets each page on one thread
+            self._in_stretches(lambda some: (self.w[some].fill(0), self.point[some].fill(0)))
         self.unclipped = np.zeros(len(space.floor))  # the plain vector before its bounds; empty without any
         self.ease = np.zeros(0)  # 1 / reach, for each of the space's features; empty while none is tied
         self.n_averaged = self.n_passes = 0
