@@ -37,7 +37,7 @@ class Iterate:
         self.space, self._threads = space, threads or Threads()
         self.w, self.point = np.zeros(space.size), np.zeros(space.size)
         if self._threads.count > 1 and space.size <= _SURELY_USED:  # or the first pass gets each page on one thread
-            self._in_stretches(lambda some: (self.w[some].fill(0), self.point[some].fill(0)))
+            self._in_stretches(self._clear)
         self.unclipped = np.zeros(len(space.floor))  # the plain vector before its bounds; empty without any
         self.ease = np.zeros(0)  # 1 / reach, for each of the space's features; empty while none is tied
         self.n_averaged = self.n_passes = 0
@@ -45,6 +45,9 @@ class Iterate:
         self._tie = _Tie(np.zeros((0, 3), np.int64), np.zeros(0), np.zeros(0))
         self._set_plain(space.prior)
         space.plain(self.point)[:] = space.plain(self.w)
+
+    def _clear(self, some: slice) -> None:
+        self.w[some] = self.point[some] = 0.0
 
     def _set_plain(self, unclipped: np.ndarray) -> None:
         plain = self.space.plain(self.w)
