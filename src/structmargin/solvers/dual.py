@@ -109,8 +109,7 @@ class Dual:
         `patience` visits is dropped, if that is not negative. With a kernel, the examples' window must be open,
         unless `accuracy` is 1, which only adds and measures.
         """
-        if self.iterate.ease is not self._ease:
-            self._ease, self.sets.heads[:, GRAM_ROWS] = self.iterate.ease, 0
+        self._drop_stale_grams()
         if found is _NOTHING:
             self._spans[order] = 0
         options = (*self.objective.powers, float(epsilon), accuracy, patience, self._price)
@@ -126,9 +125,13 @@ class Dual:
                 if max(n_cells, count) > len(self._scratch[4]):
                     self._scratch = self._new_scratch(2 * max(n_cells, count))
 
+    def _drop_stale_grams(self) -> None:
+        if self.iterate.ease is not self._ease:
+            self._ease, self.sets.heads[:, GRAM_ROWS] = self.iterate.ease, 0
+
     def renew_grams(self) -> None:
         """After a change of ease, share among the threads what the visits would otherwise do. Not for a kernel."""
-        self._ease, self.sets.heads[:, GRAM_ROWS] = self.iterate.ease, 0
+        self._drop_stale_grams()
 
         def complete(examples: np.ndarray) -> None:
             scratch = self._new_scratch(len(self._scratch[4]))
@@ -173,8 +176,7 @@ class Dual:
         out = np.empty(len(found.loss))
         bounds = np.flatnonzero(np.diff(found.example, prepend=-1, append=-1))
         size = int(np.diff(found.start[bounds]).max(initial=0))
-        table, numbers, listed = (np.empty(length, np.int32) for length in (4 * size + 16, size, 3 * size))
-        scratch = np.empty(size), table, numbers, listed, np.empty(cells.MOST_PARTS)
+        scratch = np.empty(size), *_listing_scratch(size)
         compiled.margins(self.inputs, w, _NO_WINDOW, found.arrays, bounds, scratch, out)
         return out
 
@@ -263,9 +265,13 @@ class Dual:
         linear = [block for block in self.space.blocks if not block.kernel]
         per_feature = np.zeros(max((block.rows.shape[1] for block in linear), default=0))
         groups = np.full(sum(block.n_parts for block in self.space.blocks), -1, np.int32)
-        table, numbers, listed = (np.empty(length, np.int32) for length in (4 * size + 16, size, 3 * size))
-        by_part = np.empty(cells.MOST_PARTS)
+        table, numbers, listed, by_part = _listing_scratch(size)
         return np.empty(2 * size), np.empty(2 * size), per_feature, table, numbers, groups, listed, by_part
+
+
+def _listing_scratch(size: int) -> tuple[np.ndarray, ...]:
+    """For listing and scoring so many cells: the hash table, a number for each, the list, and a score for each part."""
+    return *(np.empty(length, np.int32) for length in (4 * size + 16, size, 3 * size)), np.empty(cells.MOST_PARTS)
 
 
 def _inputs(space: Space) -> tuple[Any, ...]:
