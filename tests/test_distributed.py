@@ -1,9 +1,13 @@
 """Training on a real local cluster of worker processes."""
 
+import asyncio
+import gc
 import os
 import signal
+import threading
+import time
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import dask
 import numpy as np
@@ -14,9 +18,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 import structmargin
 from structmargin import InputError, MulticlassSVM, SequenceSVM, StructuralSVM, distributed, load
-from structmargin.distributed import rounds, site
+from structmargin.distributed import rounds
 from structmargin.distributed.cluster import connect
 from structmargin.distributed.crew import Crew
+from structmargin.distributed.shard import Shard
+from structmargin.distributed.site import Site
+from structmargin.solvers.dual import Dual
 from tests import own_structures, qp, tiny
 from tests.commands import run
 from tests.engine.problems import classes, outputs, separable, weights_of
@@ -152,7 +159,44 @@ def test_a_checkpoint_is_kept_by_each_shard(client, tmp_path):
     qp.assert_brackets(model, qp.optimum(outputs(X, y), 0.3), gap=1e-3)
 
 
-def test_ctrl_c_leaves_a_model_and_frees_the_workers(client, monkeypatch):
+def holdings(client):
+    def tasks(dask_scheduler):
+        return list(dask_scheduler.tasks)
+
+    def objects():
+        return [repr(each) for each in gc.get_objects() if type(each) in (Site, Shard, Dual)]
+
+    return {*client.run_on_scheduler(tasks), *chain(*client.run(objects).values())}
+
+
+@pytest.fixture
+def leaves_nothing(client, monkeypatch):
+    """The test must free the cluster with no help from a garbage collector, though every wait times out."""
+    monkeypatch.setattr("structmargin.distributed.crew._POLL", 0.001)
+    client.run(gc.collect)
+    earlier = holdings(client)
+
+    def check():
+        deadline = time.monotonic() + 60  # freeing takes a message to the scheduler and one to each worker
+        while (left := holdings(client) - earlier) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        assert not left
+
+    gc.disable()
+    client.run(gc.disable)
+    yield check
+    gc.enable()
+    client.run(gc.enable)
+
+
+def test_a_finished_run_frees_the_workers(client, leaves_nothing):
+    X, y, _ = separable(0)
+    shards = [dask.delayed(tuple)(shard) for shard in cut([0, 4, 9], X, y)]
+    assert distributed.fit(MulticlassSVM(), shards, client).converged_
+    leaves_nothing()
+
+
+def test_ctrl_c_leaves_a_model_and_frees_the_workers(client, monkeypatch, leaves_nothing):
     def interrupt(self):
         raise KeyboardInterrupt
 
@@ -162,11 +206,46 @@ def test_ctrl_c_leaves_a_model_and_frees_the_workers(client, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         distributed.fit(model, cut([0, 4, 9], X, y), client)
     assert model.interrupted_ and model.score(X, y) == 1
-    for _ in range(200):
-        if not any(client.run(lambda: len(site._sites)).values()):
-            return
-        client.submit(int, pure=False).result()
-    pytest.fail("a worker still holds shards")
+    leaves_nothing()
+
+
+@pytest.mark.parametrize("fault", ["search", "reading"])
+def test_an_error_frees_the_workers_while_its_traceback_lives(client, leaves_nothing, fault):
+    X, y = own_structures.problem(0)
+    shards = [dask.delayed(tuple)(shard) for shard in cut([0, 3, 7], X, y)]
+    if fault == "reading":
+        shards.append(partial(int, "gave up"))
+    with pytest.raises(ValueError) as caught:
+        distributed.fit(StructuralSVM(own_structures.Failing(X[5])), shards, client)
+    leaves_nothing()
+    assert "gave up" in str(caught.value)
+
+
+def test_an_error_that_cannot_be_pickled_comes_back_as_text(client):
+    def read():
+        raise OSError("no such table", threading.Lock())
+
+    with pytest.raises(RuntimeError, match=r"OSError: .*no such table") as caught:
+        distributed.fit(MulticlassSVM(), [read], client)
+    assert "in read" in caught.value.__notes__[-1]
+
+
+def test_a_reply_may_take_longer_to_arrive_than_a_poll(client, monkeypatch):
+    gather, cancelled = client._gather_remote, []
+
+    async def slowly(*arguments):
+        try:
+            await asyncio.sleep(0.03)
+        except asyncio.CancelledError:
+            cancelled.append(arguments)
+            monkeypatch.undo()
+            raise
+        return await gather(*arguments)
+
+    monkeypatch.setattr("structmargin.distributed.crew._POLL", 0.01)
+    monkeypatch.setattr(client, "_gather_remote", slowly)
+    assert distributed.fit(MulticlassSVM(), [(np.eye(2), [0, 1])], client).converged_
+    assert not cancelled
 
 
 def test_errors_and_warnings_come_back_with_their_place(client):

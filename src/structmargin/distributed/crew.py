@@ -4,17 +4,18 @@ import pickle
 import uuid
 import warnings
 from collections import Counter
-from contextlib import suppress
+from concurrent.futures import wait
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import cloudpickle
-from distributed import Client, Future, KilledWorker
-from distributed.client import FutureCancelledError
+from distributed import Client, Future
 
 from ..errors import InputError, InputWarning
 from .cluster import checked_workers
-from .site import Request, Site, serve
-from .sources import as_future, is_remote
+from .errands import Errand
+from .site import Lease, Request, serve
+from .sources import is_remote
 
 _MAX_LOSSES = 4  # of one shard. One that keeps killing its worker, say for want of memory, must end the run.
 _POLL = 0.25  # seconds between looks at whether the workers that are being waited for still live
@@ -29,7 +30,7 @@ class Crew:
         self.client, self.sources = client, sources
         self.n_bytes = 0  # of all requests and replies
         self._key = f"structmargin-{uuid.uuid4().hex}"
-        self._sites: dict[str, Future] = {}
+        self._leases: dict[str, Errand] = {}
         self._homes: dict[int, str] = {}
         self._updates: list[tuple[Any, ...]] = []
         self._standing: dict[str, bytes] = {}  # the arguments of the steps that a rebuilt shard must repeat, in order
@@ -37,7 +38,8 @@ class Crew:
         self._said: set[str] = set()
 
     def close(self) -> None:
-        self._sites.clear()
+        while self._leases:
+            self._leases.popitem()[1].release()
 
     def tell(self, *update: Any) -> None:
         """Queue a call of a `Site` method, which goes with the next request."""
@@ -82,45 +84,46 @@ class Crew:
             home = min(workers, key=lambda worker: (worker not in holders or load[worker] >= fair, load[worker]))
             self._homes[number] = home
             load[home] += 1
-        new = {self._homes[number] for number in numbers} - self._sites.keys()
-        self._sites |= {home: self._submit(home, Site, self._key, actor=True) for home in new}
-        self._wait([(home, self._sites[home]) for home in new])
-        tasks = []
-        for number in numbers:
-            home, source = self._homes[number], self.sources[number]
-            if isinstance(source, Future) and source.cancelled():
-                raise InputError(
-                    f"shard {number} was lost with its worker, and Dask cannot make it again. Give shards as delayed "
-                    "objects, functions or computed futures, not as scattered data."
-                )
-            here, there = ((), [as_future(self.client, source, home)]) if is_remote(source) else ((source,), [])
-            tasks.append((home, self._serve(home, Request([], [number], "load", here), *there)))
-        self._replies(tasks)
+        new = {self._homes[number] for number in numbers} - self._leases.keys()
+        for home in new:
+            self._leases[home] = Errand(self.client, home, Lease, self._key, actor=True)
+        self._wait([self._leases[home] for home in new])
+        with ExitStack() as held:
+            self._replies([self._deliver(number, held) for number in numbers])
+
+    def _deliver(self, number: int, held: ExitStack) -> Errand:
+        home, source = self._homes[number], self.sources[number]
+        if not is_remote(source):
+            return self._serve(held, home, Request([], [number], "load", (source,)))
+        if not isinstance(source, Future):
+            source = self.client.compute(source, workers=[home], allow_other_workers=True)
+            held.callback(source.release)
+        elif source.cancelled():
+            raise InputError(
+                f"shard {number} was lost with its worker, and Dask cannot make it again. Give shards as delayed "
+                "objects, functions or computed futures, not as scattered data."
+            )
+        return self._serve(held, home, Request([], [number], "load", ()), source)
 
     def _call(self, numbers: list[int], step: str, arguments: tuple[Any, ...], updates: list[Any]) -> dict[int, Any]:
         shares: dict[str, list[int]] = {}
         for number in sorted(numbers):
             shares.setdefault(self._homes[number], []).append(number)
-        requests = {home: Request(updates, share, step, arguments) for home, share in shares.items()}
-        return self._replies([(home, self._serve(home, request)) for home, request in requests.items()])
+        with ExitStack() as held:
+            return self._replies(
+                [self._serve(held, home, Request(updates, share, step, arguments)) for home, share in shares.items()]
+            )
 
-    def _serve(self, home: str, request: Request, *loaded: Future) -> Future:
+    def _serve(self, held: ExitStack, home: str, request: Request, *loaded: Future) -> Errand:
         message = cloudpickle.dumps(request)
         self.n_bytes += len(message)
-        return self._submit(home, serve, self._key, message, *loaded)
+        errand = Errand(self.client, home, serve, self._key, message, *loaded)
+        held.callback(errand.release)
+        return errand
 
-    def _submit(self, home: str, *call: Any, **options: Any) -> Future:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")  # it is used once, so scattering saves nothing
-            return self.client.submit(*call, workers=[home], allow_other_workers=False, pure=False, **options)
-
-    def _replies(self, tasks: list[tuple[str, Future]]) -> dict[int, Any]:
-        self._wait(tasks)
-        results, lost = {}, set()
-        for (home, _), message in zip(tasks, self._fetch(tasks), strict=True):
-            if message is None:
-                lost.add(home)
-                continue
+    def _replies(self, errands: list[Errand]) -> dict[int, Any]:
+        results = {}
+        for message in self._wait(errands):
             self.n_bytes += len(message)
             reply = pickle.loads(message)
             for text, about_input in reply.warnings:
@@ -130,35 +133,22 @@ class Crew:
             if reply.error:
                 raise reply.error
             results.update(reply.results)
-        self._give_up(lost)
         return dict(sorted(results.items()))
 
-    def _fetch(self, tasks: list[tuple[str, Future]]) -> list[bytes | None]:
-        """A worker may die between finishing a task and handing over its result, for which `gather` waits for ever."""
-        futures = [future for _, future in tasks]
-        while True:
-            with suppress(TimeoutError, KilledWorker, FutureCancelledError):
-                return [future.result(timeout=_POLL) for future in futures]
-            self._wait(tasks)
-
-    def _wait(self, tasks: list[tuple[str, Future]]) -> None:
+    def _wait(self, errands: list[Errand]) -> list[bytes]:
         """Let every task end, on the workers that live, so that no step is still running when the next begins."""
         lost: set[str] = set()
-        while waiting := [future for home, future in tasks if home not in lost and not future.done()]:
-            try:
-                waiting[0].exception(timeout=_POLL)
-            except (TimeoutError, FutureCancelledError):
-                lost = self._sites.keys() - self.client.nthreads().keys()
-        for home, future in tasks:
-            if future.cancelled() or (future.status == "error" and isinstance(future.exception(), KilledWorker)):
-                lost.add(home)
-        self._give_up(lost)
+        while wait([each.outcome for each in errands if each.home not in lost], timeout=_POLL).not_done:
+            lost = self._leases.keys() - self.client.nthreads().keys()
+        messages = [(each.home, each.outcome.result()) for each in errands if each.home not in lost]
+        self._give_up(lost | {home for home, message in messages if message is None})
+        return [message for _, message in messages if message is not None]
 
     def _give_up(self, workers: set[str]) -> None:
         if not workers:
             return
-        for worker in workers:
-            self._sites.pop(worker, None)
+        for worker in workers & self._leases.keys():
+            self._leases.pop(worker).release()
         for number in [number for number, home in self._homes.items() if home in workers]:
             del self._homes[number]
             self._losses[number] += 1

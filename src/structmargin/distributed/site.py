@@ -1,12 +1,12 @@
 """What a worker keeps for one run: its shards, and a copy of the shared weights."""
 
+import gc
 import pickle
 import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
 
 import cloudpickle
 import numpy as np
@@ -19,7 +19,7 @@ from ..solvers.solve import one_blas_thread
 from ..threads import Threads
 from .shard import Shard
 
-_sites: "WeakValueDictionary[str, Site]" = WeakValueDictionary()
+_sites: dict[str, "Site"] = {}
 _ONE_AT_A_TIME = ("validate", "weigh", "survey", "pose")  # the shards share these steps' arguments, which may change
 
 
@@ -33,14 +33,28 @@ class Request(NamedTuple):
 class Reply(NamedTuple):
     results: dict[int, Any]
     warnings: list[tuple[str, bool]]  # each one's text, and whether it is about the input
-    error: InputError | None
+    error: Exception | None
+
+
+class Lease:
+    """Keeps a site on its worker. It is a Dask actor: never moved or spilled, and freed however the driver leaves."""
+
+    def __init__(self, key: str) -> None:
+        self._key, self._site = key, Site()
+        _sites[key] = self._site
+
+    def __del__(self) -> None:
+        if _sites.get(self._key) is self._site:  # a worker that was given up may have been leased again
+            del _sites[self._key]
+        failed = self._site.failed
+        del self._site
+        if failed:  # the error's traceback holds shards in a cycle, which an idle worker would never collect
+            gc.collect()
 
 
 class Site:
-    """A Dask actor, so that it is never moved or spilled, and is freed when the driver leaves for any reason."""
-
-    def __init__(self, key: str) -> None:
-        _sites[key] = self
+    def __init__(self) -> None:
+        self.failed = False
         self.shards: dict[int, Shard] = {}
         self.shared: Any = None
         self._spares: list[Iterate] = []
@@ -110,13 +124,23 @@ def serve(key: str, request: bytes, *loaded: Any) -> bytes | None:
         warnings.simplefilter("always", UserWarning)
         try:
             results = site.answer(pickle.loads(request), loaded)
-        except InputError as fault:
-            error = fault
-            if fault.__cause__:  # a pickle drops it, and it shows where a user's own code failed
-                fault.add_note("".join(["On the worker:\n", *traceback.format_exception(fault.__cause__)]))
+        except Exception as fault:
+            site.failed, error = True, _for_the_driver(fault)
     said = [
         (str(each.message), issubclass(each.category, InputWarning))
         for each in caught
         if issubclass(each.category, UserWarning)
     ]
     return cloudpickle.dumps(Reply(results, said, error))
+
+
+def _for_the_driver(error: Exception) -> Exception:
+    """A pickle drops the traceback and the cause, which show where a user's own code failed, so they go in a note."""
+    origin = error.__cause__ if isinstance(error, InputError) else error
+    try:
+        pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        error = RuntimeError(f"{type(error).__name__}: {error}")
+    if origin:
+        error.add_note("".join(["On the worker:\n", *traceback.format_exception(origin)]))
+    return error

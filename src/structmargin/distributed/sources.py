@@ -3,7 +3,7 @@
 from typing import Any
 
 import dask
-from distributed import Client, Future
+from distributed import Future
 
 from ..errors import InputError
 
@@ -28,7 +28,3 @@ def _has_remote_part(shard: Any) -> bool:
 
 def _together(*parts: Any) -> tuple[Any, ...]:
     return parts
-
-
-def as_future(client: Client, source: Any, worker: str) -> Future:
-    return source if isinstance(source, Future) else client.compute(source, workers=[worker], allow_other_workers=True)

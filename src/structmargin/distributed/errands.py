@@ -1,0 +1,36 @@
+"""A Dask task for one worker: sending it, fetching its result, and letting it go."""
+
+import asyncio
+import warnings
+from typing import Any
+
+from distributed import Client, KilledWorker
+from distributed.client import FutureCancelledError
+
+
+class Errand:
+    """`outcome` is a standard future for the task's reply, or for None if the task was lost with its worker.
+
+    It is to be polled in place of Dask's future. A timeout there cancels a transfer that is under way, so that a large
+    reply never arrives, and leaves a reference cycle that keeps the task's memory on the worker.
+    """
+
+    def __init__(self, client: Client, home: str, *call: Any, actor: bool = False) -> None:
+        self.home = home
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # it is used once, so scattering saves nothing
+            self._task = client.submit(*call, workers=[home], allow_other_workers=False, pure=False, actor=actor)
+        loop: Any = client.loop
+        self.outcome = asyncio.run_coroutine_threadsafe(self._follow(actor), loop.asyncio_loop)
+
+    async def _follow(self, actor: bool) -> bytes | None:
+        try:
+            if not actor:
+                return await self._task.result()
+            return None if await self._task.exception() else b""  # a handle to the actor would keep it alive
+        except (KilledWorker, FutureCancelledError):
+            return None
+
+    def release(self) -> None:
+        """Free the worker now, though a traceback may hold this object for long."""
+        self._task.release()
