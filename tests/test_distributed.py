@@ -21,6 +21,7 @@ from structmargin import InputError, MulticlassSVM, SequenceSVM, StructuralSVM, 
 from structmargin.distributed import rounds
 from structmargin.distributed.cluster import connect
 from structmargin.distributed.crew import Crew
+from structmargin.distributed.messages import Message, Request
 from structmargin.distributed.shard import Shard
 from structmargin.distributed.site import Site
 from structmargin.solvers.dual import Dual
@@ -228,6 +229,15 @@ def test_an_error_that_cannot_be_pickled_comes_back_as_text(client):
     with pytest.raises(RuntimeError, match=r"OSError: .*no such table") as caught:
         distributed.fit(MulticlassSVM(), [read], client)
     assert "in read" in caught.value.__notes__[-1]
+
+
+@pytest.mark.parametrize("n", [3, 30_000])
+def test_a_message_opens_as_arrays_that_kernels_take(client, n):
+    sent = (np.arange(n, dtype=np.int32), np.ones((n, 2)).T, np.arange(2.0 * n)[::2])
+    message = client.submit(lambda there: Message(there.open()), Message(Request([], [], "", sent))).result()
+    for given, arrived in zip(sent, message.open().arguments, strict=True):
+        assert np.array_equal(given, arrived) and arrived.flags.writeable and arrived.flags.aligned
+    assert 0 < message.n_bytes - sum(each.nbytes for each in sent) < 1000
 
 
 def test_a_reply_may_take_longer_to_arrive_than_a_poll(client, monkeypatch):

@@ -64,24 +64,24 @@ def blobs(seed: int, n: int, width: int = 20) -> tuple:
 
 
 def workers(data: Path) -> None:
-    """The same two shards on one worker and on two, which gives the same model. The workers are warm."""
+    """The same two shards on one worker and on two, which gives the same model: three warm runs, in turn."""
     trees = craft(data, "train", 40)[::8]
     jobs = {
         "span parser, an eighth of craft": (GrammarSVM(), [tree.tagged() for tree in trees], trees),
         "slow Python oracle": (StructuralSVM(SlowClasses(), C=0.01), *blobs(1, 200)),
     }
-    seconds: dict = {name: [] for name in jobs}
-    for n_workers in (1, 2):
-        with connect(workers=n_workers) as client:
-            for name, (model, X, y) in jobs.items():
+    with connect(workers=1) as one, connect(workers=2) as two:
+        for name, (model, X, y) in jobs.items():
+            seconds: dict = {one: [], two: []}
+            for client in seconds:
                 distributed.fit(clone(model).set_params(tol=0.9), cut(X[:20], y[:20], 2), client)
+            for client in 3 * [one, two]:
                 start = time.perf_counter()
                 distributed.fit(model, [(X[0::2], y[0::2]), (X[1::2], y[1::2])], client)
-                seconds[name].append(time.perf_counter() - start)
-    for name, (one, two) in seconds.items():
-        print(
-            f"{name}: {one:.1f} s on one worker, {two:.1f} s on two: {one / two:.2f}x, {jobs[name][0].n_iter_} passes"
-        )
+                seconds[client].append(time.perf_counter() - start)
+            cells = [f"{np.median(own):.1f} s ({min(own):.1f}–{max(own):.1f})" for own in seconds.values()]
+            ratio = np.median(seconds[one]) / np.median(seconds[two])
+            print(f"| {name}, {model.n_iter_} passes | {' | '.join(cells)} | {ratio:.2f} |", flush=True)
 
 
 def driver_peak(n: int) -> float:

@@ -47,12 +47,15 @@ def test_a_tie_moves_the_weights_but_not_the_dual():
     assert iterate.w == pytest.approx(free)
 
 
-def test_the_shards_changes_as_dense_vectors():
+@pytest.mark.parametrize("size", [0, 1, 9, 2**15, 2**15 + 1, 100_000])
+def test_the_shards_changes_as_dense_vectors(size):
     rng = np.random.default_rng(0)
-    dense = rng.normal(size=(4, 9)) * (rng.random((4, 9)) < [[0.5], [0], [0.5], [1]])
-    changes = Changes.of([np.flatnonzero(row) for row in dense], [row[row != 0] for row in dense])
-    w, reach, steps, zeros = rng.normal(size=9), rng.random(9), rng.random(4), np.zeros(9)
-    gram, with_w = changes.products(changes.values * reach[changes.indices], w, zeros)
+    dense = rng.normal(size=(4, size)) * (rng.random((4, size)) < [[0.5], [0], [1e-4], [0.9]])
+    dense[0, -1:] = 1.0
+    changes = Changes.of([np.flatnonzero(row).astype(np.int32) for row in dense], [row[row != 0] for row in dense])
+    w, reach, steps = rng.normal(size=size), rng.random(size), rng.random(4)
+    gram, with_w = changes.products(changes.values * reach[changes.indices], w)
     assert gram == pytest.approx(dense * reach @ dense.T) and with_w == pytest.approx(dense * reach @ w)
-    indices, values = changes.combine(steps, zeros)
-    assert sorted(indices) == list(range(9)) and values == pytest.approx((steps @ dense)[indices]) and not zeros.any()
+    indices, values = changes.combine(steps)
+    assert np.array_equal(np.sort(indices), np.flatnonzero(dense.any(axis=0)))
+    assert np.allclose(values, (steps @ dense)[indices], rtol=0, atol=1e-12)

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import dask
 from distributed import Client, LocalCluster, get_client
 
 from .. import __version__
 from ..errors import InputError
 
 WAIT = 60.0  # seconds to wait for a worker where the cluster has none
+# By Dask's default, malloc returns large blocks to the system at once, and every batch waits for new pages.
+_KEEP_FREED_MEMORY = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 
 
 @contextmanager
@@ -28,6 +31,7 @@ def connect(scheduler: str | None = None, workers: int | None = None) -> Iterato
     # Without a dashboard the scheduler still serves HTTP, by default on every interface.
     http = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     with (
+        dask.config.set(_KEEP_FREED_MEMORY),
         LocalCluster(n_workers=workers, threads_per_worker=1, scheduler_kwargs=http, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

@@ -14,7 +14,8 @@ from distributed import Client, Future
 from ..errors import InputError, InputWarning
 from .cluster import checked_workers
 from .errands import Errand
-from .site import Lease, Request, serve
+from .messages import Message, Request
+from .site import Lease, serve
 from .sources import is_remote
 
 _MAX_LOSSES = 4  # of one shard. One that keeps killing its worker, say for want of memory, must end the run.
@@ -115,8 +116,8 @@ class Crew:
             )
 
     def _serve(self, held: ExitStack, home: str, request: Request, *loaded: Future) -> Errand:
-        message = cloudpickle.dumps(request)
-        self.n_bytes += len(message)
+        message = Message(request)
+        self.n_bytes += message.n_bytes
         errand = Errand(self.client, home, serve, self._key, message, *loaded)
         held.callback(errand.release)
         return errand
@@ -124,8 +125,8 @@ class Crew:
     def _replies(self, errands: list[Errand]) -> dict[int, Any]:
         results = {}
         for message in self._wait(errands):
-            self.n_bytes += len(message)
-            reply = pickle.loads(message)
+            self.n_bytes += message.n_bytes
+            reply = message.open()
             for text, about_input in reply.warnings:
                 if text not in self._said:
                     self._said.add(text)
@@ -135,7 +136,7 @@ class Crew:
             results.update(reply.results)
         return dict(sorted(results.items()))
 
-    def _wait(self, errands: list[Errand]) -> list[bytes]:
+    def _wait(self, errands: list[Errand]) -> list[Any]:
         """Let every task end, on the workers that live, so that no step is still running when the next begins."""
         lost: set[str] = set()
         while wait([each.outcome for each in errands if each.home not in lost], timeout=_POLL).not_done:

@@ -9,7 +9,7 @@ from distributed.client import FutureCancelledError
 
 
 class Errand:
-    """`outcome` is a standard future for the task's reply, or for None if the task was lost with its worker.
+    """`outcome` is a standard future for the task's result (True for an actor), or None if it was lost with its worker.
 
     It is to be polled in place of Dask's future. A timeout there cancels a transfer that is under way, so that a large
     reply never arrives, and leaves a reference cycle that keeps the task's memory on the worker.
@@ -23,11 +23,11 @@ class Errand:
         loop: Any = client.loop
         self.outcome = asyncio.run_coroutine_threadsafe(self._follow(actor), loop.asyncio_loop)
 
-    async def _follow(self, actor: bool) -> bytes | None:
+    async def _follow(self, actor: bool) -> Any:
         try:
             if not actor:
                 return await self._task.result()
-            return None if await self._task.exception() else b""  # a handle to the actor would keep it alive
+            return None if await self._task.exception() else True  # a handle to the actor would keep it alive
         except (KilledWorker, FutureCancelledError):
             return None
 

@@ -14,7 +14,7 @@ from .shard import Outline, Proposal
 from .vectors import Changes, scaled_by_feature
 
 _ROUND_COST = 3e7  # nanoseconds for a round's messages, however small
-_LARGE_CHANGE = 1_200_000  # weights
+_LARGE_CHANGE = 700_000  # weights
 
 
 class Rounds:
@@ -30,7 +30,7 @@ class Rounds:
         self._n_examples = sum(sizes.values())
         self._slacks: np.ndarray | None = None
         self._caution = len(outlines) ** 0.5
-        self._gain, self._n_changed, self._zeros = 0.0, 0, np.zeros(self.iterate.space.size)
+        self._gain, self._n_changed = 0.0, 0
         self._last: list[Proposal] = []
 
     def synchronise(self) -> None:
@@ -81,10 +81,10 @@ class Rounds:
     def _polish(self) -> None:
         """Rounds on the stored constraints: two, or more while they cost little beside a search.
 
-        Two shards seldom undo each other's work, so they take none where their changes are large.
+        Two shards seldom undo each other's work, so one is enough where their changes are large.
         """
         cost = _ROUND_COST + 10 * self.iterate.space.size + 100 * self._n_changed
-        least = 0 if len(self._last) <= 2 and self._n_changed > _LARGE_CHANGE else 2
+        least = 1 if len(self._last) <= 2 and self._n_changed > _LARGE_CHANGE else 2
         n_rounds = int(np.clip(max(each.search_cost for each in self._last) / (4 * cost), least, 8))
         for number in range(1, n_rounds + 1):
             self._change("recentre")
@@ -102,9 +102,9 @@ class Rounds:
         proposals = self.crew.call("propose", step, probe)
         each = list(proposals.values())
         changes = Changes.of([one.indices for one in each], [one.values for one in each])
-        steps = best_steps(each, changes, self.iterate, self._zeros)
+        steps = best_steps(each, changes, self.iterate)
         self.crew.tell("commit", dict(zip(proposals, steps.tolist(), strict=True)))
-        self._change("add", *changes.combine(steps, self._zeros))
+        self._change("add", *changes.combine(steps))
         self._n_changed = len(changes.indices)
         self._change("average", self.iterate.n_passes)
         self._note(each, steps)
@@ -142,7 +142,7 @@ class Rounds:
         return np.zeros(self._n_examples) if self._slacks is None else self._slacks
 
 
-def best_steps(proposals: list[Proposal], changes: Changes, iterate: Iterate, zeros: np.ndarray) -> np.ndarray:
+def best_steps(proposals: list[Proposal], changes: Changes, iterate: Iterate) -> np.ndarray:
     """The step of each proposal, between 0 and 1, that raises the dual most. Any such steps keep β feasible.
 
     This is exact but for bounded weights, where it maximises a lower bound that touches at step 0.
@@ -150,7 +150,7 @@ def best_steps(proposals: list[Proposal], changes: Changes, iterate: Iterate, ze
     curvatures = np.array([each.curvature for each in proposals])
     slopes = np.array([each.after - each.before for each in proposals]) + curvatures / 2
     untied = scaled_by_feature(iterate.space, changes.indices, changes.values, 1 / iterate.ease)  # changes of Σ β a
-    gram, with_w = changes.products(untied, iterate.w, zeros)
+    gram, with_w = changes.products(untied, iterate.w)
     slopes, hessian = slopes - with_w, gram + np.diag(curvatures)
     steps = np.full(len(slopes), np.clip(slopes.sum() / max(hessian.sum(), 1e-300), 0, 1))
     for _ in range(20):

@@ -6,7 +6,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -17,23 +17,11 @@ from ..scoring.space import Space
 from ..solvers.iterate import Iterate
 from ..solvers.solve import one_blas_thread
 from ..threads import Threads
+from .messages import Message, Reply, Request
 from .shard import Shard
 
 _sites: dict[str, "Site"] = {}
 _ONE_AT_A_TIME = ("validate", "weigh", "survey", "pose")  # the shards share these steps' arguments, which may change
-
-
-class Request(NamedTuple):
-    updates: list[tuple[Any, ...]]  # what has happened since the last request: a method of `Site` and its arguments
-    numbers: list[int]  # the shards that are to take the step
-    step: str  # a method of `Shard`, or "load"
-    arguments: tuple[Any, ...]
-
-
-class Reply(NamedTuple):
-    results: dict[int, Any]
-    warnings: list[tuple[str, bool]]  # each one's text, and whether it is about the input
-    error: Exception | None
 
 
 class Lease:
@@ -115,7 +103,7 @@ class Site:
         self._spares.append(spare)
 
 
-def serve(key: str, request: bytes, *loaded: Any) -> bytes | None:
+def serve(key: str, request: Message, *loaded: Any) -> Message | None:
     """The task behind every step. None says that this worker has restarted and lost its site."""
     if (site := _sites.get(key)) is None:
         return None
@@ -123,7 +111,7 @@ def serve(key: str, request: bytes, *loaded: Any) -> bytes | None:
     with warnings.catch_warnings(record=True) as caught, one_blas_thread():
         warnings.simplefilter("always", UserWarning)
         try:
-            results = site.answer(pickle.loads(request), loaded)
+            results = site.answer(request.open(), loaded)
         except Exception as fault:
             site.failed, error = True, _for_the_driver(fault)
     said = [
@@ -131,7 +119,7 @@ def serve(key: str, request: bytes, *loaded: Any) -> bytes | None:
         for each in caught
         if issubclass(each.category, UserWarning)
     ]
-    return cloudpickle.dumps(Reply(results, said, error))
+    return Message(Reply(results, said, error))
 
 
 def _for_the_driver(error: Exception) -> Exception:

@@ -1,5 +1,6 @@
 """Compiled work on the shards' changes of the weights, which are long sparse vectors."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ from ..jit import lean_kernel
 from ..ragged import bounds_of
 from ..scoring.space import Space
 
+_WINDOW = 2**15  # weights; the vectors meet in a dense stretch of this length, which stays in the cache
+
 
 class Changes(NamedTuple):
-    """Sparse vectors laid end to end. The methods take a dense vector of zeros to work in, and leave it so."""
+    """Sparse vectors with rising indices, laid end to end."""
 
     bounds: np.ndarray
     indices: np.ndarray
@@ -22,18 +25,24 @@ class Changes(NamedTuple):
             bounds_of(np.array([len(each) for each in indices])), np.concatenate(indices), np.concatenate(values)
         )
 
-    def products(self, scaled: np.ndarray, w: np.ndarray, zeros: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def products(self, scaled: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With `scaled` in place of the values on one side: the vectors' products with each other, and with w."""
         count = len(self.bounds) - 1
-        gram, with_w = np.empty((count, count)), np.empty(count)
-        _products(self.bounds, self.indices, self.values, scaled, w, zeros, gram, with_w)
-        return gram, with_w
+        gram, with_w = np.zeros((count, count)), np.zeros(count)
+        _products(self._cuts(), self.indices, self.values, scaled, w, np.zeros(_WINDOW), gram, with_w)
+        return gram + np.tril(gram, -1).T, with_w
 
-    def combine(self, steps: np.ndarray, zeros: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def combine(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Σ step·vector, as distinct indices and their values."""
         indices, values = np.empty_like(self.indices), np.empty_like(self.values)
-        count = _combine(self.bounds, self.indices, self.values, steps, zeros, indices, values)
+        count = _combine(self._cuts(), self.indices, self.values, steps, np.zeros(_WINDOW), indices, values)
         return indices[:count], values[:count]
+
+    def _cuts(self) -> np.ndarray:
+        """Where each window starts in each vector, and a last row of the vectors' ends."""
+        starts = np.arange(0, int(self.indices.max(initial=0)) + 1, _WINDOW, dtype=self.indices.dtype)
+        columns = [np.append(a + self.indices[a:b].searchsorted(starts), b) for a, b in pairwise(self.bounds)]
+        return np.column_stack(columns).astype(np.uint64)
 
 
 def scaled_by_feature(space: Space, indices: np.ndarray, values: np.ndarray, factors: np.ndarray) -> np.ndarray:
@@ -68,7 +77,7 @@ def _scale(
 
 @lean_kernel
 def _products(
-    bounds: np.ndarray,
+    cuts: np.ndarray,
     indices: np.ndarray,
     values: np.ndarray,
     scaled: np.ndarray,
@@ -77,26 +86,26 @@ def _products(
     gram: np.ndarray,
     with_w: np.ndarray,
 ) -> None:
-    for a in range(len(with_w)):
-        own = along = 0.0
-        for k in range(bounds[a], bounds[a + 1]):
-            own += scaled[k] * values[k]
-            along += scaled[k] * w[indices[k]]
-            if a:
-                zeros[indices[k]] = scaled[k]
-        gram[a, a], with_w[a] = own, along
-        for b in range(a):
-            total = 0.0
-            for k in range(bounds[b], bounds[b + 1]):
-                total += values[k] * zeros[indices[k]]
-            gram[a, b] = gram[b, a] = total
-        for k in range(bounds[a], bounds[a + 1] if a else 0):
-            zeros[indices[k]] = 0.0
+    """Fills the lower triangle of `gram`."""
+    for window in range(len(cuts) - 1):
+        for a in range(len(with_w)):
+            along = 0.0
+            for k in range(cuts[window, a], cuts[window + 1, a]):
+                along += scaled[k] * w[np.uint64(indices[k])]
+                zeros[indices[k] & (_WINDOW - 1)] = scaled[k]
+            with_w[a] += along
+            for b in range(a + 1):
+                total = 0.0
+                for k in range(cuts[window, b], cuts[window + 1, b]):
+                    total += values[k] * zeros[indices[k] & (_WINDOW - 1)]
+                gram[a, b] += total
+            for k in range(cuts[window, a], cuts[window + 1, a]):
+                zeros[indices[k] & (_WINDOW - 1)] = 0.0
 
 
 @lean_kernel
 def _combine(
-    bounds: np.ndarray,
+    cuts: np.ndarray,
     indices: np.ndarray,
     values: np.ndarray,
     steps: np.ndarray,
@@ -104,12 +113,14 @@ def _combine(
     out_indices: np.ndarray,
     out_values: np.ndarray,
 ) -> int:
-    for a in range(len(steps)):
-        for k in range(bounds[a], bounds[a + 1]):
-            zeros[indices[k]] += steps[a] * values[k]
     count = 0
-    for index in indices:
-        if zeros[index] != 0.0:
-            out_indices[count], out_values[count], zeros[index] = index, zeros[index], 0.0
-            count += 1
+    for window in range(len(cuts) - 1):
+        for a in range(len(steps)):
+            for k in range(cuts[window, a], cuts[window + 1, a]):
+                zeros[indices[k] & (_WINDOW - 1)] += steps[a] * values[k]
+        for a in range(len(steps)):
+            for k in range(cuts[window, a], cuts[window + 1, a]):
+                place = indices[k] & (_WINDOW - 1)
+                out_indices[count], out_values[count], zeros[place] = indices[k], zeros[place], 0.0
+                count += out_values[count] != 0.0
     return count

@@ -60,7 +60,7 @@ class Iterate:
         """Add a sparse vector with distinct indices to the weights before their bounds."""
         if len(self.unclipped):
             self.space.plain(self.w)[:] = self.unclipped
-        self.w[indices] += values
+        _add(self.w, indices, values)
         self._set_plain(self.space.plain(self.w))
 
     def follow(self, other: "Iterate") -> None:
@@ -69,12 +69,13 @@ class Iterate:
 
     def return_to(self, other: "Iterate") -> tuple[np.ndarray, np.ndarray]:
         """Follow the other again, and give what `add` needs to turn its w into what this one was."""
-        indices, values = np.empty(len(self.w), np.int64), np.empty(len(self.w))  # only the pages used take memory
+        index = np.int32 if len(self.w) < 2**31 else np.int64
+        indices, values = np.empty(len(self.w), index), np.empty(len(self.w))  # only the pages used take memory
         bounded = len(self.unclipped)
         indices[:bounded], values[:bounded] = np.arange(bounded), self.unclipped - other.unclipped
         self.w[:bounded], self.unclipped[:] = other.w[:bounded], other.unclipped
         count = _return_to(self.w, other.w, bounded, indices, values)
-        return indices[:count].astype(np.int32 if len(self.w) < 2**31 else np.int64), values[:count].copy()
+        return indices[:count].copy(), values[:count].copy()
 
     def dual_value(self, gain: float) -> float:
         """The dual objective, given its terms without w. With a prior or bounds, the last is ½‖w₀‖² − ½‖w‖²."""
@@ -166,6 +167,12 @@ def _recentre(
             pull[k] = (new_reach[f] - 1) * centre[j]
             w[j] = (free + pull[k]) * ease
         at += places[f, 2]
+
+
+@lean_kernel
+def _add(w: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
+    for k in range(len(indices)):
+        w[np.uint64(indices[k])] += values[k]
 
 
 @lean_kernel

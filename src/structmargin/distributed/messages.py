@@ -1,0 +1,44 @@
+"""What travels between the driver and a worker."""
+
+import pickle
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+
+_APART = 2**16  # bytes; a smaller array is not worth a frame of its own
+
+
+class Request(NamedTuple):
+    updates: list[tuple[Any, ...]]  # what has happened since the last request: a method of `Site` and its arguments
+    numbers: list[int]  # the shards that are to take the step
+    step: str  # a method of `Shard`, or "load"
+    arguments: tuple[Any, ...]
+
+
+class Reply(NamedTuple):
+    results: dict[int, Any]
+    warnings: list[tuple[str, bool]]  # each one's text, and whether it is about the input
+    error: Exception | None
+
+
+class Message:
+    """A pickle, which a scheduler passes on unread. Large arrays go beside it, so that no one on the way copies them.
+
+    They must not change until it has arrived.
+    """
+
+    def __init__(self, content: Request | Reply) -> None:
+        self._arrays: list[np.ndarray] = []
+        self._pickle = cloudpickle.dumps(content, protocol=5, buffer_callback=self._keeps_inside)
+        self.n_bytes = len(self._pickle) + sum(map(len, self._arrays))
+
+    def _keeps_inside(self, buffer: pickle.PickleBuffer) -> bool:
+        array = np.frombuffer(buffer.raw(), np.uint8)
+        if len(array) >= _APART:
+            self._arrays.append(array)
+        return len(array) < _APART
+
+    def open(self) -> Any:
+        """The arrays are copies, since those from the network may be unaligned or read-only."""
+        return pickle.loads(self._pickle, buffers=[array.copy().data for array in self._arrays])
