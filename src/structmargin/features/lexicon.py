@@ -6,11 +6,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from ..jit import inline, kernel
+from ..jit import inline, kernel, lean_kernel, pasted
 from ..lanes import intrinsic, prefetch
 from .strings import PADDING, Strings
 
-_AHEAD = 32  # strings between asking for a slot of the table and reading it; what the slot points to is asked for later
+_BLOCK = 256  # strings that take each step together, so that their waits for memory overlap
+_HEAD = 16  # bytes that are hashed and compared with no loop, whose uncertain end would cost more than the work
+_MASKS = np.tri(_HEAD + 1, _HEAD, -1, np.uint8).view(np.uint64) * np.uint64(0xFF)  # row n keeps n bytes of two words
+_HALF, _LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
 
 
 class Lexicon:
@@ -49,8 +52,8 @@ class Lexicon:
         return self._look_up(strings, add=True)
 
     def _look_up(self, strings: Strings, add: bool) -> np.ndarray:
-        numbers = np.empty(len(strings), np.int32)
-        codes = hashes(strings)
+        numbers, codes = np.empty(len(strings), np.int32), np.empty(len(strings), np.uint64)
+        _quick_hash(strings.data, strings.starts, codes)
         count = _look_up(
             strings.data, strings.starts, codes, self._data, self._starts, self._table, self._count, add, numbers
         )
@@ -111,7 +114,46 @@ def _hash(data: np.ndarray, starts: np.ndarray, codes: np.ndarray) -> None:
         codes[i] = _mix(state, np.uint64(0))
 
 
-@kernel
+@pasted
+def _head(data: np.ndarray, start: int, length: int) -> tuple[np.uint64, np.uint64]:
+    kept = np.uint64(min(length, _HEAD))
+    return _load(data, start) & _MASKS[kept, 0], _load(data, start + 8) & _MASKS[kept, 1]
+
+
+@lean_kernel
+def _quick_hash(data: np.ndarray, starts: np.ndarray, codes: np.ndarray) -> None:
+    """Unlike `hashes`, this reaches no file."""
+    for i in range(len(codes)):
+        start, length = starts[i], starts[i + 1] - 1 - starts[i]
+        first, second = _head(data, start, length)
+        state = _mix(_mix(np.uint64(0), first), second)
+        for offset in range(_HEAD, length, 8):
+            state = _mix(state, _load(data, start + min(offset, length - 8)))
+        codes[i] = _mix(state, np.uint64(length))
+
+
+@pasted
+def _same(data: np.ndarray, start: int, length: int, known_data: np.ndarray, known: int, next_known: int) -> bool:
+    if next_known - 1 - known != length:
+        return False
+    (a, b), (c, d) = _head(data, start, length), _head(known_data, known, length)
+    difference = (a ^ c) | (b ^ d)
+    for offset in range(_HEAD, length, 8):
+        at = min(offset, length - 8)
+        difference |= _load(data, start + at) ^ _load(known_data, known + at)
+    return difference == 0
+
+
+@pasted
+def _probe(table: np.ndarray, slot: np.uint64, code: np.uint64) -> tuple[np.uint64, Any]:
+    """From a slot on, the first that is empty or has the code's high half; and its number, or -1."""
+    slot &= np.uint64(len(table) - 1)
+    while table[slot] != 0 and table[slot] >> _HALF != code >> _HALF:
+        slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
+    return slot, np.int64(table[slot] & _LOW) - 1
+
+
+@lean_kernel
 def _look_up(
     data: np.ndarray,
     starts: np.ndarray,
@@ -124,36 +166,31 @@ def _look_up(
     numbers: np.ndarray,
 ) -> int:
     """Linear probing. The caller has made room for every string to be new. Returns the new count."""
-    mask, half, low = np.uint64(len(table) - 1), np.uint64(32), np.uint64(0xFFFFFFFF)
-    for i in range(len(codes)):
-        if i + _AHEAD < len(codes):
-            prefetch(table, codes[i + _AHEAD] & mask)
-            prefetch(known_starts, table[codes[i + _AHEAD // 2] & mask] & low)
-            likely = np.int64(table[codes[i + _AHEAD // 4] & mask] & low)
-            prefetch(known_data, known_starts[likely - (likely > 0)])
-        start, length = starts[i], starts[i + 1] - 1 - starts[i]
-        slot, tag = codes[i] & mask, codes[i] >> half
-        number: Any = -1
-        while table[slot] != 0:
-            if table[slot] >> half == tag:
-                candidate = np.int64(table[slot] & low) - 1
-                known = known_starts[candidate]
-                if known_starts[candidate + 1] - 1 - known == length:
-                    done, difference = 0, np.uint64(0)
-                    while length - done >= 8:
-                        difference |= _load(data, start + done) ^ _load(known_data, known + done)
-                        done += 8
-                    difference |= _low_bytes(_load(data, start + done) ^ _load(known_data, known + done), length - done)
-                    if difference == 0:
-                        number = candidate
-                        break
-            slot = (slot + np.uint64(1)) & mask
-        if number < 0 and add:
-            number, known = count, known_starts[count]
-            count += 1
-            for offset in range(length + 1):
-                known_data[known + offset] = data[start + offset]
-            known_starts[count] = known + length + 1
-            table[slot] = tag << half | np.uint64(count)
-        numbers[i] = number
+    one = np.uint64(1)
+    for first in range(0, len(codes), _BLOCK):
+        block: Any = np.uint64(first), np.uint64(min(first + _BLOCK, len(codes)))
+        for i in range(*block):
+            prefetch(table, codes[i] & np.uint64(len(table) - 1))
+        for i in range(*block):
+            numbers[i] = likely = _probe(table, codes[i], codes[i])[1]
+            prefetch(known_starts, likely)
+        for i in range(*block):
+            prefetch(known_data, known_starts[np.uint64(max(numbers[i], 0))])
+        for i in range(*block):
+            start, length, slot = starts[i], starts[i + one] - 1 - starts[i], codes[i]
+            number: Any = np.int64(numbers[i])
+            if number < 0 and add:  # it may have come earlier in this block
+                slot, number = _probe(table, slot, codes[i])
+            while number >= 0 and not _same(
+                data, start, length, known_data, known_starts[np.uint64(number)], known_starts[np.uint64(number + 1)]
+            ):
+                slot, number = _probe(table, _probe(table, slot, codes[i])[0] + one, codes[i])
+            if number < 0 and add:
+                number, known = count, known_starts[count]
+                count += 1
+                for offset in range(length + 1):
+                    known_data[np.uint64(known + offset)] = data[np.uint64(start + offset)]
+                known_starts[count] = known + length + 1
+                table[slot] = codes[i] >> _HALF << _HALF | np.uint64(count)
+            numbers[i] = number
     return count

@@ -12,7 +12,7 @@ from numba import types
 
 from ..cpython import as_double, as_utf8, clear_error, dict_next, error, list_item, list_size, tuple_item, tuple_size
 from ..jit import inline, locked_kernel
-from ..lanes import intrinsic
+from ..lanes import intrinsic, prefetch
 from .strings import PADDING, Strings
 
 _KINDS = (str, list, tuple, dict, float, bool, int, np.float64, np.float32, np.bool_, np.int64, np.int32)
@@ -21,6 +21,7 @@ _STR, _LIST, _TUPLE, _DICT, _FIRST_NUMBER = range(5)
 _TYPE_FIELD = object.__basicsize__ - 8  # an object's header ends with the address of its type
 _DONE, _UNUSUAL, _FULL = range(3)
 _COLON = ord(":")
+_PAGE = 4096  # bytes, or a divisor of them: reading past a string is safe within its page
 
 _word = types.int64  # an address or a size
 
@@ -74,7 +75,10 @@ def _append(text: int, data: np.int64, size: int, room: int, length_at: np.int64
     length = _peek(length_at)
     if size + length >= room:
         return -_FULL
-    _copy(data + size, source, length)
+    if length <= PADDING and source & (_PAGE - 1) <= _PAGE - PADDING:  # a fixed size needs no call and no branch
+        _copy(data + size, source, PADDING)
+    else:
+        _copy(data + size, source, length)
     return size + length + 1
 
 
@@ -108,6 +112,7 @@ def _spell(
                 return _FULL
             name = scratch[2] if is_dict else list_item(token, item) if is_list else tuple_item(token, item)
             item += 1
+            prefetch(data, name + _PAGE - out)  # strings that were made in order mostly lie in order
             end, value = _append(name, out, size, room, at), 1.0
             if is_dict and end > 0:
                 kind, number = _peek(scratch[3] + type_field), _FIRST_NUMBER

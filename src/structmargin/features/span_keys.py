@@ -199,7 +199,7 @@ def look_up(keys: np.ndarray, table: np.ndarray, indptr: np.ndarray, indices: np
     """The numbers of the keys that the table has, row by row."""
     mask, count, last = np.uint64(len(table) - 1), 0, np.uint64(SLOTS - 1)
     for row in range(len(keys)):
-        ahead = keys[min(row + 2, len(keys) - 1)]
+        ahead = keys[min(row + 8, len(keys) - 1)]
         for t in range(keys.shape[1]):
             prefetch(table, SLOTS * np.int64(ahead[t] & mask))
             key = keys[row, t]

@@ -9,7 +9,7 @@ import numpy as np
 from ..jit import kernel
 from ..storage.checks import integers, require
 
-PADDING = 8  # spare bytes after the last string, which let a reader take eight bytes at a time
+PADDING = 32  # spare bytes after the last string, so that a kernel can take any string's first 32 at once
 END = -1  # closes a string in a list of pieces
 _STORED_SEPARATOR = 0xFF  # never part of UTF-8
 

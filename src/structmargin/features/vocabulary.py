@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..jit import lean_kernel
 from ..limits import FEATURE_INDEX
 from ..scoring.rows import SparseRows
 from ..storage.checks import integers, require
@@ -144,11 +145,32 @@ def entries(attributes: Attributes, numbers: np.ndarray) -> np.ndarray:
 
 def known_rows(indptr: np.ndarray, numbers: np.ndarray, values: np.ndarray, n_features: int) -> SparseRows:
     """Rows without the entries numbered -1."""
-    known = numbers >= 0
-    if not known.all():
-        indptr = indptr - np.searchsorted(np.flatnonzero(~known), indptr)
-        numbers, values = numbers[known], values[known] if len(values) else values
-    return SparseRows(indptr, numbers, values, n_features)
+    given = SparseRows(indptr, numbers, values, n_features)
+    if numbers.min(initial=0) >= 0:
+        return given
+    indptr, numbers, values = np.zeros_like(given.indptr), np.empty_like(given.indices), np.empty_like(given.values)
+    count = _keep_known(given.indptr, given.indices, given.values, indptr, numbers, values)
+    return SparseRows(indptr, numbers[:count], values[:count], n_features)
+
+
+@lean_kernel
+def _keep_known(
+    indptr: np.ndarray,
+    numbers: np.ndarray,
+    values: np.ndarray,
+    new_indptr: np.ndarray,
+    new_numbers: np.ndarray,
+    new_values: np.ndarray,
+) -> int:
+    count = 0
+    for row in range(len(indptr) - 1):
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            new_numbers[np.uint64(count)] = numbers[k]
+            if len(values):
+                new_values[np.uint64(count)] = values[k]
+            count += numbers[k] >= 0
+        new_indptr[row + 1] = count
+    return count
 
 
 def _buckets(names: Strings, n_hash: int) -> np.ndarray:

@@ -13,6 +13,9 @@ from ..lanes import load, prefetch, spread, store
 from .rows import SparseRows
 
 LANES = 8
+CACHED = 2**17  # weights that the processor's own cache holds
+SHORT_ROW = 64  # features of a row that is too short for the processor to run ahead along it
+_ROWS_AHEAD = 3
 Row = tuple[np.ndarray, np.ndarray]  # features, and their values or none where all are 1
 
 
@@ -78,6 +81,15 @@ def fetch_row(row: Row) -> None:
 
 
 @pasted
+def _fetch_parts(features: np.ndarray, matrix: np.ndarray) -> None:
+    n_parts = matrix.shape[1]
+    for feature in features:
+        for part in range(0, min(n_parts, 16 * LANES), LANES):
+            prefetch(matrix, feature * n_parts + part)
+        prefetch(matrix, (feature + 1) * n_parts - 1)
+
+
+@pasted
 def _row(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, r: int) -> Row:
     return indices[indptr[r] : indptr[r + 1]], values[indptr[r] : indptr[r + 1]]
 
@@ -87,8 +99,11 @@ def _multiply(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, chosen: np.ndarray, matrix: np.ndarray, out: np.ndarray
 ) -> None:
     for r in range(len(chosen)):
-        if r + 1 < len(chosen) and chosen[r + 1] != chosen[r] + 1:
-            fetch_row(_row(indptr, indices, values, chosen[r + 1]))
+        near, far = chosen[min(r + _ROWS_AHEAD, len(chosen) - 1)], chosen[min(r + 2 * _ROWS_AHEAD, len(chosen) - 1)]
+        if far != near + _ROWS_AHEAD:
+            fetch_row(_row(indptr, indices, values, far))
+        if matrix.size >= CACHED and indptr[near + 1] - indptr[near] <= SHORT_ROW:
+            _fetch_parts(_row(indptr, indices, values, near)[0], matrix)
         features, own = row = _row(indptr, indices, values, chosen[r])
         if matrix.shape[1] >= LANES:
             score_parts(row, matrix, out[r])

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..jit import callee, pasted
 from ..lanes import prefetch
-from ..scoring.sparse import LANES, Row, add_parts, eased, fetch_row, score_parts
+from ..scoring.sparse import LANES, SHORT_ROW, Row, add_parts, eased, fetch_row, score_parts
 
 # Columns of `blocks`, and kinds of block.
 KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE, REPEATS = range(10)
@@ -22,7 +22,6 @@ SPARSE, DENSE, KERNEL = range(3)
 
 MOST_PARTS = 64  # that are taken all at once, in vectors; `by_part` has this length
 _AHEAD = 6  # features by which a walk along a long row asks for weights early
-_SHORT_ROW = 64  # features of a row that is too short for that
 
 
 @pasted
@@ -242,5 +241,5 @@ def fetch_weights(inputs: Any, w: np.ndarray, cells: np.ndarray, count: int) -> 
         if block >= 0 and blocks[block, KIND] == SPARSE:
             features = sparse_row(inputs, block, row)[0]
             at, stride = blocks[block, OFFSET] + part, blocks[block, PARTS]
-            for k in range(len(features) if len(features) <= _SHORT_ROW else 0):
+            for k in range(len(features) if len(features) <= SHORT_ROW else 0):
                 prefetch(w, at + features[k] * stride)

@@ -20,6 +20,7 @@ import numpy as np
 
 from ..jit import callee, lean_kernel, pasted
 from ..lanes import prefetch
+from ..scoring.sparse import CACHED
 from .cells import (
     DENSE,
     FEATURE_BASE,
@@ -49,7 +50,6 @@ CAPACITY, SOFTNESS, MASS, GAIN, GAP, SLACK = range(6)
 # Entries of the tally.
 ADDED, WORK, NEED_CELLS, NEED_COUNT, NEED_ENTRIES = range(5)
 
-_CACHED = 2**17  # weights that the processor's own cache holds
 _UNDERFLOW = 1e-200  # a product below this may have lost its digits
 _ROUNDING = 1e-10  # a violation must exceed the slack by this share, or it may be a stored constraint again
 
@@ -98,7 +98,7 @@ def _fetch_ahead(order: np.ndarray, position: int, sets: Any, inputs: Any, w: np
         prefetch(floats, head[FLOATS] + k)
     head = heads[order[min(position + 2, last)]]
     fetch_rows(inputs, integers[head[INTEGERS] :], head[CELLS])
-    if len(w) >= _CACHED:
+    if len(w) >= CACHED:
         i = order[min(position + 1, last)]
         fetch_weights(inputs, w, integers[heads[i, INTEGERS] :], heads[i, CELLS])
 
@@ -480,7 +480,7 @@ def visit(
                 tally[NEED_CELLS], tally[NEED_COUNT], tally[NEED_ENTRIES] = n_cells + len(offered), 0, 0
                 return position
             cells, n_cells = listed, _list_cells(cells[: 3 * n_cells], offered, scratch[3], listed, numbers)
-            if len(w) >= _CACHED:
+            if len(w) >= CACHED:
                 fetch_weights(inputs, w, listed[3 * head[CELLS] :], n_cells - head[CELLS])
         score(inputs, w, window, cells, per_cell[:n_cells], scratch[7])
         slack = stored_slack = _violations(sets, i, per_cell, gradient)

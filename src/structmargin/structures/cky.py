@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import inline, kernel, lean_kernel
+from ..jit import inline, kernel, lean_kernel, pasted
 from ..lanes import aligned, load, maximum, spread, store, store_maximum
 
 START, SPLIT, END, BINARY, CHAIN = range(5)  # a node's columns
@@ -27,6 +27,7 @@ BY_LEFT, BY_RIGHT, BY_PARENT, BY_BOTTOM, BY_TOP = range(5)  # rows of Tables.sta
 ABOVE, BELOW = np.arange(2)  # not literals, for each of which Numba would compile a callee anew
 NARROWEST, WIDEST, HOOKED = range(3)  # rows of Chart.widths
 NONE = -np.inf
+_ROUNDING = 1e-9  # the share by which two ways to add up a score may differ
 WIDTH = 8  # the doubles that `load` takes
 
 
@@ -119,14 +120,14 @@ def _row(offsets: np.ndarray, n_symbols: int, layer: int, symbol: int, width: in
     return (n_symbols + symbol) * offsets[0] + before
 
 
-@lean_kernel
+@pasted
 def _score(chart: Chart, layer: int, symbol: int, i: int, j: int) -> float:
     if not chart.written[layer, np.uint64(j - i), np.uint64(symbol)]:
         return NONE
     return chart.rows[np.uint64(_row(chart.offsets, chart.written.shape[2], layer, symbol, j - i) + i)]
 
 
-@lean_kernel
+@pasted
 def _shared(label_start: np.ndarray, labels: np.ndarray, counted: np.ndarray, chain: int, other: int) -> int:
     """The brackets that two chains have in common."""
     a, b, shared = label_start[chain], label_start[other], 0
@@ -138,7 +139,7 @@ def _shared(label_start: np.ndarray, labels: np.ndarray, counted: np.ndarray, ch
     return shared
 
 
-@lean_kernel
+@pasted
 def _open(rows: np.ndarray, offsets: np.ndarray, written: np.ndarray, layer: int, symbol: int, width: int) -> int:
     """Where a symbol's row starts. It is emptied on its first use."""
     row = _row(offsets, written.shape[2], layer, symbol, width)
@@ -149,7 +150,7 @@ def _open(rows: np.ndarray, offsets: np.ndarray, written: np.ndarray, layer: int
     return row
 
 
-@lean_kernel
+@pasted
 def _binary_score(g: Tables, batch: Batch, first: int, rule: int, i: int, k: int, j: int) -> float:
     r, joined = np.uint64(rule), batch.joined
     if not len(joined):
@@ -347,7 +348,7 @@ def _fill(g: Tables, batch: Batch, chart: Chart, s: int, reward: float) -> None:
         _apply_chains(g, batch, chart, n, width, step)
 
 
-@lean_kernel
+@pasted
 def _chain_score(g: Tables, batch: Batch, s: int, u: int, i: int, j: int) -> float:
     score, first, here = batch.rules[g.chain[u, WEIGHT]], batch.word_start[s] + s, batch.span_start[s] + _span(i, j)
     if len(batch.joined):
@@ -377,7 +378,7 @@ def _best_root(g: Tables, batch: Batch, chart: Chart, n: int, barred: int) -> tu
     return best, choice
 
 
-@lean_kernel
+@pasted
 def _best_chain(
     g: Tables, batch: Batch, chart: Chart, s: int, i: int, j: int, top: int, reward: float, barred: int
 ) -> tuple[float, int]:
@@ -395,22 +396,49 @@ def _best_chain(
     return best, choice
 
 
-@lean_kernel
+@pasted
+def _better(
+    g: Tables, batch: Batch, chart: Chart, first: int, span: Any, barred: Any, best: Any, rule: int, k: int
+) -> Any:
+    """The better of `best` and a rule at a split, as (score, rule, split). Ties go to the first rule and split."""
+    (i, j), r = span, np.uint64(rule)
+    score = _score(chart, ABOVE, g.binary[r, LEFT], i, k) + _score(chart, ABOVE, g.binary[r, RIGHT], k, j)
+    if score == NONE or (rule, k) == barred:
+        return best
+    score += _binary_score(g, batch, first, rule, i, k, j)
+    return (score, rule, k) if score > best[0] or (score == best[0] and (rule, k) < (best[1], best[2])) else best
+
+
+@pasted
 def _best_binary(
-    g: Tables, batch: Batch, chart: Chart, first: int, i: int, j: int, parent: int, barred: int, barred_at: int
+    g: Tables, batch: Batch, chart: Chart, s: int, i: int, j: int, parent: int, barred: tuple[int, int]
 ) -> tuple[float, int, int]:
-    best, choice, split = NONE, -1, i
-    for member in range(g.starts[BY_PARENT, parent], g.starts[BY_PARENT, parent + 1]):
-        rule = g.members[np.uint64(member)]
-        low, high = _splits(g, chart, rule, i, j)
-        for k in range(low, high):
-            score = _score(chart, ABOVE, g.binary[np.uint64(rule), LEFT], i, k)
-            score += _score(chart, ABOVE, g.binary[np.uint64(rule), RIGHT], k, j)
-            if score > NONE and (rule != barred or k != barred_at):
-                score += _binary_score(g, batch, first, rule, i, k, j)
-                if score > best:
-                    best, choice, split = score, rule, k
-    return best, choice, split
+    """The best (score, rule, split) but the barred pair. Hooks tell at which splits their rules can reach the best."""
+    first, widths, n_symbols = batch.word_start[s] + s, chart.widths, len(g.root)
+    best: Any = (NONE, np.int64(-1), i)
+    for side in range(2):  # BY_LEFT, BY_RIGHT
+        tag, k = batch.tags[first - s + (j - 1 if side else i)], j - 1 if side else i + 1
+        low, high = (np.int64(tag), tag + 1) if tag >= 0 else (0, g.n_tags)
+        for member in range(g.starts[side, low], g.starts[side, high]):
+            rule = g.members[np.uint64(member)]
+            if g.binary[np.uint64(rule), PARENT] == parent:
+                best = _better(g, batch, chart, first, (i, j), barred, best, rule, k)
+    goal = _score(chart, BELOW, parent, i, j) if barred[0] < 0 else NONE
+    for floor in (goal - _ROUNDING * (1 + abs(goal)), NONE):  # the second is for scores that cancel to few digits
+        member = g.starts[BY_PARENT, parent]
+        while member < g.starts[BY_PARENT, parent + 1] and g.members[member] < g.hook_start[-1]:
+            leader = g.members[member]
+            hook, child = g.binary[leader, GROUP], g.binary[leader, RIGHT]
+            own, end = n_symbols + hook, batch.joined[first + j, g.binary[leader, END]] if len(batch.joined) else 0.0
+            for width in range(widths[NARROWEST, own], min(widths[WIDEST, own], j - i - 1) + 1):
+                hooked = chart.rows[np.uint64(_row(chart.offsets, n_symbols, ABOVE, own, width) + i)]
+                if hooked + _score(chart, ABOVE, child, i + width, j) + end > floor:
+                    for rule in range(leader, g.hook_start[hook + 1]):
+                        best = _better(g, batch, chart, first, (i, j), barred, best, rule, i + width)
+            member += g.hook_start[hook + 1] - leader
+        if best[0] > floor or floor == NONE:
+            break
+    return best
 
 
 @lean_kernel
@@ -420,7 +448,7 @@ def _trace(g: Tables, batch: Batch, chart: Chart, s: int, reward: float, turn: i
     Its choices are numbered: 0 the root, 2t + 1 node t's chain, 2t + 2 its binary rule. If `turn` numbers one, then
     `nodes` holds the best derivation already, and that choice is replaced by the runner-up.
     """
-    n, first, base = batch.word_start[s + 1] - batch.word_start[s], batch.word_start[s] + s, 2 * batch.word_start[s] - s
+    n, base = batch.word_start[s + 1] - batch.word_start[s], 2 * batch.word_start[s] - s
     total, top = _best_root(g, batch, chart, n, g.chain[nodes[base, CHAIN], TOP] if turn == 0 else -1)
     if top < 0:
         return NONE
@@ -438,7 +466,7 @@ def _trace(g: Tables, batch: Batch, chart: Chart, s: int, reward: float, turn: i
         rule, k, bottom = -1, i, g.chain[u, BOTTOM]
         if j > i + 1:
             barred = np.int64(nodes[node, BINARY]) if turn == 2 * t + 2 else -1
-            score, rule, k = _best_binary(g, batch, chart, first, i, j, bottom, barred, np.int64(nodes[node, SPLIT]))
+            score, rule, k = _best_binary(g, batch, chart, s, i, j, bottom, (barred, np.int64(nodes[node, SPLIT])))
             if rule < 0:
                 return NONE
             if barred >= 0:
@@ -467,8 +495,7 @@ def parse_wrongly(g: Tables, batch: Batch, chart: Chart, nodes: np.ndarray, foun
     """
     truth, reward, unbarred = batch.truth, np.float64(0.0), np.int64(-1)
     for s in range(len(found)):
-        n, first = batch.word_start[s + 1] - batch.word_start[s], batch.word_start[s] + s
-        base = 2 * batch.word_start[s] - s
+        n, base = batch.word_start[s + 1] - batch.word_start[s], 2 * batch.word_start[s] - s
         _fill(g, batch, chart, s, reward)
         total = _trace(g, batch, chart, s, reward, unbarred, nodes)
         same = found[s] = total > NONE
@@ -486,7 +513,7 @@ def parse_wrongly(g: Tables, batch: Batch, chart: Chart, nodes: np.ndarray, foun
             if change > best:
                 turn, best = 2 * t + 1, change
             if rule >= 0:
-                change = _best_binary(g, batch, chart, first, i, j, bottom, rule, k)[0]
+                change = _best_binary(g, batch, chart, s, i, j, bottom, (rule, k))[0]
                 change -= _score(chart, BELOW, bottom, i, j)
                 if change > best:
                     turn, best = 2 * t + 2, change
