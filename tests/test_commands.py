@@ -19,6 +19,7 @@ import pytest
 import structmargin
 from structmargin.cli import app, console
 from structmargin.cli.tasks import TASKS, plugin_for
+from structmargin.estimators.base import core_class
 from structmargin.formats import grid
 from structmargin.tasks.multiclass import MulticlassTask
 from tests.command_files import fruit, noisy, refusal, write
@@ -51,10 +52,11 @@ def test_help_imports_nothing_heavy():
     assert not imported_by(*commands) & {"numpy", "numba", "scipy", "sklearn"}
 
 
-def test_predict_imports_neither_scikit_learn_nor_the_compiler(model):
-    run("train", "taxonomy", "fruit.csv", "-o", "tree")
-    run("train", "sequence", write("a.conll", "Ann B-PER\nleft O\n"), "-o", "tagger")
-    commands = ["predict model fruit.csv", "predict tree fruit.csv", "predict tagger a.conll"]
+def test_commands_import_neither_scikit_learn_nor_the_compiler(model):
+    write("a.conll", "Ann B-PER\nleft O\n")
+    commands = ["train taxonomy fruit.csv -o tree", "train sequence a.conll -o tagger --max-iter 1"]
+    commands += ["tune multiclass fruit.csv -o tuned --grid 1,2"]
+    commands += ["predict model fruit.csv", "predict tree fruit.csv", "predict tagger a.conll"]
     for command in commands:
         assert run(*command.split()).status == 0  # fills the cache
     assert not imported_by(*commands) & {"sklearn", "pandas", "matplotlib", "scipy.linalg"}
@@ -76,7 +78,9 @@ def test_every_parameter_has_an_option(task):
         option.name for option in [*app.training.train.params, *plugin.parameter_options, *plugin.reading_options]
     }
     made_by_the_command = {"features", "verbose", "warm_start"}
-    assert set(getattr(structmargin, plugin.estimator)().get_params(deep=False)) - made_by_the_command <= options
+    params = getattr(structmargin, f"{task.capitalize()}SVM")().get_params(deep=False)
+    assert list(core_class(task)()._params().items()) == list(params.items())
+    assert set(params) - made_by_the_command <= options
 
 
 def test_an_option_means_the_same_in_every_task():

@@ -54,16 +54,27 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(sequences, "_BATCH", {"named": 7, "columns": 7})
 
 
-@pytest.mark.parametrize("collide", [False, True])
-def test_lexicon_equals_a_dict(collide, monkeypatch):
-    if collide:
-        monkeypatch.setattr(lexicon, "hashes", lambda strings: np.zeros(len(strings), np.uint64))
+@pytest.mark.parametrize("kept_bits", [2**64 - 1, 0, 2**32 + 3])
+def test_lexicon_equals_a_dict(kept_bits, monkeypatch):
+    def colliding(data, starts, codes, quick_hash=lexicon._quick_hash):
+        quick_hash(data, starts, codes)
+        codes &= np.uint64(kept_bits)
+
+    def odd_one_in():
+        return "a" * rng.randrange(20) + rng.choice(["", *"b\0ÿ\ud800"]) + "a" * rng.randrange(25)
+
+    monkeypatch.setattr(lexicon, "_quick_hash", colliding)
     rng, table, expected = random.Random(0), lexicon.Lexicon(), {}
-    for _ in range(20):
-        texts = ["a" * rng.randrange(20) + "".join(rng.choices("a\0ÿ\ud800", k=rng.randrange(3))) for _ in range(40)]
+    for count in (0, 1, 40, 256, 257, 1000, 1000):
+        texts = [odd_one_in() for _ in range(count)]
         assert table.find(Strings.of(texts)).tolist() == [expected.get(text, -1) for text in texts]
         assert table.add(Strings.of(texts)).tolist() == [expected.setdefault(text, len(expected)) for text in texts]
     assert pickle.loads(pickle.dumps(table)).strings.texts() == list(expected)
+
+
+def test_strings_of_every_length_are_read_wherever_they_lie():
+    tokens = [[str(k).rjust(k % 70, "é" if k % 3 else "x")[: k % 70]] for k in range(20_000)]
+    assert spell(tokens, dicts=False)[1].texts() == [text for (text,) in tokens]
 
 
 def test_the_hash_of_stored_models_never_changes():

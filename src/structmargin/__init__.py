@@ -9,25 +9,25 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "Aligner": "structures.alignment.aligner",
     "Alignment": "structures.alignment.alignment",
-    "AlignmentSVM": "estimators.alignment",
-    "HomologySVM": "estimators.homology",
+    "AlignmentSVM": "estimators.public",
+    "HomologySVM": "estimators.public",
     "Profile": "structures.alignment.alphabet",
     "SubstitutionMatrix": "structures.alignment.matrix",
     "read_alignments": "formats.pairs",
     "read_matrix": "formats.matrices",
     "write_matrix": "formats.matrices",
     "Document": "formats.spans",
-    "GrammarSVM": "estimators.grammar",
+    "GrammarSVM": "estimators.public",
     "InputError": "errors",
     "InputWarning": "errors",
     "LimitError": "errors",
     "ModelFileError": "errors",
-    "MulticlassSVM": "estimators.multiclass",
-    "SequenceSVM": "estimators.sequence",
-    "StructuralSVM": "estimators.structural",
+    "MulticlassSVM": "estimators.public",
+    "SequenceSVM": "estimators.public",
+    "StructuralSVM": "estimators.public",
     "Structure": "tasks.user_structure",
     "Tagging": "report.tagging",
-    "TaxonomySVM": "estimators.taxonomy",
+    "TaxonomySVM": "estimators.public",
     "Template": "formats.templates",
     "TextFeatures": "features.text",
     "TableFeatures": "features.table",
@@ -44,14 +44,14 @@ if TYPE_CHECKING:
     from .errors import InputWarning as InputWarning
     from .errors import LimitError as LimitError
     from .errors import ModelFileError as ModelFileError
-    from .estimators.alignment import AlignmentSVM as AlignmentSVM
-    from .estimators.grammar import GrammarSVM as GrammarSVM
-    from .estimators.homology import HomologySVM as HomologySVM
     from .estimators.loading import load as load
-    from .estimators.multiclass import MulticlassSVM as MulticlassSVM
-    from .estimators.sequence import SequenceSVM as SequenceSVM
-    from .estimators.structural import StructuralSVM as StructuralSVM
-    from .estimators.taxonomy import TaxonomySVM as TaxonomySVM
+    from .estimators.public import AlignmentSVM as AlignmentSVM
+    from .estimators.public import GrammarSVM as GrammarSVM
+    from .estimators.public import HomologySVM as HomologySVM
+    from .estimators.public import MulticlassSVM as MulticlassSVM
+    from .estimators.public import SequenceSVM as SequenceSVM
+    from .estimators.public import StructuralSVM as StructuralSVM
+    from .estimators.public import TaxonomySVM as TaxonomySVM
     from .features.table import TableFeatures as TableFeatures
     from .features.text import TextFeatures as TextFeatures
     from .formats.matrices import read_matrix as read_matrix

@@ -44,7 +44,7 @@ def _tune(call: Call) -> None:
     )
     if choice.direction and math.isfinite(choice.C):
         note(f"The best C, {choice.C:g}, is at the end of the grid; --grid can look further.")
-    estimator.set_params(C=choice.C)
+    estimator.C = choice.C
     with training_on(examples, call), saving_partial(call, reading, estimator):
         estimator.fit(examples.X, examples.y, sample_weight=examples.weights)
     final = finish(call, reading, estimator, examples, start)
@@ -86,8 +86,9 @@ class _Parts:
         model = path_estimator(self.estimator)
         with saving_partial(call, self.reading, model):
             for C in grid:
+                model.C = C
                 with training_on(kept, call):
-                    model.set_params(C=C).fit(kept.X, kept.y, sample_weight=kept.weights)
+                    model.fit(kept.X, kept.y, sample_weight=kept.weights)
                 values = assess(plugin, model._task, held, call.values(plugin.evaluate_options))[1].values
                 if values.get(metric) is None:
                     raise InputError(f"these labels have no {metric} score; choose another --metric")

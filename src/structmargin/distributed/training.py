@@ -50,7 +50,7 @@ def fit(estimator: E, shards: Any, client: Client | None = None) -> E:
 
 
 def _fit(estimator: E, sources: list[Any], client: Client | None, convert: Convert | None) -> E:
-    params = estimator.get_params(deep=False)
+    params = estimator._params()
     settings, task = Settings.from_params(params), estimator._new_task()
     if params.get("kernel", "linear") != "linear" or getattr(task, "kernelised", False):
         raise InputError(

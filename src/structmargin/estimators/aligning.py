@@ -57,8 +57,3 @@ class AligningSVM(BaseSVM):
     def export_matrix(self, path: str | os.PathLike[str]) -> None:
         """Write a model without context as an NCBI matrix, with its mode and gap scores in the comments."""
         write_matrix(self.to_aligner(), path)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        return tags

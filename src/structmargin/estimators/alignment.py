@@ -10,7 +10,7 @@ from .base import estimator
 
 
 @estimator
-class AlignmentSVM(AligningSVM):
+class AlignmentCore(AligningSVM):
     """Learns substitution and gap scores under which the best alignments reproduce the references.
 
     An input is a pair of sequences, each a string, a list of tokens or a `Profile`. Its output is an `Alignment`; two

@@ -3,12 +3,11 @@
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from importlib import import_module
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from ..solvers.settings import Settings
 from ..solvers.solve import Solution
@@ -25,12 +24,16 @@ def estimator(cls: type[E]) -> type[E]:
     return dataclass(eq=False, repr=False, kw_only=True)(cls)
 
 
+def core_class(task_name: str) -> Any:
+    return getattr(import_module(f".{task_name}", __package__), f"{task_name.capitalize()}Core")
+
+
 def _result(name: str, doc: str) -> Any:
     return property(lambda self: self._model.results[name], doc=doc)
 
 
 @estimator
-class BaseSVM(BaseEstimator):
+class BaseSVM:
     """The parameters of every estimator.
 
     Parameters
@@ -84,6 +87,8 @@ class BaseSVM(BaseEstimator):
     checkpoint_interval: float = 60.0
 
     _task_name: ClassVar[str]
+    _not_converged: ClassVar[type[Warning]] = UserWarning
+    _not_fitted: ClassVar[type[Exception]] = AttributeError
 
     primal_ = _result("primal", "The objective of the model's weights, from a full exact search; NaN without one.")
     dual_ = _result("dual", "The value of a feasible dual point: a lower bound on the optimum.")
@@ -100,7 +105,7 @@ class BaseSVM(BaseEstimator):
 
         Ctrl-C leaves the estimator fitted with the work so far, and is then raised again.
         """
-        settings = Settings.from_params(self.get_params(deep=False))
+        settings = Settings.from_params(self._params())
         X, y = self._validate(X, y)
         X, y, weights, kept = weighted_examples(X, y, self._weights(y, sample_weight))
         task = self._new_task()
@@ -110,6 +115,9 @@ class BaseSVM(BaseEstimator):
             self._train(task, trainer)
         self._warm_state = trainer.solution.warm_state
         return self._conclude(task, trainer.solution, kept)
+
+    def _params(self) -> dict[str, Any]:
+        return dict(sorted((each.name, getattr(self, each.name)) for each in fields(self)))
 
     def _validate(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Bring the data into a form that can be counted and indexed."""
@@ -124,7 +132,7 @@ class BaseSVM(BaseEstimator):
         return sample_weight
 
     def _new_task(self) -> Any:
-        return task_class(self._task_name)(self.get_params(deep=False))
+        return task_class(self._task_name)(self._params())
 
     def _train(self, task: Any, trainer: Trainer) -> None:
         trainer.prepare(task)
@@ -139,7 +147,7 @@ class BaseSVM(BaseEstimator):
         if solution.results["interrupted"]:
             raise KeyboardInterrupt
         for complaint in solution.complaints:
-            warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
+            warnings.warn(complaint, self._not_converged, stacklevel=3)
         return self
 
     def _adopt(self, model: Model) -> None:
@@ -148,7 +156,7 @@ class BaseSVM(BaseEstimator):
     @property
     def _model(self) -> Model:
         if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise self._not_fitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         self._fitted.task.params["n_jobs"] = self.n_jobs
         return self._fitted
 
@@ -163,12 +171,6 @@ class BaseSVM(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in self.__dict__
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.input_tags.two_d_array = False
-        return tags
 
     def predict(self, X: Any) -> Any:
         """The highest-scoring output for each input."""

@@ -16,14 +16,12 @@ class RowClassifier(RowSVM):
 
     features: Any = None
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
-        tags.input_tags.two_d_array = tags.input_tags.sparse = True
-        return tags
+    @property
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "precomputed"
 
     def _weights(self, y: Any, sample_weight: Any, totals: dict[Any, float] | None = None) -> Any:
-        if self.__sklearn_tags__().input_tags.pairwise and not checked_weights(sample_weight, count(y)).all():
+        if self._is_precomputed and not checked_weights(sample_weight, count(y)).all():
             raise InputError(
                 "a precomputed kernel takes no sample weight of zero: drop that row and its column instead"
             )

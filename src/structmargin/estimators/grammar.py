@@ -1,4 +1,4 @@
-"""`GrammarSVM`: a parse tree for a sentence."""
+"""The core of `GrammarSVM`: a parse tree for a sentence."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from .trainer import Trainer
 
 
 @estimator
-class GrammarSVM(BaseSVM):
+class GrammarCore(BaseSVM):
     """A weighted grammar, read off the training trees: Ψ counts each rule, and may add features of the spans.
 
     One x is a list of (word, tag) pairs, or of strings (see `input`). One y is a bracketed string, a `Tree` or an
@@ -54,10 +54,10 @@ class GrammarSVM(BaseSVM):
         task.finish(trainer.train())
 
     def _new_tagger(self) -> Any:
-        from .sequence import SequenceSVM
+        from .sequence import SequenceCore
 
         seed = self.random_state if isinstance(self.random_state, int) else 0
-        return SequenceSVM(C=0.1, tol=0.1, constraints="none", min_count=2, n_jobs=self.n_jobs, random_state=seed)
+        return SequenceCore(C=0.1, tol=0.1, constraints="none", min_count=2, n_jobs=self.n_jobs, random_state=seed)
 
     def predict(self, X: Any) -> list[Tree]:
         """The best tree for each sentence, or a flat one whose `parsed` is False where there is none."""

@@ -15,7 +15,7 @@ from .trainer import Trainer
 
 
 @estimator
-class HomologySVM(AligningSVM):
+class HomologyCore(AligningSVM):
     """Learns scores under which a sequence's alignment to its homologue beats every local alignment to every decoy.
 
     An input is a sequence and its list of candidates. Its output is the homologue's index and its `Alignment`, or the

@@ -1,10 +1,10 @@
 """From a model file back to the estimator that was saved."""
 
 import os
-from importlib import import_module
 from typing import Any
 
 from ..tasks.model import Model, load_model
+from . import public
 
 
 def load(path: str | os.PathLike[str], **objects: Any) -> Any:
@@ -17,7 +17,7 @@ def load(path: str | os.PathLike[str], **objects: Any) -> Any:
 
 
 def as_estimator(model: Model) -> Any:
-    kind = getattr(import_module(f".{model.name}", __package__), f"{model.name.capitalize()}SVM")
+    kind = getattr(public, f"{model.name.capitalize()}SVM")
     params = model.task.params
     fitted = kind(**{name: params[name] for name in kind._get_param_names() if name in params})
     fitted._adopt(model)

@@ -1,12 +1,10 @@
-"""MulticlassSVM."""
+"""The core of `MulticlassSVM`."""
 
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import column_or_1d
 
 from ..errors import InputError
 from ..tasks.examples import checked_weights, paired
@@ -16,7 +14,7 @@ from .classifier import RowClassifier
 
 
 @estimator
-class MulticlassSVM(ClassifierMixin, RowClassifier):
+class MulticlassCore(RowClassifier):
     """The Crammer-Singer SVM, with costs: Ψ(x, y) = x ⊗ e(y).
 
     X is an array, a sparse matrix, a data frame or a list of texts. Labels are strings, integers, booleans or whole
@@ -41,7 +39,11 @@ class MulticlassSVM(ClassifierMixin, RowClassifier):
         X, y = paired(X, y)
         if isinstance(y, list | tuple) and not any(isinstance(label, list) for label in y[:1]):
             return X, y  # as an array, a mix of strings and numbers would silently become strings
-        return X, column_or_1d(np.asarray(y), warn=True) if np.ndim(y) != 1 else np.asarray(y)
+        if np.ndim(y) == 1:
+            return X, np.asarray(y)
+        from sklearn.utils.validation import column_or_1d
+
+        return X, column_or_1d(np.asarray(y), warn=True)
 
     def _class_totals(self, y: Any, sample_weight: Any) -> dict[Any, float]:
         if self.class_weight is None:

@@ -1,4 +1,4 @@
-"""`SequenceSVM`: a label for each token of a sequence."""
+"""The core of `SequenceSVM`: a label for each token of a sequence."""
 
 import math
 from dataclasses import replace
@@ -18,7 +18,7 @@ from .base import RowSVM, estimator
 
 
 @estimator
-class SequenceSVM(RowSVM):
+class SequenceCore(RowSVM):
     """A first-order chain: Ψ sums xₜ ⊗ e(yₜ), and counts the label pairs, the first label and the last.
 
     One x is a matrix with a row per token, a list of tokens (words, lists, or dicts of features), or a pair of tokens

@@ -1,4 +1,4 @@
-"""StructuralSVM."""
+"""The core of `StructuralSVM`."""
 
 from dataclasses import field
 from typing import Any
@@ -12,7 +12,7 @@ from .base import BaseSVM, estimator
 
 
 @estimator
-class StructuralSVM(BaseSVM):
+class StructuralCore(BaseSVM):
     """A structural SVM for a structure of your own, in plain Python.
 
     Inputs and outputs may be anything: they are never hashed or compared. The solver's parameters are shared by all

@@ -1,9 +1,8 @@
-"""TaxonomySVM."""
+"""The core of `TaxonomySVM`."""
 
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from ..formats.labels import warn_about_separator
 from ..metrics.hierarchy import scores_in
@@ -14,7 +13,7 @@ from .trainer import Trainer
 
 
 @estimator
-class TaxonomySVM(ClassifierMixin, RowClassifier):
+class TaxonomyCore(RowClassifier):
     """Classes that share weights along a taxonomy: Ψ(x, y) = x ⊗ Λ(y), where Λ marks y and its ancestors.
 
     X is an array, a sparse matrix, a data frame or a list of texts. A label is a path ("men/shoes"), a row with a

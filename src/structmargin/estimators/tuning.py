@@ -1,10 +1,10 @@
 """Choosing C on held-out examples, along a path on which each fit starts from the one before."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from ..errors import InputError
 
@@ -34,7 +34,7 @@ def path_estimator(estimator: Any) -> Any:
 
     Fit it at rising values of C, since the small ones are the quickest to solve from nothing.
     """
-    return clone(estimator).set_params(warm_start=True, verbose=False)
+    return replace(estimator, warm_start=True, verbose=False)
 
 
 def search(

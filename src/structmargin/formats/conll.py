@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..features.table_data import name_key
 from .output import counted, quoted
-from .sentences import Sentences, locate, nonempty, sentence_blocks
+from .sentences import Sentences, interned, locate, nonempty, sentence_blocks
 from .source import Source
 
 _DOCSTART = "-DOCSTART-"
@@ -37,9 +37,7 @@ def read_conll(source: Source) -> Iterator[Sentences]:
             lines = text[:-1].split("\n")
             plain = None if by_tabs and " " in text else _read_plain(first, text, lines, width)
             cells, token_lines, blank_lines, asides = plain or _read_any(source, first, lines, width, by_tabs)
-            # Equal cells share one string, which saves most of the memory.
-            shared: dict[str, str] = {}
-            cells = list(map(shared.setdefault, cells, cells))
+            cells = interned(cells)
             columns = [cells[column::width] for column in range(width)]
             yield Sentences(columns, *locate(source, token_lines, blank_lines), asides, separator)
 

@@ -13,7 +13,7 @@ from .places import LinePlaces
 from .source import Source
 
 T = TypeVar("T")
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
 _THROUGH_LAST_BLANK = re.compile(r"(?s:.*)^[ \t]*\n", re.MULTILINE)
 
 
@@ -78,6 +78,12 @@ def sentence_blocks(source: Source) -> Iterator[tuple[int, str]]:
             held.append(text)
     if size:
         yield first, "".join(held)
+
+
+def interned(items: list[T]) -> list[T]:
+    """Equal cells or tokens share one object, which saves most of their memory."""
+    shared: dict[T, T] = {}
+    return list(map(shared.setdefault, items, items))
 
 
 def locate(

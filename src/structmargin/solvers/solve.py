@@ -1,6 +1,8 @@
 """Training from start to end: set-up, the chosen solver, and what is reported."""
 
+import ctypes
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -19,6 +21,8 @@ from .problem import Problem
 from .run import Run
 from .settings import Settings
 from .steps import Steps
+
+_MANY_WEIGHTS = 2**22  # so many get new pages, and not what making the features has freed
 
 
 @dataclass
@@ -43,11 +47,19 @@ def one_blas_thread() -> Any:
     return _blas().limit(limits=1, user_api="blas")
 
 
+def _return_freed_memory() -> None:
+    """Only glibc needs to be asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(ctypes.c_size_t(0))
+
+
 def solve(
     problem: Problem, settings: Settings, weights: np.ndarray, warm: WarmState | None = None, stage: int = 0
 ) -> Solution:
     """Train on examples with positive weights. `stage` numbers the problems of one fit, for their checkpoints."""
     problem.check(settings.objective, settings.certify)
+    if problem.space.size >= _MANY_WEIGHTS:
+        _return_freed_memory()
     with Threads(settings.n_jobs) as threads, one_blas_thread():
         kind = Learner if problem.space.kernel_block is None else KernelLearner
         learner = kind(problem, settings, weights, threads)

@@ -64,7 +64,7 @@ class WorkingSets:
             for room, fill in ((CELL_ROOM, CELLS), (ROOM, COUNT), (ENTRY_ROOM, ENTRIES)):
                 np.minimum(heads[:, room], heads[:, fill] * 3 // 2 + 1, out=heads[:, room])
             wanted = (_total_sizes(heads) + more) * 3 // 2 + 2**14
-            sizes = np.maximum(3 * wanted, np.minimum(64 * wanted, _AMPLE))
+            sizes = np.maximum(3 * wanted, np.minimum(np.maximum(64 * wanted, 2048 * len(heads)), _AMPLE))
             self._stores = np.empty(sizes[0], np.int32), np.empty(sizes[1])
             compiled.repack(self.arrays, (heads, *self._stores, used))
         self.arrays = (heads, self._stores[0][: wanted[0]], self._stores[1][: wanted[1]], used)

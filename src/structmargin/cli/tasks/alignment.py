@@ -12,7 +12,7 @@ from .base import Examples, Options, Result
 
 
 class AlignmentPlugin(AligningPlugin):
-    estimator = "AlignmentSVM"
+    name = "alignment"
     metrics = {"q": True, "accuracy": True, "loss": False}  # noqa: RUF012
 
     parameter_options = (

@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
-from ...estimators.alignment import AlignmentSVM
-from ...estimators.homology import HomologySVM
+from ...estimators.alignment import AlignmentCore
+from ...estimators.homology import HomologyCore
 from ...metrics.alignments import homologues_found, q_score
 from ...structures.alignment.aligner import Aligner
 from ...structures.alignment.generator import alignment_examples, homology_examples
@@ -20,7 +20,7 @@ def alignment_demo() -> None:
     random = np.random.default_rng(0)
     (X, y), (X_test, y_test) = alignment_examples(100, random), alignment_examples(200, random)
     say(f"Learning to align from {len(X)} generated pairs of sequences, each an edited copy of the other.", _RULE, "")
-    model = AlignmentSVM(C=0.1, verbose=True).fit(X, y)
+    model = AlignmentCore(C=0.1, verbose=True).fit(X, y)
     guess = max((Aligner(gap_open=gap) for gap in _GAPS), key=lambda aligner: q_score(y, aligner.align_pairs(X)))
     rows = [
         (_GUESS, percent(q_score(y_test, guess.align_pairs(X_test)))),
@@ -34,7 +34,7 @@ def homology_demo() -> None:
     random = np.random.default_rng(0)
     (X, y), (X_test, y_test) = homology_examples(40, random), homology_examples(200, random)
     say(f"Learning to find a homologue among 10 decoys, from {len(X)} generated examples with alignments.", _RULE, "")
-    model = HomologySVM(C=0.01, penalty="quadratic", verbose=True).fit(X, y)
+    model = HomologyCore(C=0.01, penalty="quadratic", verbose=True).fit(X, y)
 
     def accuracy(gap: float, inputs: list, labels: list) -> float:
         aligner = Aligner(gap_open=gap, mode="local")
@@ -49,7 +49,7 @@ def homology_demo() -> None:
     say(str(model.align(X_test[:1])[0][model.predict(X_test[:1])[0]]))
 
 
-def _favourites(model: AlignmentSVM | HomologySVM) -> str:
+def _favourites(model: AlignmentCore | HomologyCore) -> str:
     matrix = model.substitution_
     rows, columns = np.unravel_index(np.argsort(-matrix.values, axis=None)[:6], matrix.values.shape)
     pairs = (f"{matrix.symbols[i]}→{matrix.symbols[j]}" for i, j in zip(rows, columns, strict=True))
@@ -60,9 +60,9 @@ def alignment_warmup() -> None:
     X, y = alignment_examples(2, np.random.default_rng(0))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        AlignmentSVM(max_iter=5, context=True).fit(X, y).predict(X)
-        AlignmentSVM(max_iter=1, context=True).fit([("MKW", "MW")], [("MKW", "M-W")])  # proteins have their own context
-        AlignmentSVM(max_iter=5, rescaling="slack", solver="cutting_plane").fit(X, y)
+        AlignmentCore(max_iter=5, context=True).fit(X, y).predict(X)
+        AlignmentCore(max_iter=1, context=True).fit([("MKW", "MW")], [("MKW", "M-W")])  # proteins have other context
+        AlignmentCore(max_iter=5, rescaling="slack", solver="cutting_plane").fit(X, y)
 
 
 def homology_warmup() -> None:
@@ -70,4 +70,4 @@ def homology_warmup() -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for solver in ("dual_ascent", "cutting_plane"):
-            HomologySVM(max_iter=5, solver=solver).fit(X, y).predict(X)
+            HomologyCore(max_iter=5, solver=solver).fit(X, y).predict(X)

@@ -1,7 +1,7 @@
 """What a task gives to the commands.
 
 A task's module defines a subclass of `Plugin` and an instance called `PLUGIN`. `--help` imports that module, so it
-imports NumPy and everything heavier inside its methods; `predict` must not reach scikit-learn or pandas at all.
+imports NumPy and everything heavier inside its methods; only demos may reach scikit-learn or pandas.
 """
 
 from abc import ABC, abstractmethod
@@ -11,8 +11,6 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import click
-
-import structmargin
 
 Options = Mapping[str, Any]
 
@@ -64,7 +62,7 @@ class Plugin(ABC):
     results is made safe for terminals by the command.
     """
 
-    estimator: str  # the public name of the estimator's class
+    name: str  # of the task
     metrics: Mapping[str, bool]  # keys of `score`'s values that `tune` takes -> is higher better; first is the default
 
     # Each is a list of `click.Option`, besides the options that all tasks share (see `cli.options`).
@@ -105,11 +103,13 @@ class Plugin(ABC):
         """See all the training examples (of a shard) once they are joined, to warn about them or amend them."""
 
     def build(self, params: dict[str, Any], reading: Options) -> Any:
-        """The unfitted estimator. Override it to turn options into parameters, such as a file into a template.
+        """The unfitted estimator's core. Override it to turn options into parameters, such as a file into a template.
 
         It is called after the first chunk has been read, so `reading` is complete.
         """
-        return getattr(structmargin, self.estimator)(**params)
+        from ...estimators.base import core_class
+
+        return core_class(self.name)(**params)
 
     def finish(  # noqa: B027
         self, estimator: Any, examples: Examples | None, options: Options, reading: Options

@@ -18,7 +18,7 @@ class _Siblings(click.ParamType):
 
 
 class GrammarPlugin(Plugin):
-    estimator = "GrammarSVM"
+    name = "grammar"
     metrics = {"f1": True, "precision": True, "recall": True, "accuracy": True, "loss": False}  # noqa: RUF012
 
     parameter_options = (

@@ -4,7 +4,7 @@ import warnings
 from importlib.resources import files
 from itertools import zip_longest
 
-from ...estimators.grammar import GrammarSVM
+from ...estimators.grammar import GrammarCore
 from ...formats.source import Source
 from ...formats.treebank import read_treebank
 from ...metrics.brackets import bracket_scores
@@ -28,7 +28,7 @@ def demo() -> None:
         'tell whether "with a fork" goes with the verb or with the noun; their words do.',
         "",
     )
-    models = [GrammarSVM(C=1, features=kind, verbose=kind == "spans").fit(X, train) for kind in _MODELS.values()]
+    models = [GrammarCore(C=1, features=kind, verbose=kind == "spans").fit(X, train) for kind in _MODELS.values()]
     parses = [model.predict(X_test) for model in models]
     scores = [bracket_scores(test, some) for some in parses]
     rows = [(name, percent(s.f1), f"{s.n_exact} of {len(test)}") for name, s in zip(_MODELS, scores, strict=True)]
@@ -49,6 +49,6 @@ def warmup() -> None:
     words, pairs = [tree.words for tree in trees], [tree.tagged() for tree in trees]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        GrammarSVM(input="words", max_iter=5).fit(words, trees).predict(words)
-        GrammarSVM(loss="zero_one", solver="cutting_plane", max_iter=5).fit(pairs, trees)
-        GrammarSVM(loss="f1", features="rules", max_iter=5).fit(pairs, trees).predict(pairs)
+        GrammarCore(input="words", max_iter=5).fit(words, trees).predict(words)
+        GrammarCore(loss="zero_one", solver="cutting_plane", max_iter=5).fit(pairs, trees)
+        GrammarCore(loss="f1", features="rules", max_iter=5).fit(pairs, trees).predict(pairs)

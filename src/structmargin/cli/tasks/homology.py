@@ -10,7 +10,7 @@ from .base import Examples, Options, Result
 
 
 class HomologyPlugin(AligningPlugin):
-    estimator = "HomologySVM"
+    name = "homology"
     metrics = {"accuracy": True, "loss": False}  # noqa: RUF012
 
     parameter_options = (

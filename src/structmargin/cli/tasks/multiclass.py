@@ -25,7 +25,7 @@ from .rows import (
 
 
 class MulticlassPlugin(RowPlugin):
-    estimator = "MulticlassSVM"
+    name = "multiclass"
     metrics = {"accuracy": True, "f1": True, "loss": False}  # noqa: RUF012
 
     parameter_options = (

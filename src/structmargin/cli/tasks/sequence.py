@@ -17,7 +17,7 @@ _END = "-"  # in --forbidden, the start or the end of a sequence
 
 
 class SequencePlugin(Plugin):
-    estimator = "SequenceSVM"
+    name = "sequence"
     metrics = {"accuracy": True, "f1": True, "precision": True, "recall": True, "loss": False}  # noqa: RUF012
 
     parameter_options = (

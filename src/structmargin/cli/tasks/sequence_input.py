@@ -17,7 +17,7 @@ from ...formats.conll import read_conll, write_conll
 from ...formats.crfsuite import read_crfsuite
 from ...formats.detection import detect_format
 from ...formats.output import listed, quoted
-from ...formats.sentences import Sentences, split_at
+from ...formats.sentences import Sentences, interned, split_at
 from ...formats.source import Source, sources
 from ...formats.spans import span_documents, text_documents
 from ...formats.svmlight import read_svmlight_sequences
@@ -168,7 +168,7 @@ def _columns(request: Request) -> Iterator[Examples]:
     for sentences in (conllu.read_conllu if is_ud else read_conll)(request.source):
         inputs, label = chosen = chosen or _choose_columns(request, sentences)
         cells = [sentences.columns[column] for column in inputs]
-        X = sentences.split(cells[0] if len(cells) == 1 else list(zip(*cells, strict=True)))
+        X = sentences.split(cells[0] if len(cells) == 1 else interned(list(zip(*cells, strict=True))))
         y = None if label is None or request.purpose == "predict" else sentences.split(sentences.columns[label])
         write = partial(conllu.write_conllu, sentences, label) if is_ud else partial(_append_cells, sentences)
         yield Examples(X, y, sentences.place, source=(request.format, write))

@@ -13,7 +13,7 @@ from .rows import K_BEST, ROW_PARAMETERS, RowPlugin, in_a_line, numbered, spelli
 
 
 class TaxonomyPlugin(RowPlugin):
-    estimator = "TaxonomySVM"
+    name = "taxonomy"
     metrics = {"tree_loss": False, "accuracy": True, "f1": True, "distance": False, "loss": False}  # noqa: RUF012
 
     parameter_options = (

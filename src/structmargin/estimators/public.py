@@ -1,0 +1,63 @@
+"""The estimators that users get: each task's core, joined with scikit-learn's base classes.
+
+Only this module imports scikit-learn up front. That takes a second and 100 MB, so the command line trains the cores.
+"""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+from .aligning import AligningSVM
+from .alignment import AlignmentCore
+from .base import BaseSVM
+from .classifier import RowClassifier
+from .grammar import GrammarCore
+from .homology import HomologyCore
+from .multiclass import MulticlassCore
+from .sequence import SequenceCore
+from .structural import StructuralCore
+from .taxonomy import TaxonomyCore
+
+
+class _Estimator(BaseSVM, BaseEstimator):
+    _not_converged, _not_fitted = ConvergenceWarning, NotFittedError
+
+    def _params(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.string = isinstance(self, AligningSVM)
+        tags.input_tags.two_d_array = tags.input_tags.sparse = isinstance(self, RowClassifier)
+        tags.input_tags.pairwise = isinstance(self, RowClassifier) and self._is_precomputed
+        return tags
+
+
+class MulticlassSVM(ClassifierMixin, MulticlassCore, _Estimator):
+    __doc__ = MulticlassCore.__doc__
+
+
+class TaxonomySVM(TaxonomyCore, ClassifierMixin, _Estimator):  # it has a score of its own
+    __doc__ = TaxonomyCore.__doc__
+
+
+class SequenceSVM(SequenceCore, _Estimator):
+    __doc__ = SequenceCore.__doc__
+
+
+class AlignmentSVM(AlignmentCore, _Estimator):
+    __doc__ = AlignmentCore.__doc__
+
+
+class HomologySVM(HomologyCore, _Estimator):
+    __doc__ = HomologyCore.__doc__
+
+
+class GrammarSVM(GrammarCore, _Estimator):
+    __doc__ = GrammarCore.__doc__
+
+
+class StructuralSVM(StructuralCore, _Estimator):
+    __doc__ = StructuralCore.__doc__
