@@ -120,14 +120,15 @@ def plain_cky(task, tree, w):
     return max(above[symbol, 0, n] + w[index] for index, symbol in enumerate(grammar.roots, first))
 
 
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
 @pytest.mark.parametrize("features", ["rules", "spans"])
-def test_sentences_longer_than_a_vector_get_the_best_tree_too(features):
+def test_sentences_longer_than_a_vector_get_the_best_tree_too(features, scale):
     random = np.random.default_rng(7)
     trees = [brute.random_tree(random, n) for n in (17, 7, 8, 9)]
     siblings = None if features == "rules" else 0
     task, problem = brute.prepared(trees, features=features)
     w = random.normal(size=problem.space.size)
-    task.finish(problem.space.unpack(w))
+    task.finish(problem.space.unpack(scale * w))
     for tree in task.predict([tree.tagged() for tree in trees]):
         psi = brute.joint_features(task, tree, [derive(tree, 0, siblings)])
         assert (psi @ w)[0] == pytest.approx(plain_cky(task, tree, w))

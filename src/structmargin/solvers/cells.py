@@ -168,7 +168,7 @@ def square(inputs: Any, block: int, row: int) -> float:
     return total
 
 
-@callee
+@pasted
 def score(inputs: Any, w: np.ndarray, window: Any, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray) -> None:
     """Write the score of each of the first `len(out)` cells."""
     blocks, u = inputs[0], 0
@@ -188,7 +188,7 @@ def score(inputs: Any, w: np.ndarray, window: Any, cells: np.ndarray, out: np.nd
         u = stop
 
 
-@callee
+@pasted
 def add(inputs: Any, state: Any, window: Any, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray) -> None:
     """w += ease·Σ amount·cell, over the first `len(amounts)` cells, which are distinct."""
     (w, unclipped, floor), blocks, ease, u = state, inputs[0], inputs[5], 0

@@ -84,7 +84,7 @@ def _float_views(head: np.ndarray, floats: np.ndarray) -> Any:
     return b, beta, anchor, floats[d:e], floats[e : e + head[ENTRY_ROOM]]
 
 
-@callee
+@pasted
 def _fetch_ahead(order: np.ndarray, position: int, sets: Any, inputs: Any, w: np.ndarray) -> None:
     """A visit in random order would mostly wait for memory, so the next four examples' data is asked for in stages."""
     heads, integers, floats, _ = sets
@@ -119,7 +119,7 @@ def _violations(sets: Any, i: int, per_cell: np.ndarray, out: np.ndarray) -> flo
     return slack
 
 
-@callee
+@pasted
 def _list_cells(
     stored: np.ndarray, offered: np.ndarray, table: np.ndarray, listed: np.ndarray, numbers: np.ndarray
 ) -> int:
@@ -212,7 +212,7 @@ def _slot(table: np.ndarray, mask: int, cells: np.ndarray, block: int, row: int,
     return slot
 
 
-@callee
+@pasted
 def _append(sets: Any, i: int, found: Any, k: int, scale: float, offset: float, scratch: Any) -> None:
     """Store a candidate as a constraint with β = 0, merging its repeated cells and dropping those that cancel."""
     _, start, new_cells, coefficients = found
@@ -248,7 +248,7 @@ def _append(sets: Any, i: int, found: Any, k: int, scale: float, offset: float, 
     head[CELLS], head[COUNT], head[ENTRIES] = kept, j + 1, e
 
 
-@callee
+@pasted
 def _group_products(
     inputs: Any, window: Any, cells: np.ndarray, u0: int, amounts: np.ndarray, products: np.ndarray, scratch: Any
 ) -> None:
@@ -278,7 +278,7 @@ def _group_products(
             u = following[u]
 
 
-@callee
+@pasted
 def _complete_gram(sets: Any, i: int, inputs: Any, window: Any, scratch: Any) -> None:
     """Compute the Gram matrix's rows for the constraints that lack one."""
     head, blocks = sets[0][i], inputs[0]
@@ -331,7 +331,7 @@ def _complete_gram(sets: Any, i: int, inputs: Any, window: Any, scratch: Any) ->
     head[GRAM_ROWS] = head[COUNT]
 
 
-@callee
+@pasted
 def _apply(sets: Any, i: int, before: np.ndarray, inputs: Any, state: Any, window: Any, scratch: Any) -> None:
     """w += ease·Σ (β − before)·a."""
     head = sets[0][i]
@@ -353,7 +353,7 @@ def _apply(sets: Any, i: int, before: np.ndarray, inputs: Any, state: Any, windo
     add(inputs, state, window, listed, amounts[:count], scratch[7])
 
 
-@callee
+@pasted
 def _drop_idle(sets: Any, i: int, patience: int, scratch: Any) -> None:
     """Count the visits that each constraint has spent at β = 0, and drop those beyond `patience` with their cells."""
     head = sets[0][i]
@@ -406,7 +406,7 @@ def _total(sets: Any, i: int, record: np.ndarray) -> None:
     record[i, MASS], record[i, GAIN] = mass, gain
 
 
-@callee
+@pasted
 def _make_room(sets: Any, i: int, new_cells: int, most: int, scratch: Any, tally: np.ndarray) -> bool:
     """Let an example take another constraint. False where the caller must first enlarge the arenas or the scratch.
 

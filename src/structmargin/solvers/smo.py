@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..jit import callee
+from ..jit import callee, pasted
 
 
-@callee
+@pasted
 def maximise(
     gram: np.ndarray, room: int, beta: np.ndarray, gradient: np.ndarray, free: float, softness: float, accuracy: float
 ) -> int:

@@ -424,20 +424,18 @@ def _best_binary(
             if g.binary[np.uint64(rule), PARENT] == parent:
                 best = _better(g, batch, chart, first, (i, j), barred, best, rule, k)
     goal = _score(chart, BELOW, parent, i, j) if barred[0] < 0 else NONE
-    for floor in (goal - _ROUNDING * (1 + abs(goal)), NONE):  # the second is for scores that cancel to few digits
-        member = g.starts[BY_PARENT, parent]
-        while member < g.starts[BY_PARENT, parent + 1] and g.members[member] < g.hook_start[-1]:
-            leader = g.members[member]
-            hook, child = g.binary[leader, GROUP], g.binary[leader, RIGHT]
-            own, end = n_symbols + hook, batch.joined[first + j, g.binary[leader, END]] if len(batch.joined) else 0.0
-            for width in range(widths[NARROWEST, own], min(widths[WIDEST, own], j - i - 1) + 1):
-                hooked = chart.rows[np.uint64(_row(chart.offsets, n_symbols, ABOVE, own, width) + i)]
-                if hooked + _score(chart, ABOVE, child, i + width, j) + end > floor:
-                    for rule in range(leader, g.hook_start[hook + 1]):
-                        best = _better(g, batch, chart, first, (i, j), barred, best, rule, i + width)
-            member += g.hook_start[hook + 1] - leader
-        if best[0] > floor or floor == NONE:
-            break
+    member = g.starts[BY_PARENT, parent]
+    while member < g.starts[BY_PARENT, parent + 1] and g.members[member] < g.hook_start[-1]:
+        leader = g.members[member]
+        hook, child = g.binary[leader, GROUP], g.binary[leader, RIGHT]
+        own, end = n_symbols + hook, batch.joined[first + j, g.binary[leader, END]] if len(batch.joined) else 0.0
+        for width in range(widths[NARROWEST, own], min(widths[WIDEST, own], j - i - 1) + 1):
+            left = chart.rows[np.uint64(_row(chart.offsets, n_symbols, ABOVE, own, width) + i)]
+            right = _score(chart, ABOVE, child, i + width, j)
+            if left + right > NONE and left + right + end + _ROUNDING * (abs(left) + abs(right) + abs(end)) >= goal:
+                for rule in range(leader, g.hook_start[hook + 1]):
+                    best = _better(g, batch, chart, first, (i, j), barred, best, rule, i + width)
+        member += g.hook_start[hook + 1] - leader
     return best
 
 
