@@ -234,12 +234,17 @@ def fetch_rows(inputs: Any, cells: np.ndarray, count: int) -> None:
 
 @pasted
 def fetch_weights(inputs: Any, w: np.ndarray, cells: np.ndarray, count: int) -> None:
-    """Ask early for the weights of those cells whose rows are short and sparse."""
-    blocks = inputs[0]
-    for u in range(count):
-        block, row, part = cell(cells, u)
+    """Ask early for the weights and the ease of those cells whose rows are short and sparse, two of a run at a time."""
+    blocks, ease, u = inputs[0], inputs[5], 0
+    while u < count:
+        block, row, one = cell(cells, u)
+        u += 1
         if block >= 0 and blocks[block, KIND] == SPARSE:
-            features = sparse_row(inputs, block, row)[0]
-            at, stride = blocks[block, OFFSET] + part, blocks[block, PARTS]
+            u += u < count and cells[3 * u] == block and cells[3 * u + 1] == row
+            features, other = sparse_row(inputs, block, row)[0], cells[3 * u - 1]
+            start, stride, first = blocks[block, OFFSET], blocks[block, PARTS], blocks[block, FEATURE_BASE]
             for k in range(len(features) if len(features) <= SHORT_ROW else 0):
-                prefetch(w, at + features[k] * stride)
+                at = start + features[k] * stride
+                prefetch(w, at + one)
+                prefetch(w, at + other)
+                prefetch(ease, first + features[k])
