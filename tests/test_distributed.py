@@ -12,6 +12,7 @@ from itertools import chain, pairwise
 import dask
 import numpy as np
 import pytest
+from dask.distributed import Client
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -139,6 +140,43 @@ def test_a_killed_worker_costs_only_time(client, monkeypatch, step, occurrence):
     optimum = qp.optimum(outputs(X, y), 0.3)
     qp.assert_brackets(model, optimum, gap=1e-3)
     assert max(entry["dual"] for entry in model.history_) <= optimum + 1e-9
+
+
+def test_a_worker_lost_while_shards_load_leaves_no_stale_copies(client, monkeypatch):
+    X, y, _, _ = by_label(2)
+    replies, offers = Crew._replies, []
+
+    def lose_the_first(crew, errands):
+        results = replies(crew, errands)
+        if len(offers) == 1:
+            crew._give_up({errands[0].home})
+        return results
+
+    def in_another_order(client):
+        offers.append(sorted(client.nthreads(), reverse=bool(offers)))
+        return offers[-1]
+
+    monkeypatch.setattr(Crew, "_replies", lose_the_first)
+    monkeypatch.setattr("structmargin.distributed.crew.checked_workers", in_another_order)
+    with pytest.warns(UserWarning, match="Lost the worker"):
+        model = distributed.fit(MulticlassSVM(C=0.3, **TIGHT), cut([0, 7, 12, 24], X, y), client)
+    qp.assert_brackets(model, qp.optimum(outputs(X, y), 0.3), gap=1e-3)
+
+
+def test_workers_that_share_a_process_give_the_same_model(client):
+    shards = cut([0, 7, 12, 24], *by_label(2)[:2])
+    expected = distributed.fit(MulticlassSVM(), shards, client).coef_
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, protocol="tcp", set_as_default=False, **options) as threaded:
+        assert np.array_equal(distributed.fit(MulticlassSVM(), shards, threaded).coef_, expected)
+        with pytest.warns(ConvergenceWarning):
+            distributed.fit(MulticlassSVM(tol=1e-12, max_iter=10), shards, threaded)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_large_shard_is_sent_without_a_warning(client):
+    X, y = np.tile(np.eye(2, 1000), (1000, 1)), [0, 1] * 1000
+    assert distributed.fit(MulticlassSVM(), [(X, y)], client).score(X, y) == 1
 
 
 def test_a_shard_that_keeps_killing_its_worker_ends_the_run(client, monkeypatch):

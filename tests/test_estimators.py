@@ -57,3 +57,21 @@ def test_unequal_lengths_and_bad_weights_are_refused(make):
         model.fit(X, y[:-1])
     with pytest.raises(InputError, match="sample 3: the sample weight is -1"):
         model.fit(X, y, np.where(np.arange(14) == 3, -1, 1))
+
+
+def test_a_mistyped_parameter_names_the_estimator(make):
+    kind = type(make()[0])
+    with pytest.raises(TypeError, match=f"^{kind.__name__}.*'c'"):
+        kind(c=1)
+
+
+def test_a_subclass_may_have_fewer_parameters_and_others(make):
+    estimator, X, y = make()
+    params = estimator.get_params(deep=False)
+
+    class Narrow(type(estimator)):
+        def __init__(self, note=""):
+            super().__init__(**params)
+            self.note = note
+
+    assert clone(Narrow(note="a")).fit(X, y).primal_ == estimator.fit(X, y).primal_

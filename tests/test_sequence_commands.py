@@ -139,6 +139,14 @@ def test_latin_1_and_utf_8_give_the_same_model(write, tmp_path):
     assert predict("data.txt") == predict("old.txt")
 
 
+@pytest.mark.parametrize("second", ["A/DT cat/NN naps/VBZ", "Go/VB and/or/CC"])
+def test_lines_of_words_with_slashed_tags_do_not_pass_for_columns(write, second):
+    refused = run("train", "sequence", write(f"The/DT dog/NN barks/VBZ\n{second}\n"), "-o", "model")
+    assert refused.status == 1 and "data.txt: the lines look like sentences of word/TAG" in refused.err
+    dates = write("1/2 a/b\n3/4 a/c\n")
+    assert run("train", "sequence", dates, "--format", "conll", "-o", "model", "--json").json["n_examples"] == 1
+
+
 def test_spaces_around_an_entity_label_are_dropped(write):
     train(write(jsonl(SPANS).replace('"PER"', '" PER "', 1), "a.jsonl"))
     assert load("m").classes_.tolist() == ["B-LOC", "B-PER", "I-LOC", "I-PER", "O"]

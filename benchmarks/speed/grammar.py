@@ -7,7 +7,7 @@ from inspect import signature
 import numpy as np
 
 from structmargin import GrammarSVM
-from structmargin.structures import cky
+from structmargin.structures import cky, cky_derivations
 from structmargin.structures.binarising import TAG, Derivations, derive
 from structmargin.structures.tree_search import best_trees
 from structmargin.tasks.grammar_problem import make_batch
@@ -93,7 +93,7 @@ def kernel(work: Work) -> Outcome:
     batch = make_batch(lengths, problem.tags[: lengths.sum()], weights, [], None)
     operations = 2 * int(tables.hook_start[-1] * (lengths**3 - lengths).sum()) // 6
     outcome = machine.repeated(partial(best_trees, tables, batch), operations)
-    outcome.note = work.cached("code-cky", partial(machine.vector_instructions, cky.parse), ours=True)
+    outcome.note = work.cached("code-cky", partial(machine.vector_instructions, cky_derivations.parse), ours=True)
     return outcome
 
 

@@ -30,9 +30,10 @@ class Crew:
     def __init__(self, client: Client, sources: list[Any]) -> None:
         self.client, self.sources = client, sources
         self.n_bytes = 0  # of all requests and replies
-        self._key = f"structmargin-{uuid.uuid4().hex}"
+        self._key = f"structmargin-{uuid.uuid4().hex}-"  # and a worker's address, as workers may share a process
         self._leases: dict[str, Errand] = {}
         self._homes: dict[int, str] = {}
+        self._unready = set(range(len(sources)))
         self._updates: list[tuple[Any, ...]] = []
         self._standing: dict[str, bytes] = {}  # the arguments of the steps that a rebuilt shard must repeat, in order
         self._losses: Counter[int] = Counter()
@@ -66,20 +67,19 @@ class Crew:
 
     def mend(self) -> None:
         """Give a worker to each shard that lacks one, and bring it as far as the others were before training."""
-        while homeless := [number for number in range(len(self.sources)) if number not in self._homes]:
-            try:
-                self._load(homeless)
+        while numbers := sorted(self._unready):
+            with suppress(WorkerLost):  # those whose workers live start again where they are, so no stale copy stays
+                self._load(numbers)
                 for step, arguments in self._standing.items():
-                    self._call(homeless, step, pickle.loads(arguments), [])
-            except WorkerLost:
-                self._homes = {number: home for number, home in self._homes.items() if number not in homeless}
+                    self._call(numbers, step, pickle.loads(arguments), [])
+                self._unready.clear()
 
     def _load(self, numbers: list[int]) -> None:
         while not (workers := checked_workers(self.client)):
             pass
         load = Counter(self._homes.values())
         fair = -(-len(self.sources) // len(workers))
-        for number in numbers:
+        for number in sorted(set(numbers) - self._homes.keys()):
             source = self.sources[number]
             holders = self.client.who_has([source]).get(source.key, ()) if isinstance(source, Future) else ()
             home = min(workers, key=lambda worker: (worker not in holders or load[worker] >= fair, load[worker]))
@@ -87,7 +87,7 @@ class Crew:
             load[home] += 1
         new = {self._homes[number] for number in numbers} - self._leases.keys()
         for home in new:
-            self._leases[home] = Errand(self.client, home, Lease, self._key, actor=True)
+            self._leases[home] = Errand(self.client, home, Lease, self._key + home, actor=True)
         self._wait([self._leases[home] for home in new])
         with ExitStack() as held:
             self._replies([self._deliver(number, held) for number in numbers])
@@ -118,7 +118,7 @@ class Crew:
     def _serve(self, held: ExitStack, home: str, request: Request, *loaded: Future) -> Errand:
         message = Message(request)
         self.n_bytes += message.n_bytes
-        errand = Errand(self.client, home, serve, self._key, message, *loaded)
+        errand = Errand(self.client, home, serve, self._key + home, message, *loaded)
         held.callback(errand.release)
         return errand
 
@@ -131,7 +131,7 @@ class Crew:
                 if text not in self._said:
                     self._said.add(text)
                     warnings.warn(text, InputWarning if about_input else UserWarning, stacklevel=2)
-            if reply.error:
+            if reply.error is not None:
                 raise reply.error
             results.update(reply.results)
         return dict(sorted(results.items()))
@@ -152,6 +152,7 @@ class Crew:
             self._leases.pop(worker).release()
         for number in [number for number, home in self._homes.items() if home in workers]:
             del self._homes[number]
+            self._unready.add(number)
             self._losses[number] += 1
             if self._losses[number] >= _MAX_LOSSES:
                 raise InputError(

@@ -1,11 +1,13 @@
 """A Dask task for one worker: sending it, fetching its result, and letting it go."""
 
 import asyncio
-import warnings
 from typing import Any
 
+import dask
 from distributed import Client, KilledWorker
 from distributed.client import FutureCancelledError
+
+_NO_ADVICE_TO_SCATTER = {"distributed.admin.large-graph-warning-threshold": "1PB"}  # a message is used only once
 
 
 class Errand:
@@ -17,8 +19,7 @@ class Errand:
 
     def __init__(self, client: Client, home: str, *call: Any, actor: bool = False) -> None:
         self.home = home
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")  # it is used once, so scattering saves nothing
+        with dask.config.set(_NO_ADVICE_TO_SCATTER):
             self._task = client.submit(*call, workers=[home], allow_other_workers=False, pure=False, actor=actor)
         loop: Any = client.loop
         self.outcome = asyncio.run_coroutine_threadsafe(self._follow(actor), loop.asyncio_loop)

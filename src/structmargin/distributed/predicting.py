@@ -4,7 +4,6 @@ from typing import Any
 
 import dask
 from distributed import Client, Future
-from sklearn.utils.validation import check_is_fitted
 
 from ..errors import ExampleError
 from .cluster import checked_workers, current
@@ -17,6 +16,8 @@ def predict(model: Any, shards: Any, client: Client | None = None) -> list[Futur
     Each shard is an X, or a delayed object, a future or a function without arguments that gives one. Returns a future
     for each shard's predictions, which stay on the workers until they are gathered or written.
     """
+    from sklearn.utils.validation import check_is_fitted
+
     check_is_fitted(model)
     sources, client = listed(shards), current(client)
     checked_workers(client)

@@ -6,6 +6,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 from typing import Any
 
 import cloudpickle
@@ -21,6 +22,7 @@ from .messages import Message, Reply, Request
 from .shard import Shard
 
 _sites: dict[str, "Site"] = {}
+_SERVING = Lock()  # a process has one state of warnings, even where several workers or runs share it
 _ONE_AT_A_TIME = ("validate", "weigh", "survey", "pose")  # the shards share these steps' arguments, which may change
 
 
@@ -108,7 +110,7 @@ def serve(key: str, request: Message, *loaded: Any) -> Message | None:
     if (site := _sites.get(key)) is None:
         return None
     results, error = {}, None
-    with warnings.catch_warnings(record=True) as caught, one_blas_thread():
+    with _SERVING, warnings.catch_warnings(record=True) as caught, one_blas_thread():
         warnings.simplefilter("always", UserWarning)
         try:
             results = site.answer(request.open(), loaded)
@@ -129,6 +131,6 @@ def _for_the_driver(error: Exception) -> Exception:
         pickle.loads(cloudpickle.dumps(error))
     except Exception:
         error = RuntimeError(f"{type(error).__name__}: {error}")
-    if origin:
+    if origin is not None:
         error.add_note("".join(["On the worker:\n", *traceback.format_exception(origin)]))
     return error

@@ -63,7 +63,7 @@ def _fit(estimator: E, sources: list[Any], client: Client | None, convert: Conve
         raise InputError("warm_start is not for a cluster, whose constraints end with the run; use checkpoint instead")
     with closing(Crew(current(client), sources)) as crew:
         trainer = ClusterTrainer(crew, settings)
-        kept = trainer.weigh(type(estimator)(**params), convert)
+        kept = trainer.weigh(estimator._unfitted(), convert)
         estimator._train(task, trainer)
     return estimator._conclude(task, trainer.solution, kept)
 

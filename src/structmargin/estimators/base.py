@@ -1,5 +1,6 @@
 """What all estimators share: the solver's parameters, `fit`, the certificate and `save`."""
 
+import copy
 import os
 import warnings
 from collections.abc import Callable
@@ -118,6 +119,13 @@ class BaseSVM:
 
     def _params(self) -> dict[str, Any]:
         return dict(sorted((each.name, getattr(self, each.name)) for each in fields(self)))
+
+    def _unfitted(self) -> Self:
+        """A copy with the same parameters, and no model or warm state."""
+        twin = copy.copy(self)
+        for name in ("_fitted", "_warm_state"):
+            vars(twin).pop(name, None)
+        return twin
 
     def _validate(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Bring the data into a form that can be counted and indexed."""

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from .aligning import AligningSVM
 from .alignment import AlignmentCore
-from .base import BaseSVM
+from .base import BaseSVM, estimator
 from .classifier import RowClassifier
 from .grammar import GrammarCore
 from .homology import HomologyCore
@@ -23,9 +23,6 @@ from .taxonomy import TaxonomyCore
 class _Estimator(BaseSVM, BaseEstimator):
     _not_converged, _not_fitted = ConvergenceWarning, NotFittedError
 
-    def _params(self) -> dict[str, Any]:
-        return self.get_params(deep=False)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
@@ -35,29 +32,36 @@ class _Estimator(BaseSVM, BaseEstimator):
         return tags
 
 
+@estimator
 class MulticlassSVM(ClassifierMixin, MulticlassCore, _Estimator):
     __doc__ = MulticlassCore.__doc__
 
 
+@estimator
 class TaxonomySVM(TaxonomyCore, ClassifierMixin, _Estimator):  # it has a score of its own
     __doc__ = TaxonomyCore.__doc__
 
 
+@estimator
 class SequenceSVM(SequenceCore, _Estimator):
     __doc__ = SequenceCore.__doc__
 
 
+@estimator
 class AlignmentSVM(AlignmentCore, _Estimator):
     __doc__ = AlignmentCore.__doc__
 
 
+@estimator
 class HomologySVM(HomologyCore, _Estimator):
     __doc__ = HomologyCore.__doc__
 
 
+@estimator
 class GrammarSVM(GrammarCore, _Estimator):
     __doc__ = GrammarCore.__doc__
 
 
+@estimator
 class StructuralSVM(StructuralCore, _Estimator):
     __doc__ = StructuralCore.__doc__

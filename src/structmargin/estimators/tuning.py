@@ -1,7 +1,6 @@
 """Choosing C on held-out examples, along a path on which each fit starts from the one before."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +33,9 @@ def path_estimator(estimator: Any) -> Any:
 
     Fit it at rising values of C, since the small ones are the quickest to solve from nothing.
     """
-    return replace(estimator, warm_start=True, verbose=False)
+    twin = estimator._unfitted()
+    twin.warm_start, twin.verbose = True, False
+    return twin
 
 
 def search(

@@ -29,14 +29,23 @@ def detect_format(source: Source, candidates: Sequence[str], given: str | None =
         return name
     if source.is_workbook and "table" in candidates:
         return "table"
-    lines = [line for line in source.head.split("\n", _SAMPLE)[:_SAMPLE] if line.strip()]
-    named = _SUFFIXES.get(source.suffix)
+    lines, named = _first_lines(source), _SUFFIXES.get(source.suffix)
     for name, fits in _TESTS.items():
         # Times of day in a table, and features in CoNLL columns, can pass for these two.
         is_overruled = (name, named) in (("svmlight", "table"), ("crfsuite", "conll")) and named in candidates
         if name in candidates and lines and not is_overruled and fits(lines):
             return name
     return named if named and named in candidates else candidates[-1]
+
+
+def has_slashed_tags(source: Source) -> bool:
+    """Whether lines hold nothing but word/TAG. Where they are of one length, they would pass for columns."""
+    rows = [line.split() for line in _first_lines(source)]
+    return _most([len(row) > 1 and all("/" in token[1:-1] for token in row) for row in rows])
+
+
+def _first_lines(source: Source) -> list[str]:
+    return [line for line in source.head.split("\n", _SAMPLE)[:_SAMPLE] if line.strip()]
 
 
 def _is_arff(lines: list[str]) -> bool:

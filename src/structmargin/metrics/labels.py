@@ -96,3 +96,9 @@ def _label_pairs(y_true: Iterable[Sequence[Any]], y_pred: Iterable[Sequence[Any]
 
 def _printable(label: Any) -> str:
     return str(label) if str(label).isprintable() else repr(label)
+
+
+def total_cost(wrong: Mapping[tuple[Any, Any], int], costs: Any, codes: Mapping[Any, int]) -> float:
+    """Of counted (true, predicted) pairs. A label that the model lacks costs 1, like any pair without a stated cost."""
+    each = (1 if costs is None or true not in codes else costs[codes[true], codes[given]] for true, given in wrong)
+    return float(sum(cost * count for cost, count in zip(each, wrong.values(), strict=True)))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import callee, pasted
+from ..jit import pasted
 from ..lanes import prefetch
 from ..scoring.sparse import LANES, SHORT_ROW, Row, add_parts, eased, fetch_row, score_parts
 
@@ -33,18 +33,24 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
 
 
 @pasted
+def sparse_row(inputs: Any, block: int, row: int) -> Row:
+    blocks, indptr, indices, values, _, _ = inputs
+    r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
+    start, stop = indptr[r], indptr[r + 1]
+    return indices[base + start : base + stop], values[value_base + start : value_base + stop if value_base >= 0 else 0]
+
+
+@pasted
 def row_dot(inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int) -> float:
     """A linear block's row times `vector[at::stride]`. Dense rows have stride 1."""
-    blocks, indptr, indices, values, dense, _ = inputs
+    blocks, dense = inputs[0], inputs[4]
     if blocks[block, KIND] == DENSE:
         width = blocks[block, WIDTH]
         start = blocks[block, VALUE_BASE] + row * width
         return _dot(dense[start : start + width], vector[at : at + width])
-    r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
-    total = 0.0
-    for k in range(indptr[r], indptr[r + 1]):
-        value = 1.0 if value_base < 0 else values[np.uint64(value_base + k)]
-        total += value * vector[np.uint64(at + indices[np.uint64(base + k)] * stride)]
+    (features, values), total = sparse_row(inputs, block, row), 0.0
+    for k in range(len(features)):
+        total += (values[k] if len(values) else 1.0) * vector[np.uint64(at + features[k] * stride)]
     return total
 
 
@@ -53,21 +59,19 @@ def row_add(
     inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int, keep: float, factor: float
 ) -> None:
     """Where the row has features, `vector[at::stride] = keep * vector[at::stride] + factor * ease * row`."""
-    blocks, indptr, indices, values, dense, ease = inputs
-    first, tied = blocks[block, FEATURE_BASE], len(ease) > 0
+    blocks, dense = inputs[0], inputs[4]
+    ease = inputs[5][blocks[block, FEATURE_BASE] :]
     if blocks[block, KIND] == DENSE:
         width = blocks[block, WIDTH]
         start = blocks[block, VALUE_BASE] + row * width
-        source, target, own = dense[start : start + width], vector[at : at + width], ease[first:]
+        source, target = dense[start : start + width], vector[at : at + width]
         for k in range(width):
-            target[k] = keep * target[k] + factor * source[k] * (own[k] if tied else 1.0)
+            target[k] = keep * target[k] + factor * source[k] * (ease[k] if len(ease) else 1.0)
         return
-    r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
-    for k in range(indptr[r], indptr[r + 1]):
-        feature = indices[np.uint64(base + k)]
-        value = 1.0 if value_base < 0 else values[np.uint64(value_base + k)]
-        j = np.uint64(at + feature * stride)
-        vector[j] = keep * vector[j] + factor * value * (ease[np.uint64(first + feature)] if tied else 1.0)
+    own = sparse_row(inputs, block, row)
+    for k in range(len(own[0])):
+        j = np.uint64(at + own[0][k] * stride)
+        vector[j] = keep * vector[j] + factor * eased(own, ease, k)
 
 
 @pasted
@@ -90,14 +94,6 @@ def _run_end(cells: np.ndarray, u: int, count: int) -> int:
     while stop < count and cells[3 * stop + 1] == cells[3 * u + 1] and cells[3 * stop] == cells[3 * u]:
         stop += 1
     return stop
-
-
-@pasted
-def sparse_row(inputs: Any, block: int, row: int) -> Row:
-    blocks, indptr, indices, values, _, _ = inputs
-    r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
-    start, stop = indptr[r], indptr[r + 1]
-    return indices[base + start : base + stop], values[value_base + start : value_base + stop if value_base >= 0 else 0]
 
 
 @pasted

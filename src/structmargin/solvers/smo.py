@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jit import callee, pasted
+from ..jit import pasted
 
 
 @pasted

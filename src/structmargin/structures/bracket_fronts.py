@@ -8,7 +8,8 @@ entries that another beats in all three.
 import numpy as np
 
 from ..jit import kernel
-from .cky import BINARY, BRACKETS, CHAIN, FIRST, HEAD, NONE, RIGHT_BRACKETS, SECOND
+from .cky import BINARY, CHAIN, NONE
+from .cky_forests import BRACKETS, FIRST, HEAD, RIGHT_BRACKETS, SECOND
 
 RIGHT, WRONG, EDGE, ONE, TWO = range(5)  # an entry's columns; ONE and TWO are entries of the edge's items
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import limits
 from ..objective import Objective
-from . import cky, sparse_cky
+from . import cky, cky_derivations, cky_forests, sparse_cky
 from .cky import Batch, Tables
 
 LOSSES = ("brackets", "f1", "zero_one")
@@ -74,7 +74,7 @@ class Oracle:
         """One or more sets of violated trees, each with its losses. With `exact`, they include the most violated."""
         if self.loss == "zero_one":
             trees = Trees.room_for(self.batch)
-            cky.parse_wrongly(self.tables, self.batch, self.chart, *trees)
+            cky_derivations.parse_wrongly(self.tables, self.batch, self.chart, *trees)
         elif is_simple(self.loss, self.objective):
             trees = _parse(self.tables, self.batch, self.chart, np.ones(self.count))
         elif exact:
@@ -85,7 +85,7 @@ class Oracle:
 
     def _measure(self, trees: Trees) -> np.ndarray:
         out = np.empty((3, self.count))
-        cky.measure(self.tables, self.batch, *trees, out)
+        cky_derivations.measure(self.tables, self.batch, *trees, out)
         return out
 
     def _judge(self, trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -133,7 +133,8 @@ class Oracle:
         room, bounds = 4096 + min(splits * int(_common_rules(self.tables)), 2**20), np.zeros(self.count + 1, np.int64)
         while True:
             edges, gains = np.empty((room, 10), np.int32), np.empty(room)
-            if (n_items := cky.forests(self.tables, self.batch, self.chart, floors, edges, gains, bounds)) >= 0:
+            n_items = cky_forests.forests(self.tables, self.batch, self.chart, floors, edges, gains, bounds)
+            if n_items >= 0:
                 return edges, gains, bounds, n_items
             room *= 4
             limits.SEARCH_BYTES.check(room * _EDGE_BYTES, "the exact search for trees")
@@ -141,5 +142,5 @@ class Oracle:
 
 def _parse(tables: Tables, batch: Batch, chart: cky.Chart, rewards: np.ndarray) -> Trees:
     trees = Trees.room_for(batch)
-    cky.parse(tables, batch, chart, rewards, *trees)
+    cky_derivations.parse(tables, batch, chart, rewards, *trees)
     return trees

@@ -73,7 +73,7 @@ class MulticlassPlugin(RowPlugin):
         import warnings
 
         from ...errors import InputWarning
-        from ...metrics.labels import confusions, token_report
+        from ...metrics.labels import confusions, token_report, total_cost
 
         true, predicted, n = [self.truths(task, examples)], [predictions.tolist()], len(examples)
         report, wrong = token_report(true, predicted), confusions(true, predicted)
@@ -85,7 +85,8 @@ class MulticlassPlugin(RowPlugin):
             for label, s in report.labels.items()
         }
         means = {key: sum(s[key] for s in by_label.values()) / len(by_label) for key in ("precision", "recall", "f1")}
-        values = {"loss": _total_cost(task, wrong) / n, "accuracy": report.n_correct / n, **means}
+        cost = total_cost(wrong, task.costs(), task.labels.numbers)
+        values = {"loss": cost / n, "accuracy": report.n_correct / n, **means}
         rows = [(label, *(percent(s[key]) for key in means), s["n_examples"]) for label, s in by_label.items()]
         lines = [
             f"{counted(n, 'example')}: accuracy {percent(values['accuracy'])}, mean loss {values['loss']:.4f}",
@@ -135,12 +136,6 @@ class MulticlassPlugin(RowPlugin):
         from ... import MulticlassSVM
 
         warm_up(MulticlassSVM, ["a", "b", "c"])
-
-
-def _total_cost(task: Any, wrong: dict[tuple[Any, Any], int]) -> float:
-    """A label that the model lacks costs 1, like any pair without a stated cost."""
-    costs, codes = task.costs(), task.labels.numbers
-    return sum(n * (1 if costs is None or a not in codes else costs[codes[a], codes[b]]) for (a, b), n in wrong.items())
 
 
 PLUGIN = MulticlassPlugin()

@@ -15,7 +15,7 @@ from ...features.table_data import name_key
 from ...formats import conllu
 from ...formats.conll import read_conll, write_conll
 from ...formats.crfsuite import read_crfsuite
-from ...formats.detection import detect_format
+from ...formats.detection import detect_format, has_slashed_tags
 from ...formats.output import listed, quoted
 from ...formats.sentences import Sentences, interned, split_at
 from ...formats.source import Source, sources
@@ -114,6 +114,9 @@ def _format(source: Source, reading: dict[str, Any], purpose: str, task: Any) ->
             form = trained or "table"
         if form == "conll" and purpose == "predict" and _is_prose(source, layout, task):
             form = "text"
+        if form == "conll" and purpose != "predict" and has_slashed_tags(source):
+            advice = "Give each token a line that ends with its tag, or use --format conll if these are columns"
+            raise source.error(None, f"the lines look like sentences of word/TAG. {advice}")
     if form == "text" and purpose != "predict":
         raise source.error(None, "plain text has no labels, so it serves only for predict")
     kinds = (task.encoder.kind,) if task else _KINDS.get(trained or form, ("columns",))

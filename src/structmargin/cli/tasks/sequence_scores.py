@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...metrics.chunks import chunk_report
-from ...metrics.labels import LabelReport, Scores, confusions, token_report
+from ...metrics.labels import LabelReport, Scores, confusions, token_report, total_cost
 from ...structures.chunks import is_chunk_tagging
 from ..console import counted, note, one_line, percent, table
 from .base import Result
@@ -24,7 +24,7 @@ def score(task: Any, y: list[list[str]], predictions: list[list[Any]], strict: b
         note(f"Warning: the model never predicts {len(unseen):,} of these labels, such as {shown}")
     values: dict[str, Any] = {
         "n_tokens": tokens.n_true,
-        "loss": 1 - whole if task.costs is None else _total_cost(task, wrong) / len(y),
+        "loss": 1 - whole if task.costs is None else total_cost(wrong, task.costs, task.labels.numbers) / len(y),
         "accuracy": tokens.recall,
         "sequence_accuracy": whole,
         "labels": {label: _values(scores) for label, scores in tokens.labels.items()},
@@ -70,12 +70,6 @@ def strongest(task: Any, top: int) -> Result:
         },
     }
     return Result(values, lines)
-
-
-def _total_cost(task: Any, wrong: dict[tuple[Any, Any], int]) -> float:
-    """A label that the model lacks costs 1, like any pair without a stated cost."""
-    codes, costs = {label: code for code, label in enumerate(task.classes)}, task.costs
-    return float(sum(n * (costs[codes[a], codes[b]] if a in codes else 1) for (a, b), n in wrong.items()))
 
 
 def _values(scores: Scores) -> dict[str, float]:
