@@ -24,7 +24,7 @@ from .vectors import Layout, dense_names, dense_rows, sparse_rows, vector_layout
 from .vocabulary import Index, Positions, Tally, entries, known_rows, restore_index
 
 # Tokens to a batch. Named features are read while they are still in the cache; columns share more in a large batch.
-_BATCH = {"named": 1 << 13, "columns": 1 << 17}
+_BATCH = {"named": 1 << 11, "columns": 1 << 17}
 _KINDS = {
     "dense": "rows of numbers",
     "sparse": "rows of numbers",

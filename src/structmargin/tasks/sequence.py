@@ -199,7 +199,7 @@ class SequenceTask(Task):
             return list(chain.from_iterable(threads.map(work, self.weights.batches(encoded.starts))))
 
     def _named(self, codes: np.ndarray) -> list[Any]:
-        return list(map(self.classes.__getitem__, codes.tolist()))
+        return np.array(self.classes, object).take(codes).tolist()
 
     def predict(self, X: Any, allowed: Any = None) -> list[list[Any]]:
         return self._decode(self.encoder.encode(X), allowed, lambda sweep: _split(sweep, self._named(sweep.paths)))
