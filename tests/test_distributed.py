@@ -13,6 +13,7 @@ import dask
 import numpy as np
 import pytest
 from dask.distributed import Client
+from distributed.protocol import deserialize, serialize
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -276,6 +277,13 @@ def test_a_message_opens_as_arrays_that_kernels_take(client, n):
     for given, arrived in zip(sent, message.open().arguments, strict=True):
         assert np.array_equal(given, arrived) and arrived.flags.writeable and arrived.flags.aligned
     assert 0 < message.n_bytes - sum(each.nbytes for each in sent) < 1000
+
+
+def test_large_arrays_stay_out_of_the_pickle_that_a_scheduler_asks_for():
+    values = np.arange(30_000.0)
+    header, frames = serialize(Message(Request([], [], "", (values,))), context={"pickle-protocol": 4})
+    assert len(frames[0]) < 1000 and np.shares_memory(np.frombuffer(frames[1]), values)
+    assert np.array_equal(deserialize(header, frames).open().arguments[0], values)
 
 
 def test_a_reply_may_take_longer_to_arrive_than_a_poll(client, monkeypatch):

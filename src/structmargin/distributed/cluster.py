@@ -12,8 +12,13 @@ from .. import __version__
 from ..errors import InputError
 
 WAIT = 60.0  # seconds to wait for a worker where the cluster has none
-# By Dask's default, malloc returns large blocks to the system at once, and every batch waits for new pages.
-_KEEP_FREED_MEMORY = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+_LOCAL = {
+    # By Dask's default, malloc returns large blocks to the system at once, and every batch waits for new pages.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # These two feed a dashboard, and take a tenth of a core from two workers.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+}
 
 
 @contextmanager
@@ -31,9 +36,9 @@ def connect(scheduler: str | None = None, workers: int | None = None) -> Iterato
     # Without a dashboard the scheduler still serves HTTP, by default on every interface.
     http = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     with (
-        dask.config.set(_KEEP_FREED_MEMORY),
+        dask.config.set(_LOCAL),
         LocalCluster(n_workers=workers, threads_per_worker=1, scheduler_kwargs=http, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        Client(cluster, set_as_default=False, direct_to_workers=True) as client,
     ):
         yield client
 

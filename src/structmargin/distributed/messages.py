@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
+from distributed.protocol import dask_deserialize, dask_serialize
 
 _APART = 2**16  # bytes; a smaller array is not worth a frame of its own
 
@@ -42,3 +43,17 @@ class Message:
     def open(self) -> Any:
         """The arrays are copies, since those from the network may be unaligned or read-only."""
         return pickle.loads(self._pickle, buffers=[array.copy().data for array in self._arrays])
+
+
+# Dask's own way for a task's result is pickle's protocol 4, which would copy the arrays into the stream.
+@dask_serialize.register(Message)
+def _to_frames(message: Message) -> tuple[dict[str, int], list[Any]]:
+    return {"n_bytes": message.n_bytes}, [message._pickle, *(array.data for array in message._arrays)]
+
+
+@dask_deserialize.register(Message)
+def _from_frames(header: dict[str, int], frames: list[Any]) -> Message:
+    message = Message.__new__(Message)
+    message.n_bytes, message._pickle = header["n_bytes"], bytes(frames[0])
+    message._arrays = [np.frombuffer(frame, np.uint8) for frame in frames[1:]]
+    return message
