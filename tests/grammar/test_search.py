@@ -33,9 +33,10 @@ def treebank(seed):
 
 
 def weights_to_try(size, seed):
-    """Both signs at three scales, small whole numbers that tie often, and zeros that tie always."""
+    """Both signs at three scales, whole numbers that tie often, tenths that tie but for rounding, and zeros."""
     random = np.random.default_rng(seed)
-    return [*(random.normal(0, s, size) for s in (0.05, 0.3, 2)), random.integers(-1, 2, size) / 1, np.zeros(size)]
+    normal = [random.normal(0, s, size) for s in (0.05, 0.3, 2)]
+    return [*normal, random.integers(-1, 2, size) / 1, random.integers(-3, 4, size) / 10, np.zeros(size)]
 
 
 def margins(space, w, found):
