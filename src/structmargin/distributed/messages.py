@@ -32,7 +32,10 @@ class Message:
     def __init__(self, content: Request | Reply) -> None:
         self._arrays: list[np.ndarray] = []
         self._pickle = cloudpickle.dumps(content, protocol=5, buffer_callback=self._keeps_inside)
-        self.n_bytes = len(self._pickle) + sum(map(len, self._arrays))
+
+    @property
+    def n_bytes(self) -> int:
+        return len(self._pickle) + sum(map(len, self._arrays))
 
     def _keeps_inside(self, buffer: pickle.PickleBuffer) -> bool:
         array = np.frombuffer(buffer.raw(), np.uint8)
@@ -48,12 +51,12 @@ class Message:
 # Dask's own way for a task's result is pickle's protocol 4, which would copy the arrays into the stream.
 @dask_serialize.register(Message)
 def _to_frames(message: Message) -> tuple[dict[str, int], list[Any]]:
-    return {"n_bytes": message.n_bytes}, [message._pickle, *(array.data for array in message._arrays)]
+    return {}, [message._pickle, *(array.data for array in message._arrays)]
 
 
 @dask_deserialize.register(Message)
 def _from_frames(header: dict[str, int], frames: list[Any]) -> Message:
     message = Message.__new__(Message)
-    message.n_bytes, message._pickle = header["n_bytes"], bytes(frames[0])
+    message._pickle = bytes(frames[0])
     message._arrays = [np.frombuffer(frame, np.uint8) for frame in frames[1:]]
     return message
