@@ -189,6 +189,16 @@ def test_a_shard_that_keeps_killing_its_worker_ends_the_run(client, monkeypatch)
         distributed.fit(MulticlassSVM(), [partial(os._exit, 1)], client)
 
 
+def test_a_local_cluster_keeps_a_worker_that_is_restarting():
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1ms"}), connect(workers=1) as client:
+        (killed,) = client.nthreads()
+        kill_a_worker(client, killed)
+        while killed in client.nthreads():
+            time.sleep(0.01)
+        client.wait_for_workers(1, timeout=60)
+        assert client.submit(abs, -1).result() == 1
+
+
 def test_a_checkpoint_is_kept_by_each_shard(client, tmp_path):
     X, y, _, _ = by_label(3)
     shards, model = cut([0, 10, 24], X, y), MulticlassSVM(C=0.3, checkpoint=tmp_path / "state", tol=1e-3, max_iter=2)

@@ -18,6 +18,8 @@ _LOCAL = {
     # These two feed a dashboard, and take a tenth of a core from two workers.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
+    # This long after a worker's death (15 s by default), the cluster drops it for good if it is restarting just then.
+    "distributed.deploy.lost-worker-timeout": "365d",
 }
 
 
