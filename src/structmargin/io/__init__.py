@@ -1,0 +1,1 @@
+"""Opening and writing files, and the formats that several tasks read."""
