@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import old_pickles
+
 __version__ = "0.1.0"
+old_pickles.install()
 
 # Names load on first use, because importing scikit-learn and Numba takes seconds.
 _EXPORTS = {
@@ -30,7 +33,7 @@ _EXPORTS = {
     "TaxonomySVM": "estimators.public",
     "Template": "formats.templates",
     "TextFeatures": "features.text",
-    "TableFeatures": "features.table",
+    "TableFeatures": "tables.features",
     "Tree": "structures.trees",
     "check_structure": "tasks.structure_check",
     "load": "estimators.loading",
@@ -52,7 +55,6 @@ if TYPE_CHECKING:
     from .estimators.public import SequenceSVM as SequenceSVM
     from .estimators.public import StructuralSVM as StructuralSVM
     from .estimators.public import TaxonomySVM as TaxonomySVM
-    from .features.table import TableFeatures as TableFeatures
     from .features.text import TextFeatures as TextFeatures
     from .formats.matrices import read_matrix as read_matrix
     from .formats.matrices import write_matrix as write_matrix
@@ -67,6 +69,7 @@ if TYPE_CHECKING:
     from .structures.alignment.alphabet import Profile as Profile
     from .structures.alignment.matrix import SubstitutionMatrix as SubstitutionMatrix
     from .structures.trees import Tree as Tree
+    from .tables.features import TableFeatures as TableFeatures
     from .tasks.structure_check import check_structure as check_structure
     from .tasks.user_structure import Structure as Structure
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from structmargin import TableFeatures, Template
 from structmargin.errors import InputError, InputWarning
-from structmargin.features.table_data import Table, as_strings
 from structmargin.formats import treebank
 from structmargin.formats.conll import read_conll
 from structmargin.formats.conllu import read_conllu
@@ -23,6 +22,7 @@ from structmargin.formats.source import source
 from structmargin.formats.spans import read_spans
 from structmargin.formats.svmlight import read_svmlight_sequences
 from structmargin.formats.taxonomy import read_taxonomy
+from structmargin.tables.table import Table, as_strings
 
 
 def plain(X):

@@ -9,7 +9,6 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from structmargin.features.table_data import Table, objects
 from structmargin.formats import alignments
 from structmargin.formats.arff import arff_grids, write_arff
 from structmargin.formats.conll import read_conll, write_conll
@@ -26,6 +25,7 @@ from structmargin.formats.treebank import read_treebank, write_trees
 from structmargin.scoring.rows import SparseRows
 from structmargin.structures.alignment.aligner import Aligner
 from structmargin.structures.alignment.matrix import SubstitutionMatrix
+from structmargin.tables.table import Table, objects
 from tests.formats.readers import records
 from tests.formats.saving import workbook
 

@@ -26,5 +26,5 @@ if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
     for seed in seeds:
         check(seed)  # loads the modules that are imported late
-    packages = ["formats", "features.table", "structures.trees", "structures.taxonomy"]
+    packages = ["formats", "tables.features", "structures.trees", "structures.taxonomy"]
     fuzz(noting_failures(check), seeds, [*packages, "structures.alignment"], PIECES)

@@ -13,10 +13,10 @@ from ..limits import FEATURE_INDEX
 from ..parameters import require_whole
 from ..scoring.rows import SparseRows
 from ..storage.checks import require
+from ..tables.features import TableFeatures
+from ..tables.rows import stack_rows
 from .attributes import Attributes, describe, read_attributes
 from .patterns import count_columns
-from .rows import stack_rows
-from .table import TableFeatures
 from .text import TextFeatures
 from .token_tables import TokenTables
 from .tokens import ColumnFeatures, Sequences, apply_function, is_sparse

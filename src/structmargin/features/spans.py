@@ -18,9 +18,9 @@ from ..lanes import aligned
 from ..ragged import bounds_of
 from ..scoring.rows import SparseRows
 from ..storage.checks import require
+from ..tables.rows import stack_rows
 from ..threads import Threads
 from . import span_keys as kernels
-from .rows import stack_rows
 from .span_keys import ATOMS, INSIDES
 
 # A term is an atom and its token's offset from the boundary: -1 is the token before it, +0 the token after.

@@ -9,9 +9,9 @@ import numpy as np
 from ..errors import ExampleError, InputError
 from ..scoring.rows import Rows
 from ..storage.checks import require
+from ..tables.features import TableFeatures, needs_table_features
+from ..tables.table import Table
 from .attributes import TokenError
-from .table import TableFeatures, needs_table_features
-from .table_data import Table
 from .tokens import Sequences
 
 

@@ -12,9 +12,9 @@ from ..errors import ExampleError, InputError
 from ..limits import SEQUENCE_LENGTH
 from ..ragged import bounds_of, locate, offsets_of
 from ..scoring.rows import SparseRows
+from ..tables.table import Table
 from .attributes import Attributes, TokenError, describe
 from .patterns import attribute_lists, count_columns
-from .table_data import Table
 
 
 def is_sparse(sequence: Any) -> bool:

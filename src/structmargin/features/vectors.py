@@ -7,8 +7,8 @@ import numpy as np
 
 from ..errors import ExampleError
 from ..scoring.rows import SparseRows
+from ..tables.rows import stack_rows
 from .attributes import TokenError, describe
-from .rows import stack_rows
 from .tokens import Sequences, is_sparse
 
 # The names and lengths of a token's vectors. The name "" stands for a matrix with a row for each token.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .. import limits
 from ..errors import InputError
-from ..features.table_data import Table, as_strings, is_number
+from ..tables.table import Table, as_strings, is_number
 from .grid import Grid, batches
 from .numerals import Numerals
 from .output import counted, listed, quoted

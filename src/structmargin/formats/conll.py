@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..errors import InputError
-from ..features.table_data import name_key
+from ..tables.table import name_key
 from .output import counted, quoted
 from .sentences import Sentences, interned, locate, nonempty, sentence_blocks
 from .source import Source

@@ -2,7 +2,7 @@
 
 import math
 
-from ..features.table_data import is_number, name_key
+from ..tables.table import is_number, name_key
 from .delimited import Row, choose_delimiter, read_rows
 from .numerals import Numerals
 from .output import counted, quoted

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
-from ..features.table_data import is_number, number_text
+from ..tables.table import is_number, number_text
 from .output import quoted
 from .places import LinePlaces
 from .sentences import locate, nonempty, sentence_blocks, split_at

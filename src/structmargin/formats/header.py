@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from ..features.table_data import MISSING, find_columns, name_key
+from ..tables.table import MISSING, find_columns, name_key
 from .delimited import ONE_COLUMN, Row, best_fit, choose_delimiter, read_rows
 from .grid import Grid, batches
 from .layout import LABEL_NAMES, Layout, choices

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from .. import limits
-from ..features.table_data import number_text
+from ..tables.table import number_text
 from .grid import Grid, batches
 from .jsonl import json_lines
 from .numerals import Numerals

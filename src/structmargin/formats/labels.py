@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection, Iterable
 
 from ..errors import InputWarning
-from ..features.table_data import lookalikes
+from ..tables.table import lookalikes
 from .output import listed, quoted
 
 _SEPARATORS = ("/", ">", "::", "|", "\\", "→", "»", ":", ";", ".")

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from ..errors import ModelFileError
-from ..features.table_data import find_columns, name_key
+from ..tables.table import find_columns, name_key
 from .grid import Grid
 from .numerals import looks_numeric
 from .output import listed, quoted

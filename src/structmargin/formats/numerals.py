@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from ..errors import InputError
-from ..features.table_data import MISSING, is_number, is_short, number_text, objects
+from ..tables.table import MISSING, is_number, is_short, number_text, objects
 from .output import quoted
 
 _GAP = " \u00a0\u202f\u2009'’"

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..features.rows import stack_rows, take_rows
-from ..features.table_data import Table, objects
 from ..scoring.rows import SparseRows
+from ..tables.rows import stack_rows, take_rows
+from ..tables.table import Table, objects
 from .arff import arff_grids
 from .delimited import best_fit
 from .detection import detect_format

@@ -12,9 +12,9 @@ import numpy as np
 
 from .. import limits
 from ..errors import InputError
-from ..features.table_data import is_number, is_short, number_text
 from ..ragged import bounds_of
 from ..scoring.rows import SparseRows
+from ..tables.table import is_number, is_short, number_text
 from .output import quoted
 from .places import LinePlaces
 from .sentences import checked_places, nonempty

@@ -6,10 +6,10 @@ from typing import Any
 from ..drawing.markup import Markup
 from ..drawing.taggings import Span, tagged_text
 from ..errors import InputError
-from ..features.table_data import Table, as_strings
 from ..features.tokens import sequence_length, split_vectors
 from ..metrics.labels import as_taggings
 from ..structures.chunks import chunks, is_chunk_tagging
+from ..tables.table import Table, as_strings
 
 
 class Tagging:

@@ -17,8 +17,9 @@ from ..errors import InputError, LimitError, ModelFileError
 from . import codec
 from .atomic import Path, replacing
 from .checks import require
+from .migrations import migrate
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"\x89SSVM\r\n\x1a"
 _START = struct.Struct("<8sIQI")  # magic, format version, length of the file, length of the directory
 _DIGEST = 32
@@ -47,16 +48,17 @@ def write(path: Path, kind: str, state: Any, compress: bool = True) -> None:
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[Any]:
-    """The stored state. Whatever goes wrong while the block takes it apart is reported as damage to this file."""
+    """The stored state, in the current format. A fault while the block takes it apart is reported as damage."""
     name = os.fspath(path)
     content = _verified(name, kind)
     try:
-        _, _, _, length = _START.unpack_from(content)
+        _, version, _, length = _START.unpack_from(content)
         directory = json.loads(bytes(content[_START.size : _START.size + length]))
         if directory["kind"] != kind:
             raise Refusal(f"it is a {directory['kind']}, not a {kind}")
         text, *arrays = _sections(content[_START.size + length : -_DIGEST], directory["sections"], name)
-        yield json.loads(text.tobytes(), object_hook=codec.decoder(arrays))
+        state = json.loads(text.tobytes(), object_hook=codec.decoder(arrays))
+        yield migrate(state, version) if kind == "model" else state
     except LimitError:
         raise
     except Refusal as refusal:

@@ -8,10 +8,10 @@ import numpy as np
 
 from .. import limits
 from ..errors import ExampleError, InputError
-from ..features.rows import resized
-from ..features.table import TableFeatures, needs_table_features
 from ..scoring.rows import Rows, SparseRows
 from ..storage import checks
+from ..tables.features import TableFeatures, needs_table_features
+from ..tables.rows import resized
 
 
 def as_rows(X: Any, names: np.ndarray | None = None) -> Rows:
@@ -114,7 +114,7 @@ class RowEncoder:
 
     def _from_table(self, X: Any) -> np.ndarray:
         """A table of cells, such as the command line reads, for a model that was trained on a matrix."""
-        from ..features.table_data import Table
+        from ..tables.table import Table
 
         table = Table.from_any(X)
         columns = (

@@ -8,7 +8,6 @@ import numpy as np
 
 from .. import limits
 from ..errors import InputError
-from ..features.rows import take_rows
 from ..metrics.hierarchy import count_pairs
 from ..parameters import require_whole
 from ..scoring.rows import Rows
@@ -16,6 +15,7 @@ from ..scoring.scorers import Scorer, Weights, restore_scorer
 from ..solvers.problem import Problem
 from ..structures.taxonomy import ROOT, AttributeMap, sort_key
 from ..structures.taxonomy_labels import Hierarchy, is_blank, plain_label, plain_labels, plain_taxonomy
+from ..tables.rows import take_rows
 from ..threads import Threads
 from .base import Task
 from .rows import RowEncoder

@@ -163,7 +163,7 @@ def _identifiers(table: Any) -> list[str]:
 
 def _table_features(params: dict[str, Any], reading: Options) -> Any:
     """Take the options that describe features out of `params`."""
-    from ...features.table import TableFeatures
+    from ...tables.features import TableFeatures
 
     given = {name: params.pop(name) for name in _TABLE_PARAMETERS if name in params}
     if not reading["tabular"]:

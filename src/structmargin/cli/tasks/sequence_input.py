@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, ModelFileError
-from ...features.rows import resized
-from ...features.table_data import name_key
 from ...formats import conllu
 from ...formats.conll import read_conll, write_conll
 from ...formats.crfsuite import read_crfsuite
@@ -23,6 +21,8 @@ from ...formats.spans import span_documents, text_documents
 from ...formats.svmlight import read_svmlight_sequences
 from ...formats.token_lists import holds_token_lists, label_key, read_token_lists
 from ...scoring.rows import SparseRows
+from ...tables.rows import resized
+from ...tables.table import name_key
 from ..console import note
 from .base import Examples, Lines
 from .sequence_tables import names_sequences, read_table

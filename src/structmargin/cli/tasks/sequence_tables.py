@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ...features.table_data import Table, as_strings, find_columns, name_key, objects
 from ...formats.conll import WORD_NAMES, header_of
 from ...formats.layout import column_names
 from ...formats.output import csv_line, listed, quoted
 from ...formats.records import Records, read_records
 from ...formats.sentences import checked_places, split_at
 from ...formats.source import Source
+from ...tables.table import Table, as_strings, find_columns, name_key, objects
 from ..console import note
 from .base import Examples
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...drawing.markup import Markup, joined, shown, tag
-from ...features.table_data import Table, as_strings
+from ...tables.table import Table, as_strings
 from ..page import Section, example
 from .base import Data, Subject, mistakes_section, worst
 

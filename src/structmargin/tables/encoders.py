@@ -13,8 +13,8 @@ from ..ragged import bounds_of
 from ..scoring.rows import SparseRows
 from ..storage.checks import floats, require
 from .rows import take_rows
-from .table_survey import Cells, ColumnSurvey
-from .table_text import inverse_frequencies
+from .survey import Cells, ColumnSurvey
+from .terms import inverse_frequencies
 
 KINDS = ("number", "category", "text")
 _FAIR_NUMBER = 10

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import ExampleError, InputError, InputWarning
-from .table_data import as_strings, canonical, is_number, name_key
-from .table_text import UNSPACED, TermCounts
+from .table import as_strings, canonical, is_number, name_key
+from .terms import UNSPACED, TermCounts
 
 # A column with more values than this, or with a longer cell, is not taken for categories unless it is said to be.
 _MOST_CATEGORIES = 10_000

@@ -10,10 +10,10 @@ from ..errors import InputError, InputWarning, ModelFileError
 from ..parameters import require_flag, require_whole
 from ..scoring.rows import Rows
 from ..storage.checks import require
+from .encoders import KINDS, Category, Encoder, Number, distinct_strings, fit_encoder, restore_encoder
 from .rows import side_by_side
-from .table_data import Table, find_columns, lookalikes, objects
-from .table_encoders import KINDS, Category, Encoder, Number, distinct_strings, fit_encoder, restore_encoder
-from .table_survey import Cells, ColumnSurvey
+from .survey import Cells, ColumnSurvey
+from .table import Table, find_columns, lookalikes, objects
 
 _DEFAULTS = {"scale": True, "kinds": None, "ngrams": 1, "min_count": 1}
 

@@ -1,0 +1,25 @@
+"""Brings the state of a model file of an older format up to the current one, so that it predicts what it did.
+
+A step changes the state in place. It sees plain values only: `task`, `params`, `fitted`, `results` and `reading`.
+Checkpoints are the same in every format.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+State = dict[str, Any]
+
+
+def migrate(state: State, version: int) -> State:
+    """The state in the current format, from one in the format `version`."""
+    for start, steps in _STEPS.items():
+        if version <= start:
+            for step in steps:
+                step(state)
+    return state
+
+
+# For each format, the steps that lead from it to the next.
+_STEPS: dict[int, list[Callable[[State], None]]] = {
+    1: [],
+}

@@ -1,0 +1,1 @@
+"""Tables: their schema, and the features that they give."""
