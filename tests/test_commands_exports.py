@@ -221,8 +221,8 @@ def test_progress_that_nobody_reads_does_not_cost_the_model():
 
 
 @pytest.mark.filterwarnings("ignore::structmargin.errors.InputWarning")
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
-def test_a_template_in_any_encoding(tmp_path, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_template_with_a_byte_order_mark(tmp_path, encoding):
     text = "# début\nUé:%x[0,0]\n"
     (tmp_path / "template").write_bytes(text.encode(encoding))
     assert Template.from_file(tmp_path / "template").text == text

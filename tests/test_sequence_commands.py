@@ -132,11 +132,12 @@ def test_latin_1_and_utf_8_give_the_same_model(write, tmp_path):
     train(write(text))
     expected = load("m")
     (tmp_path / "old.txt").write_bytes(text.encode("latin-1"))
-    train("old.txt")
+    train("old.txt", "--encoding", "latin-1")
     assert "word[0]=Añón" in expected.feature_names_
     assert load("m").feature_names_ == expected.feature_names_
     assert (load("m").coef_ == expected.coef_).all()
-    assert predict("data.txt") == predict("old.txt")
+    assert predict("data.txt") == predict("old.txt", "--encoding", "latin-1")
+    assert "line 1: byte 0xf1 is not valid UTF-8" in refusal("predict", "m", "old.txt")
 
 
 @pytest.mark.parametrize("second", ["A/DT cat/NN naps/VBZ", "Go/VB and/or/CC"])

@@ -40,20 +40,20 @@ def treebank(path: str, n: int) -> list[tuple[str, dict]]:
     return [(short, {}), (f"predict model {path} --max-length 5", {"n_examples": n})]
 
 
-def spanish(folder: str) -> list[tuple[str, dict]]:
+def spanish(options: str = "") -> list[tuple[str, dict]]:
     return [
-        train("sequence", f"{folder}/esp.train.gz {TEMPLATE}", 8323),
-        evaluate(f"{folder}/esp.testa.gz", 1915, n_tokens=52_923),
-        evaluate(f"{folder}/esp.testb.gz", 1517, n_tokens=51_533),
+        train("sequence", f"@/esp.train.gz {options} {TEMPLATE}", 8323),
+        evaluate(f"@/esp.testa.gz {options}", 1915, n_tokens=52_923),
+        evaluate(f"@/esp.testb.gz {options}", 1517, n_tokens=51_533),
     ]
 
 
 # A path that starts with @ is inside the set's own folder.
 SETS = {
     "20newsgroups": [
-        train("multiclass", "@/20news-bydate.tar.gz/20news-bydate-train", 11_314),
+        train("multiclass", "@/20news-bydate.tar.gz/20news-bydate-train --encoding latin-1", 11_314),
         inspect(classes=20),
-        evaluate("@/20news-bydate.tar.gz/20news-bydate-test", 7532),
+        evaluate("@/20news-bydate.tar.gz/20news-bydate-test --encoding latin-1", 7532),
     ],
     "sector": [
         train("multiclass", "@/sector.scale.bz2", 6412, n_features=55_197),
@@ -98,8 +98,8 @@ SETS = {
         evaluate("@/train.txt.gz", 8936, n_tokens=211_727, labels=22),
         evaluate("@/test.txt.gz", 2012, n_tokens=47_377),
     ],
-    "conll2002-es": spanish("@"),
-    "conll2002-es/latin1": spanish("@"),
+    "conll2002-es": spanish(),
+    "conll2002-es/latin1": spanish("--encoding latin-1"),
     "ocr-letters": [
         train("sequence", "@/letter.data.gz --sequence 4 --label 2 --ignore 1,3,5,6", 6877, n_features=128),
         evaluate("@/letter.data.gz", 6877, n_tokens=52_152, labels=26),

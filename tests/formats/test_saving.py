@@ -8,7 +8,8 @@ import pytest
 
 from structmargin.errors import InputError, InputWarning
 from structmargin.formats import source as source_module
-from structmargin.formats.source import require_input, source, sources
+from structmargin.formats.source import source, sources
+from structmargin.io.paths import files_on_disk
 from tests.formats.readers import READERS, records, sentences
 from tests.formats.saving import PACKINGS, gzipped, tarred, zipped
 
@@ -19,10 +20,6 @@ WAYS = {
     "UTF-8 with a mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16 with a mark": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 BE with a mark": lambda text: f"\ufeff{text}".encode("utf-16-be"),
-    "UTF-16 LE": lambda text: text.encode("utf-16-le"),
-    "UTF-16 BE": lambda text: text.encode("utf-16-be"),
-    "UTF-32": lambda text: text.encode("utf-32"),
-    "Latin-1": lambda text: text.encode("latin-1"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "CR CR LF": lambda text: text.replace("\n", "\r\r\n"),
@@ -67,28 +64,38 @@ def test_the_size_of_a_read_does_not_matter(reader, save, monkeypatch):
             assert reader.read(save(WAYS[way](reader.text), reader.name)) == clean, (size, way)
 
 
-def test_windows_1252_is_detected_and_said(save):
-    path = save("“déjà” X\n€ Y\n".encode("cp1252"))
-    with pytest.warns(InputWarning, match=r"data.txt: not UTF-8, so read as Latin-1.*--encoding"):
-        assert sentences(path) == [[["“déjà”", "X"], ["€", "Y"]]]
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("“déjà”", "cp1252"), ("año", "latin-1"), ("да", "cp1251"), ("žluť", "cp1250"), ("東京", "shift_jis")],
+)
+def test_another_encoding_is_an_error_until_it_is_named(word, encoding, save):
+    text = "a X\r\n" * 100_000 + f"{word} Y\n"
+    path = save(text.encode(encoding))
+    with pytest.raises(InputError, match=r"data.txt, line 100001: byte 0x.. is not valid UTF-8.*--encoding"):
+        source(path).text()
+    assert source(path, encoding).text() == text.replace("\r", "")
 
 
-def test_latin_1_is_detected_far_into_a_file(save):
-    assert source(save(b"a X\n" * 100_000 + b"\xe9 Y\n")).text().endswith("X\né Y\n")
+def test_utf_16_without_a_mark_must_be_named(save):
+    path = save("a X\n".encode("utf-16-le"))
+    with pytest.raises(InputError, match=r"line 1: a zero byte.*--encoding"):
+        source(path).text()
+    assert source(path, "utf-16-le").text() == "a X\n"
 
 
-def test_a_given_encoding_is_used(save):
-    assert source(save("да X\n".encode("cp1251")), "cp1251").text() == "да X\n"
-    with pytest.raises(InputError, match="line 2: byte 0xe9 is not valid UTF-8"):
-        source(save(b"a\n\xe9 b\n"), "utf-8").text()
-    with pytest.warns(InputWarning, match="read as latin-1, but it looks like UTF-8"):
-        assert source(save("é\n"), "latin-1").text() == "Ã©\n"
+def test_a_mark_overrides_the_given_encoding(save):
+    assert source(save("é\n".encode("utf-8-sig")), "latin-1").text() == "é\n"
+
+
+def test_a_given_encoding_is_checked(save):
+    with pytest.raises(InputError, match="line 2: byte 0x81 is not valid CP1252"):
+        source(save(b"a\n\x81 b\n"), "cp1252").text()
     for name in ("klingon", "hex", "rot13"):
         with pytest.raises(InputError, match="unknown encoding"):
             source(save("a"), name)
 
 
-def test_a_stray_byte_does_not_turn_utf_8_into_latin_1(save):
+def test_a_stray_byte_in_utf_8_is_an_error(save):
     with pytest.raises(InputError, match=r"line 3: byte 0xff is not valid UTF-8.*--encoding"):
         source(save("é\nü\n".encode() + b"\xff\n")).text()
 
@@ -140,7 +147,7 @@ def test_parts_of_folders_and_archives(pack, save, tmp_path):
         save(data, name)
 
     def texts(part):
-        require_input(f"{tmp_path}/all{part}")
+        files_on_disk(f"{tmp_path}/all{part}")
         return "".join(file.text().strip() for file in sources(f"{tmp_path}/all{part}"))
 
     with pytest.warns(InputWarning, match="README.md: left out"):
@@ -172,6 +179,7 @@ def test_a_pipe_can_be_read_twice(tmp_path):
 
 
 def test_both_editions_of_the_spanish_corpus(data):
-    utf8, latin1 = (sentences(data / "conll2002-es" / part / "esp.testa.gz") for part in ("", "latin1"))
+    utf8 = sentences(data / "conll2002-es/esp.testa.gz")
+    latin1 = sentences(source(data / "conll2002-es/latin1/esp.testa.gz", "latin-1"))
     assert utf8 == latin1
     assert (len(utf8), sum(map(len, utf8))) == (1915, 52923)

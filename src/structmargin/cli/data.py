@@ -10,6 +10,7 @@ from typing import Any
 
 from ..errors import ExampleError, InputError, ModelFileError, TokenWarning
 from .command import Call
+from .console import note
 from .options import READING_OPTIONS, could_give
 from .tasks.base import Examples, Plugin, Result
 
@@ -23,17 +24,19 @@ def reading_for(call: Call) -> dict[str, Any]:
     for option in options:
         if option.name in remembered and not could_give(option, remembered[option.name]):
             raise ModelFileError(f"{call['model']}: the model is damaged: its {option.opts[0]} is not a possible one")
+    if "encoding" in remembered and call["encoding"] is None:  # only models of format 1 hold one
+        note(f"Reading DATA as {remembered['encoding']}, as the model's training data was. --encoding names another.")
     reading = {**remembered, **call.given(options)}
     return {key: value for key, value in reading.items() if not (key in ("format", "encoding") and value == "auto")}
 
 
 def require_paths(paths: Sequence[str]) -> None:
     """Find a mistyped name before any slow work."""
-    from ..formats.source import require_input
+    from ..io.paths import files_on_disk
 
     for path in paths:
         if path != "-":
-            require_input(path)
+            files_on_disk(path)
     if list(paths).count("-") > 1:
         raise InputError("standard input (-) can be read only once")
 

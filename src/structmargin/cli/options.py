@@ -96,7 +96,7 @@ ROW_OPTIONS = [
 
 READING_OPTIONS = [
     option("--format", metavar="NAME", help="The format of DATA. Default: auto, which detects it."),
-    option("--encoding", metavar="NAME", help="The encoding of DATA. Default: auto, which detects it."),
+    option("--encoding", metavar="NAME", help="The encoding of DATA, such as latin-1. Default: utf-8."),
 ]
 
 # For the `reading_options` of tasks that read tables and SVM-light files.

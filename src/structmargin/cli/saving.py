@@ -52,7 +52,8 @@ def save_partial(call: Call, reading: dict[str, Any], estimator: Any) -> str:
 
 def save(estimator: Any, reading: dict[str, Any], path: str) -> None:
     """Save a model with how its input was read. If the disk has filled or the folder has gone, try elsewhere."""
-    estimator._model.reading = reading
+    # The encoding belongs to each file. Were it stored, a later file in UTF-8 could be misread in silence.
+    estimator._model.reading = {key: value for key, value in reading.items() if key != "encoding"}
     with interrupts.shield():
         try:
             estimator.save(path)

@@ -1,5 +1,6 @@
 """The one way in for every reader: paths to numbered lines of text."""
 
+import codecs
 import io
 import os
 import re
@@ -7,10 +8,11 @@ import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 
+import webencodings
+
 from .. import limits
 from ..errors import InputError, InputWarning
-from .decoding import Decoder, Undecodable, check_encoding, seems_utf8_instead
-from .unpacking import File, Finder, Stream, may_exist
+from .unpacking import File, Finder, Stream
 
 _CHUNK = 1 << 18
 _HEAD = 1 << 15
@@ -35,7 +37,7 @@ class Source:
     """
 
     def __init__(self, file: File, encoding: str | None = None, said: set[str] | None = None) -> None:
-        self._file, self._encoding = file, encoding
+        self._file, self._encoding = file, _codec(encoding or "utf-8")
         self._said = set() if said is None else said
         self.name, self.parts, self.is_workbook = file.name, file.parts, file.is_workbook
 
@@ -74,7 +76,7 @@ class Source:
         return "".join(held)
 
     def text(self, lenient: bool = False) -> str:
-        """The whole text, with every line ended by LF. `lenient` lets zero bytes and mixed encodings pass."""
+        """The whole text, with every line ended by LF. `lenient` lets zero bytes pass."""
         return "".join(text for _, text in self.blocks(lenient))
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -88,10 +90,10 @@ class Source:
         unended: list[str] = []
         n_unended = 0
         try:
-            for text in self._decoded(lenient):
+            for text in self._decoded():
                 if not lenient and "\0" in text:
                     at = line + text.count("\n", 0, text.index("\0"))
-                    raise self.error(at, "a zero byte, so this is not text (if it is UTF-16, say so with --encoding)")
+                    raise self.error(at, "a zero byte, so this is not text (for UTF-16, see --encoding)")
                 if n_unended + len(text) > longest:
                     self._check_lengths(text, line, n_unended)
                 if end := text.rfind("\n") + 1:
@@ -101,9 +103,8 @@ class Source:
                     unended, n_unended = [], 0
                 unended.append(text[end:])
                 n_unended += len(text) - end
-        except Undecodable as fault:
-            at = line + _with_lf(fault.before).count("\n")
-            raise self.error(at, f"{fault.cause}. Mend the file, or name its encoding with --encoding") from None
+        except UnicodeError as error:
+            raise self._not_decodable(error, line) from None
         if last := _without_marks("".join(unended)).rstrip("\x1a"):
             yield line, last + "\n"
 
@@ -116,7 +117,16 @@ class Source:
         lengths[0] += carried
         limits.LINE_LENGTH.check(max(lengths), self.place(line + lengths.index(max(lengths))))
 
-    def _decoded(self, lenient: bool) -> Iterator[str]:
+    def _not_decodable(self, error: UnicodeError, line: int) -> InputError:
+        cause = f"the text cannot be decoded ({error})"
+        if isinstance(error, UnicodeDecodeError):
+            line += _with_lf(error.object[: error.start].decode(error.encoding, "replace")).count("\n")
+            name = self._encoding.name if error.encoding == "charmap" else error.encoding
+            cause = f"byte 0x{error.object[error.start : error.start + 1].hex()} is not valid {name.upper()}"
+        advice = "Save the file as UTF-8, or give the encoding of DATA with --encoding, such as latin-1 or cp1251"
+        return self.error(line, f"{cause}. {advice}")
+
+    def _decoded(self) -> Iterator[str]:
         if self.is_workbook:
             raise self.error(None, "this is a spreadsheet, and text is needed here")
         with self.open() as stream:
@@ -124,14 +134,10 @@ class Source:
             for magic, kind in _FOREIGN.items():
                 if data.startswith(magic):
                     raise self.error(None, f"this is {kind}")
-            if self._encoding and seems_utf8_instead(data, self._encoding):
-                self.warn(None, f"read as {self._encoding}, but it looks like UTF-8. Use --encoding auto if it is")
-            decoder = Decoder(data, self._encoding, lenient)
+            decoder = webencodings.IncrementalDecoder(self._encoding, errors="strict")  # it obeys a byte-order mark
             while data:
                 following = stream.read(_CHUNK)
                 text = held + decoder.decode(data, final=not following)
-                if decoder.is_western and "\0" not in text:
-                    self.warn(None, "not UTF-8, so read as Latin-1 (Windows-1252). Use --encoding if that is wrong")
                 # The LF of a CRLF may be in the next chunk.
                 n_held = (text.endswith("\r") + text.endswith("\r\r")) if following else 0
                 held = "\r" * n_held
@@ -149,8 +155,6 @@ def sources(inputs: Inputs, encoding: str | None = None) -> list[Source]:
     A path is a file, a folder, an archive, a glob, a part of an archive (`a.tar.gz/train`, `a.zip/*/0*.txt`), or `-`
     for standard input. Members come sorted by name, without hidden files, READMEs and licences.
     """
-    if encoding is not None:
-        check_encoding(encoding)
     finder, said, found = Finder(), set[str](), list[Source]()
     for item in [inputs] if isinstance(inputs, str | os.PathLike | Source) else inputs:
         if isinstance(item, Source):
@@ -173,10 +177,12 @@ def source(path: Input, encoding: str | None = None) -> Source:
     return found[0]
 
 
-def require_input(path: str) -> None:
-    """Find a mistyped name without reading anything."""
-    if not may_exist(path):
-        raise InputError(f"{path}: no such file or folder")
+def _codec(name: str) -> webencodings.Encoding:
+    try:
+        "a".encode(name)  # refuses codecs that are not for text, such as hex
+        return webencodings.Encoding(name, codecs.lookup(name))
+    except (LookupError, ValueError):
+        raise InputError(f"unknown encoding {name!r}; try utf-8, utf-16, latin-1 or cp1252") from None
 
 
 def _without_notes(files: list[File]) -> list[File]:
