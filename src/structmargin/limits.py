@@ -44,7 +44,9 @@ LABELS = Limit("LABELS", "the number of labels", 100_000)
 UNPACKED_BYTES = Limit("UNPACKED_BYTES", "the unpacked size in bytes", 8 * 2**30)
 WEIGHT_BYTES = Limit("WEIGHT_BYTES", "the memory needed for the weights in bytes", 8 * 2**30)
 SEARCH_BYTES = Limit("SEARCH_BYTES", "the memory needed for one search in bytes", 2 * 2**30)
-TABLE_CELLS = Limit("TABLE_CELLS", "the number of cells in an ARFF or JSON table, empty ones included", 500_000_000)
+TABLE_CELLS = Limit(
+    "TABLE_CELLS", "the number of cells in an ARFF, JSON or Parquet table, empty ones included", 500_000_000
+)
 PARSE_LENGTH = Limit("PARSE_LENGTH", "the number of words to parse", 400)
 PARSE_STEPS = Limit("PARSE_STEPS", "the worst-case number of steps in an exact search for trees", 200_000_000_000)
 ALIGNMENT_CELLS = Limit("ALIGNMENT_CELLS", "the number of cells in an exact search for this objective", 2_000_000_000)

@@ -115,7 +115,6 @@ def test_joined_files_with_marks(save):
     [
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "old Excel"),
         (b"%PDF-1.4\n", "PDF"),
-        (b"PAR1\x15\x04", "Parquet"),
         (b"\x28\xb5\x2f\xfd\x00", "Zstandard"),
         (b"{\\rtf1 a}", "rich text"),
         (zipped({"word/document.xml": b"<w/>", "a.xml": b"<a/>"}), "Word document"),

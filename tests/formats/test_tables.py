@@ -208,7 +208,7 @@ CLUS = "@relation r\n@attribute x numeric\n@attribute c hierarchical 04,04/7,5\n
         ('{"x": 1, "y": "a"}\n{"x": 1, "x": 2}\n', "line 2: an object has the key 'x' twice"),
         ('[{"x": 1, "y": "a"},\n{"x": 2, "y": "b"}\n', "line 2: the file ends before the JSON array"),
         ('{"x": "\\ud800", "y": "a"}\n', "line 1: .*half of a character"),
-        ('{"x": 1, "y": "a"}\n{"x": {}}\n', "line 2: the object holds no values"),
+        ('{"x": 1, "y": "a"}\n7\n', "line 2: an object with a key for each column is needed"),
         ('{"x": ' + "[" * 5000, "(line 1: the JSON is nested too deeply|line 2: not valid JSON)"),  # by Python's depth
         (ARFF + "1,z\n", "line 5: 'z' is not among the values of 'c'"),
         (ARFF + "1,a\n1\n", "line 6: the row has 1 value, but there are 2"),

@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 
 from ..errors import InputError
+from .arrow import is_arrow
 from .source import Source
 
 ALIASES = {"csv": "table", "tsv": "table", "xlsx": "table", "libsvm": "svmlight", "json": "jsonl"}
+ALIASES |= {"arrow": "parquet", "feather": "parquet"}
 _SUFFIXES = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".xlsx"), "table"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
@@ -29,6 +31,10 @@ def detect_format(source: Source, candidates: Sequence[str], given: str | None =
         return name
     if source.is_workbook and "table" in candidates:
         return "table"
+    if is_arrow(source):
+        if "parquet" not in candidates:
+            raise source.error(None, "this is a Parquet or Arrow file, which this task does not read; save it as CSV")
+        return "parquet"
     lines, named = _first_lines(source), _SUFFIXES.get(source.suffix)
     for name, fits in _TESTS.items():
         # Times of day in a table, and features in CoNLL columns, can pass for these two.

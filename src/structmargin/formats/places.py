@@ -13,11 +13,12 @@ class LinePlaces:
     file: str
     lines: np.ndarray
     offsets: np.ndarray | None = None
+    unit: str = "line"  # or "row", in a file that has no lines
 
     def __call__(self, example: int, token: int | None = None) -> str:
         if self.offsets is not None:
             example = min(self.offsets[example] + (token or 0), self.offsets[example + 1] - 1)
-        return f"{self.file}, line {self.lines[example]}"
+        return f"{self.file}, {self.unit} {self.lines[example]}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from ..scoring.rows import SparseRows
 from ..tables.rows import stack_rows, take_rows
 from ..tables.table import Table, objects
 from .arff import arff_grids
+from .arrow import arrow_grids, is_arrow
 from .delimited import best_fit
 from .detection import detect_format
 from .grid import Grid, batches
@@ -25,7 +26,7 @@ from .source import Inputs, Source, sources
 from .svmlight import read_svmlight
 from .texts import folder_labels, read_texts
 
-FORMATS = ("svmlight", "libsvm", "table", "csv", "tsv", "xlsx", "jsonl", "arff", "texts", "lines")
+FORMATS = ("svmlight", "libsvm", "table", "csv", "tsv", "xlsx", "jsonl", "arff", "parquet", "texts", "lines")
 Reading = MutableMapping[str, Any]
 
 
@@ -96,7 +97,7 @@ class _Reader:
         if (given := self.reading.get("format")) not in (None, "auto"):
             return given == "texts"
         first, from_folders = files[0], self.layout is not None and self.layout.depth > 0
-        if (len(files) == 1 and not from_folders) or first.is_workbook:
+        if (len(files) == 1 and not from_folders) or first.is_workbook or is_arrow(first):
             return False
         if not self._holds_prose(first):
             return False
@@ -129,7 +130,7 @@ class _Reader:
     def each(self, files: list[Source]) -> Iterator[Records]:
         for file in files:
             given = self.reading.get("format")
-            format = detect_format(file, ("lines", "svmlight", "jsonl", "arff", "table"), given)
+            format = detect_format(file, ("lines", "svmlight", "jsonl", "arff", "parquet", "table"), given)
             yield from nonempty(file, self._read(file, format))
 
     def _read(self, file: Source, format: str) -> Iterator[Records]:
@@ -142,6 +143,8 @@ class _Reader:
             grids = delimited_grids(file, self.reading, self.layout)
         elif format == "jsonl":
             grids = json_grids(file, self.reading.get("sheet"), self.layout.features if self.layout else ())
+        elif format == "parquet":
+            grids = arrow_grids(file)
         else:
             grids = arff_grids(file)
         return (self._records(grid, format) for grid in grids)

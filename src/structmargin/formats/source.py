@@ -23,7 +23,6 @@ _FOREIGN = {
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard; unpack it first",
     b"7z\xbc\xaf": "a 7-Zip archive; unpack it first",
     b"Rar!\x1a": "a RAR archive; unpack it first",
-    b"PAR1\x15": "a Parquet file; save it as CSV",
     b"%PDF-": "a PDF file, not text",
     b"{\\rtf": "rich text (RTF); save it as plain text",
 }
