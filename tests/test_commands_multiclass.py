@@ -69,8 +69,8 @@ def test_a_model_remembers_how_to_read():
     write("a.txt", "é|1|9\nè|-1|9\né|2|7\nè|-2|7\n".encode("mac-roman"))
     options = ["--label", 1, "--ignore", 3, "--delimiter", "|", "--no-header", "--encoding", "mac-roman"]
     assert train("a.txt", *options).json["n_features"] == 1
-    assert run("evaluate", "m", "a.txt", "--json").json["accuracy"] == 1
-    assert run("evaluate", "m", write("b.txt", "é|1|9\n"), "--encoding", "auto", "--json").json["accuracy"] == 1
+    assert run("evaluate", "m", "a.txt", "--encoding", "mac-roman", "--json").json["accuracy"] == 1
+    assert run("evaluate", "m", write("b.txt", "é|1|9\n"), "--json").json["accuracy"] == 1
 
 
 def test_table_options_reach_the_features():

@@ -67,6 +67,7 @@ COUNT = click.IntRange(min=1)
 FILE = click.Path(exists=True, dir_okay=False)
 
 JSON = option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+FORCE = option("--force", is_flag=True, help="Let the output replace a file of another kind.")
 N_JOBS = option(
     "--n-jobs", type=int, default=-1, callback=_not_zero, metavar="N", help="Threads. Default: -1, all cores."
 )

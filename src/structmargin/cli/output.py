@@ -2,12 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import BinaryIO
 
-from ..errors import InputError
 from .console import say, to_json, visible
 from .tasks.base import Result
 
@@ -16,21 +15,6 @@ _PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 def show(result: Result, as_json: bool) -> None:
     say(*([to_json(result.values)] if as_json else result.lines))
-
-
-def check_output(path: str, inputs: Iterable[object]) -> None:
-    """Refuse a path that cannot be written, or that would destroy one of the command's own inputs."""
-    from ..storage.atomic import check_writable
-
-    for source in inputs:
-        if (
-            isinstance(source, str)
-            and os.path.isfile(source)
-            and os.path.isfile(path)
-            and os.path.samefile(source, path)
-        ):
-            raise InputError(f"{path}: this is an input of the command, so it will not be overwritten")
-    check_writable(path)
 
 
 @contextmanager

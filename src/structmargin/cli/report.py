@@ -9,8 +9,8 @@ import click
 from .command import MODEL, Call, TaskCommand
 from .console import note
 from .data import assess, name_of, read_labelled, reading_for, require_paths
-from .options import N_JOBS, READING_OPTIONS, option
-from .output import check_output, writer
+from .options import FORCE, N_JOBS, READING_OPTIONS, option
+from .output import writer
 from .using import fitted_task
 
 
@@ -22,11 +22,11 @@ def _report(call: Call) -> None:
     """
     from ..report.tasks.base import Subject
     from ..report.writing import page_of
+    from .overwriting import REPORT, check_output
 
     path = None if call["output"] == "-" else call["output"]
     require_paths(call["data"])
-    if path is not None:
-        check_output(path, [call["model"], *call["data"], *call.files()])
+    check_output(call, call["output"], REPORT)
     plugin, model, task = call.plugin, call.model, fitted_task(call)
     data = _evaluated(call, task) if call["data"] else None
     unset = {option.name: None for option in plugin.inspect_options}
@@ -55,6 +55,7 @@ report = TaskCommand(
         MODEL,
         click.Argument(["data"], nargs=-1, type=click.Path(allow_dash=True)),
         option("-o", "--output", required=True, metavar="FILE", help="The page to write; - for standard output."),
+        FORCE,
         option("--examples", **_AMOUNT, help="The most examples of DATA that a section shows. Default: 10."),
         option("--top", **_AMOUNT, help="Weights in each list. Default: 10."),
         *READING_OPTIONS,

@@ -12,21 +12,22 @@ import click
 from ..errors import InputError
 from .command import Call
 from .interrupts import interrupts
-from .output import check_output
 
 
 def check_outputs(call: Call) -> None:
-    """Refuse a model or checkpoint path that cannot be written, or that is one of the command's inputs."""
+    """Refuse a model or checkpoint path that cannot be written, or where something would be lost."""
+    from ..storage.atomic import check_writable
+    from .overwriting import MODEL, check_output
+
     values, output = call.context.params, call["output"]
     if output == "-":
         raise click.UsageError("A model cannot go to standard output; give -o a file", call.context)
-    inputs = [*call["data"], values.get("dev"), *call.files()]
-    check_output(output, inputs)
-    check_output(_partial_path(output), [])
+    check_output(call, output, MODEL)
+    check_writable(_partial_path(output))
     if checkpoint := values.get("checkpoint"):
         if os.path.realpath(checkpoint) == os.path.realpath(output):
             raise click.UsageError("--checkpoint and -o must be different files", call.context)
-        check_output(checkpoint, inputs)
+        check_output(call, checkpoint)  # the solver refuses a file that is not a checkpoint of this run
     elif values.get("checkpoint_interval") is not None:
         raise click.UsageError("--checkpoint-interval needs --checkpoint", call.context)
 

@@ -22,6 +22,7 @@ from .using import DATA
 
 OUTPUT = option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 COMMON = [
+    options.FORCE,
     *options.SOLVER_OPTIONS,
     *options.READING_OPTIONS,
     options.N_JOBS,

@@ -1,6 +1,7 @@
 """The commands that use a saved model: predict, evaluate and inspect."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import click
@@ -8,8 +9,8 @@ import click
 from .command import MODEL, Call, TaskCommand
 from .console import to_json
 from .data import assess, located, read_chunks, read_labelled, reading_for, require_paths
-from .options import COUNT, JSON, N_JOBS, READING_OPTIONS, option
-from .output import check_output, show, unpacked_name, writer
+from .options import COUNT, FORCE, JSON, N_JOBS, READING_OPTIONS, option
+from .output import show, unpacked_name, writer
 from .summary import describe, summarise
 from .tasks.base import Result
 
@@ -21,14 +22,19 @@ def _predict(call: Call) -> None:
 
     DATA is a file, a folder, an archive or - for standard input. It is read piece by piece, so it may exceed memory.
     """
+    from .overwriting import check_output, check_predictions
+
     path = None if call["output"] == "-" else call["output"]
     require_paths(call["data"])
+    if path is not None and path.lower().endswith((".xlsx", ".xls", ".zip", ".parquet")):
+        raise click.UsageError(f"Predictions are text, so {path} would not open; name a .csv file", call.context)
+    check_output(call, path or "-")
+    texts = _predictions(call, path and unpacked_name(path))
+    start = next(texts, "")
     if path is not None:
-        if path.lower().endswith((".xlsx", ".xls", ".zip", ".parquet")):
-            raise click.UsageError(f"Predictions are text, so {path} would not open; name a .csv file", call.context)
-        check_output(path, [call["model"], *call["data"], *call.files()])
+        check_predictions(call, path, start)
     with writer(path) as write:
-        for text in _predictions(call, path and unpacked_name(path)):
+        for text in chain([start], texts):
             write(text)
 
 
@@ -61,6 +67,10 @@ def _evaluate(call: Call) -> None:
 def _inspect(call: Call) -> None:
     """Show how a model was trained, and its strongest weights."""
     model = call.model
+    if export := call.context.params.get("export"):
+        from .overwriting import MATRIX, check_output
+
+        check_output(call, "./-" if export == "-" else export, MATRIX)
     own = call.plugin.inspect(
         model.task, {"top": call["top"], "reading": model.reading, **call.values(call.plugin.inspect_options)}
     )
@@ -80,6 +90,7 @@ predict = TaskCommand(
         MODEL,
         DATA,
         option("-o", "--output", metavar="FILE", help="Write here instead of to standard output."),
+        FORCE,
         *READING_OPTIONS,
         N_JOBS,
         JSON,

@@ -62,9 +62,8 @@ def _walk(path: str, parts: Parts, above: frozenset[str] = frozenset()) -> Itera
             raise InputError(f"{path}: cannot be read: {str(error.strerror).lower()}") from None
         for entry in entries:
             # Pipes and devices are passed over. A broken link is kept, so that reading it is an error.
-            if not is_hidden(entry.name) and (
-                os.path.isfile(entry) or os.path.isdir(entry) or not os.path.exists(entry)
-            ):
+            is_special = os.path.exists(entry) and not (os.path.isfile(entry) or os.path.isdir(entry))
+            if not (is_special or is_hidden(entry.name)):
                 yield from _walk(entry.path, (*parts, entry.name), above | {real})
 
 

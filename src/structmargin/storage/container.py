@@ -7,7 +7,7 @@ import os
 import struct
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,14 @@ def reading(path: Path, kind: str) -> Iterator[Any]:
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, zlib.error) as error:
         cause = error if isinstance(error, InputError) else f"its contents are not those of a {kind} ({error!r})"
         raise ModelFileError(f"{name}: the {kind} is damaged: {cause}") from error
+
+
+def stored_kind(path: Path) -> str | None:
+    """What a file of this layout says that it is, without checking it. None for any other file."""
+    with suppress(OSError), open(path, "rb") as stream:
+        if (start := stream.read(_START.size + 32)).startswith(_MAGIC):
+            return "checkpoint" if start[_START.size :].startswith(b'{"kind": "checkpoint"') else "model"
+    return None
 
 
 class Refusal(Exception):

@@ -8,15 +8,16 @@ from typing import Any
 import click
 
 from ..console import note, table
-from ..options import choice, option, switch
+from ..options import FORCE, choice, option, switch
 from .base import Examples, Options, Plugin, Result
 
 _CHUNK = 2048
+_MATRIX = {"type": click.Path(), "metavar": "MATRIX"}
 
 SCORE_OPTIONS = (
     switch("symmetric", "Give x against y and y against x one weight. Default: no."),
-    option("--start", metavar="MATRIX", help="BLOSUM62 or an NCBI matrix file: the scores for the first alignments."),
-    option("--prior", metavar="MATRIX", help="Regularise towards these scores instead of towards 0."),
+    option("--start", **_MATRIX, help="BLOSUM62 or an NCBI matrix file: the scores for the first alignments."),
+    option("--prior", **_MATRIX, help="Regularise towards these scores instead of towards 0."),
     option("--gap-open", type=float, help="With --start or --prior: a gap's first column, such as -11."),
     option("--gap-extend", type=float, help="With --start or --prior: each further column, such as -1."),
     switch("ignore-case", "Take a letter in either case as one symbol. Default: yes."),
@@ -57,6 +58,7 @@ class AligningPlugin(Plugin):
     inspect_options = (
         option("--matrix", is_flag=True, help="Show the whole substitution matrix."),
         option("--export", metavar="FILE", help="Write the scores as an NCBI matrix, with the gaps in its comments."),
+        FORCE,
     )
 
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
