@@ -308,12 +308,12 @@ def test_a_failure_leaves_every_file_as_it_was(trained, tmp_path):
     before = [path.read_bytes() for path in (model, data, page)]
     for arguments, cause in [
         ([model, data], "--output"),
-        ([model, "-o", model], "will not be overwritten"),
-        ([model, data, "-o", data], "will not be overwritten"),
-        ([model, tmp_path / "absent.csv", "-o", page], "absent.csv"),
-        ([model, unlabelled, "-o", page], "new.csv"),
-        ([model, "-o", tmp_path / "absent" / "page.html"], "absent"),
-        ([data, "-o", page], "model"),
+        ([model, "--force", "-o", model], "will not be overwritten"),
+        ([model, data, "--force", "-o", data], "will not be overwritten"),
+        ([model, tmp_path / "absent.csv", "--force", "-o", page], "absent.csv"),
+        ([model, unlabelled, "--force", "-o", page], "new.csv"),
+        ([model, "--force", "-o", tmp_path / "absent" / "page.html"], "absent"),
+        ([data, "--force", "-o", page], "model"),
     ]:
         outcome = run("report", *arguments)
         assert outcome.status in (1, 2) and cause in outcome.err
