@@ -16,8 +16,7 @@ from distributed import get_worker
 from ..errors import InputError, InputWarning
 from ..scoring.space import Space
 from ..solvers.iterate import Iterate
-from ..solvers.solve import one_blas_thread
-from ..threads import Threads
+from ..threads import Threads, one_blas_thread
 from .messages import Message, Reply, Request
 from .shard import Shard
 

@@ -17,8 +17,9 @@ from ..solvers.checkpoint import Saver
 from ..solvers.dual_ascent import dual_ascent
 from ..solvers.run import Run
 from ..solvers.settings import Settings
-from ..solvers.solve import Solution, conclude, one_blas_thread
+from ..solvers.solve import Solution, conclude
 from ..tasks.base import Task
+from ..threads import one_blas_thread
 from .cluster import current
 from .crew import Crew, WorkerLost
 from .rounds import Rounds

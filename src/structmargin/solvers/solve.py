@@ -5,13 +5,12 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ..scoring.scorers import Weights
-from ..threads import Threads
+from ..threads import Threads, one_blas_thread
 from .certificate import Certificate
 from .checkpoint import Checkpoint, Saver, WarmState
 from .cutting_plane import cutting_plane
@@ -33,18 +32,6 @@ class Solution:
     results: dict[str, Any]
     complaints: list[str]
     warm_state: WarmState | None = None
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> Any:
-    """A context in which results do not depend on the machine's cores, and `n_jobs` alone sets the threads."""
-    return _blas().limit(limits=1, user_api="blas")
 
 
 def _return_freed_memory() -> None:

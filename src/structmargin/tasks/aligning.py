@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from importlib import import_module
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -193,6 +194,8 @@ class AligningProblem(Problem):
         self.batch, self.sequences, self.true_pairs, self.truths = batch, sequences, true_pairs, paths_of(truths)
         self.layout, self.local, self.n_examples = task.layout, task.local, len(truths)
         self.space = Space([], task.layout.size, task.given_weights("prior"))
+        if task.context.size:  # the search would load SciPy's BLAS only after training has limited the threads
+            import_module("scipy.linalg.cython_blas")
         self._start = task.given_weights("start")
         self._settings = (task.alphabet.symbols, task.context, task.mode, task.params.get("loss"), task.layout.size)
         cells = float(batch.lengths.prod(axis=1).sum()) / max(self.n_examples, 1)

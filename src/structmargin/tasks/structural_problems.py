@@ -13,7 +13,7 @@ from ..objective import Objective
 from ..scoring.kernels import Kernel
 from ..scoring.space import Block, Space
 from ..solvers.problem import Candidates, Problem, fingerprint
-from ..solvers.solve import one_blas_thread
+from ..threads import one_blas_thread
 from . import user_structure as user
 from .structure_search import Example, Listing, check_searches, entries, groundwork, search
 from .structure_state import check_portable, identity, structure_digest
