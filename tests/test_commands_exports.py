@@ -75,7 +75,7 @@ def test_a_model_from_a_table_of_words_tags_plain_text():
 @pytest.mark.parametrize("gap", ["\t", " "])
 def test_a_header_above_columns_is_no_token(gap):
     text = "Word Tag\nAnn B-PER\nleft O\n\nBob B-PER\n".replace(" ", gap)
-    assert "line 1: this line names the columns" in train("sequence", write("a.tsv", text)).err
+    assert "the label is column 'Tag'; the input is 'Word'" in train("sequence", write("a.tsv", text)).err
     assert load("m").classes_.tolist() == ["B-PER", "O"]
     assert "line 7" in refusal(run("evaluate", "m", write("b.tsv", text + "\nodd\n")))
     train("sequence", write("a.tsv", "word POS\nis V\n\ncat POS\n".replace(" ", gap)))
@@ -86,18 +86,6 @@ def test_a_column_of_sentences_between_tabs():
     text = "Sentence #\tWord\tTag\n1\tAnn\tB-PER\n1\tleft\tO\n2\tBob\tB-PER\n"
     assert train("sequence", write("a.tsv", text), "--json").json["n_examples"] == 2
     assert run("evaluate", "m", "a.tsv", "--json").json["f1"] == 1
-
-
-def test_tags_in_the_first_column_draw_a_warning():
-    path = write("a.bio", "B-PER\tAnn\nO\tleft\n")
-    assert "use --label 1" in train("sequence", path).err
-    assert "Warning" not in train("sequence", path, "--label", 1).err
-
-
-def test_a_stray_label_among_chunk_tags_draws_a_warning():
-    text = "Ann B-PER\nLee I-PER\nleft O\n\nYork B-LOC\nis 0\n"
-    assert "a.txt, line 6: most labels are chunk tags, but not '0'" in train("sequence", write("a.txt", text)).err
-    assert "Warning" not in train("sequence", write("a.txt", text.replace("0", "O"))).err
 
 
 def test_a_tagged_table_keeps_its_columns_and_cells():
@@ -131,7 +119,7 @@ def test_lists_of_labels_are_chosen_and_checked():
 
 def test_a_model_of_several_columns_says_how_to_tag_plain_text():
     train("sequence", write("a.conll", "Ann N B-PER\nleft V O\n"))
-    assert "train with --columns 1" in refusal(run("predict", "m", write("b.txt", "Ann left for New York\n")))
+    assert "trained on column 1 alone" in refusal(run("predict", "m", write("b.txt", "Ann left for New York\n")))
 
 
 @pytest.mark.parametrize(

@@ -68,8 +68,8 @@ def test_columns_from_training_to_scores(write):
     report = run("evaluate", "m", gold)
     assert "Lenient chunks: precision 100.00%" in report.out and "Strict IOB2 chunks" in report.out
     assert "'B-NEW'" in report.err
-    assert "has 1 column(s), but the training data had 3" in refusal("predict", "m", write(columns(0), "one.txt"))
-    assert "has 2 column(s)" in refusal("evaluate", "m", "bare.txt")
+    assert "has 1 column, but the training data had 3" in refusal("predict", "m", write(columns(0), "one.txt"))
+    assert "has 2 columns" in refusal("evaluate", "m", "bare.txt")
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ _EXPORTS = {
     "read_alignments": "formats.pairs",
     "read_matrix": "formats.matrices",
     "write_matrix": "formats.matrices",
-    "Document": "formats.spans",
+    "Document": "formats.documents",
     "GrammarSVM": "estimators.public",
     "InputError": "errors",
     "InputWarning": "errors",
@@ -56,10 +56,10 @@ if TYPE_CHECKING:
     from .estimators.public import StructuralSVM as StructuralSVM
     from .estimators.public import TaxonomySVM as TaxonomySVM
     from .features.text import TextFeatures as TextFeatures
+    from .formats.documents import Document as Document
     from .formats.matrices import read_matrix as read_matrix
     from .formats.matrices import write_matrix as write_matrix
     from .formats.pairs import read_alignments as read_alignments
-    from .formats.spans import Document as Document
     from .formats.spans import read_spans as read_spans
     from .formats.templates import Template as Template
     from .formats.treebank import read_treebank as read_treebank

@@ -66,8 +66,12 @@ def _check_rows(rows):
     assert ((rows.indices >= 0) & (rows.indices < rows.n_features)).all() and np.isfinite(rows.values).all()
 
 
+def tokens_of(chunk):
+    return chunk.split(list(map(list, zip(*chunk.columns, strict=True))))
+
+
 def sentences(path, read=read_conll):
-    return [tokens for chunk in read(source(path)) for tokens in chunk.tokens(range(len(chunk.columns)))]
+    return [tokens for chunk in read(source(path)) for tokens in tokens_of(chunk)]
 
 
 def _sequences(path):

@@ -7,7 +7,7 @@ from structmargin.errors import InputError, InputWarning, LimitError
 from structmargin.formats import sentences as sentences_module
 from structmargin.formats import source as source_module
 from structmargin.formats import svmlight
-from structmargin.formats.conll import read_conll, write_conll
+from structmargin.formats.conll import cell_texts, read_conll, write_conll
 from structmargin.formats.conllu import read_conllu, write_conllu
 from structmargin.formats.crfsuite import read_crfsuite
 from structmargin.formats.detection import detect_format
@@ -40,17 +40,17 @@ def test_conll(text, found, save):
 
 def test_conll_is_written_with_its_asides():
     [chunk] = read_conll(text_of("-DOCSTART- O\n\n# id = 1\na X\nb Y\n\nc X\n"))
-    assert write_conll(chunk, [1, 2, 3]) == "-DOCSTART- O O\n\n# id = 1\na X 1\nb Y 2\n\nc X 3\n\n"
+    assert write_conll(chunk, {"prediction": list("123")}) == "-DOCSTART- O O\n\n# id = 1\na X 1\nb Y 2\n\nc X 3\n\n"
     assert [chunk.place(0, 1), chunk.place(1)] == ["text, line 5", "text, line 7"]
     with pytest.raises(InputError, match="cannot be written"):
-        write_conll(chunk, ["a", "b\n", "c"])
+        cell_texts(["a", "b\n", "c"])
 
 
 def test_conllu_keeps_what_is_not_a_word():
     text = SAMPLES["tags.conllu"]
     [chunk] = read_conllu(text_of(text))
     assert chunk.split(chunk.columns[1]) == [["de", "thé"], ["oui"]]
-    assert write_conllu(chunk, 3, ["ADP", "VERB", "X"]) == text.replace("NOUN", "VERB") + "\n"
+    assert write_conllu(chunk, "UPOS", ["ADP", "VERB", "X"]) == text.replace("NOUN", "VERB") + "\n"
 
 
 def test_crfsuite():

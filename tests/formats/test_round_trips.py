@@ -12,21 +12,21 @@ from sklearn.datasets import load_svmlight_file
 from structmargin.formats import alignments
 from structmargin.formats.arff import arff_grids, write_arff
 from structmargin.formats.conll import read_conll, write_conll
-from structmargin.formats.conllu import read_conllu, write_conllu
-from structmargin.formats.crfsuite import read_crfsuite, write_crfsuite
+from structmargin.formats.conllu import COLUMNS, read_conllu, write_conllu
+from structmargin.formats.crfsuite import read_crfsuite
 from structmargin.formats.delimited import read_rows, write_rows
 from structmargin.formats.jsonl import json_lines, write_json_lines
 from structmargin.formats.matrices import matrix_text, read_matrix
 from structmargin.formats.sentences import Sentences
 from structmargin.formats.source import Source
-from structmargin.formats.spans import Document, read_spans, span_record, write_spans
+from structmargin.formats.spans import Document, read_spans, write_spans
 from structmargin.formats.svmlight import read_svmlight_sequences, write_svmlight
 from structmargin.formats.treebank import read_treebank, write_trees
 from structmargin.scoring.rows import SparseRows
 from structmargin.structures.alignment.aligner import Aligner
 from structmargin.structures.alignment.matrix import SubstitutionMatrix
 from structmargin.tables.table import Table, objects
-from tests.formats.readers import records
+from tests.formats.readers import records, tokens_of
 from tests.formats.saving import workbook
 
 text_of = Source.from_text
@@ -62,8 +62,8 @@ def test_conll(draws):
         found = [[[draw.word(more) for _ in range(width)] for _ in range(n)] for n in draw.choices([1, 2, 5], k=3)]
         written = flattened(found)
         written.separator = draw.choice(" \t")
-        [chunk] = read_conll(text_of(write_conll(written)))
-        assert chunk.tokens(range(len(chunk.columns))) == found
+        [chunk] = read_conll(text_of(write_conll(written, {})))
+        assert tokens_of(chunk) == found
 
 
 def test_conllu(draws):
@@ -71,8 +71,23 @@ def test_conllu(draws):
         found = [
             [[str(at + 1), *(draw.word(" ") for _ in range(9))] for at in range(n)] for n in draw.choices([1, 3], k=3)
         ]
-        [chunk] = read_conllu(text_of(write_conllu(flattened(found))))
-        assert chunk.tokens(range(10)) == found
+        written = flattened(found)
+        written.names = COLUMNS
+        [chunk] = read_conllu(text_of(write_conllu(written, "ID", written.columns[0])))
+        assert tokens_of(chunk) == found
+
+
+def write_crfsuite(X, labels, weights):
+    def escaped(name):
+        return name.replace("\\", "\\\\").replace(":", "\\:")
+
+    def line(token, tag):
+        is_weighted = isinstance(token, dict)
+        fields = [f"{escaped(name)}:{token[name]!r}" if is_weighted else escaped(name) for name in token]
+        return "\t".join([escaped(tag), *fields]) + "\n"
+
+    sequences = zip(X, labels, weights, strict=True)
+    return "".join(f"@weight:{weight!r}\n{''.join(map(line, x, y))}\n" for x, y, weight in sequences)
 
 
 def test_crfsuite(draws):
@@ -153,7 +168,7 @@ def test_spans(draws):
     for draw in draws:
         document = Document(" ".join(draw.word("\n\x1b") for _ in range(4)))
         tags = [draw.choice(["O", "B-a", "B-b-c"]) for _ in document.words]
-        [read] = read_spans(text_of(write_spans([span_record(document, document.entities(tags, True))])))
+        [read] = read_spans(text_of(write_spans([{"text": document.text, "spans": document.entities(tags, True)}])))
         assert (read.text, read.tags) == (document.text, tags)
 
 

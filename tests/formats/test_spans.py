@@ -4,7 +4,7 @@ import random
 import pytest
 
 from structmargin import Document, InputError, InputWarning, read_spans
-from structmargin.formats.spans import span_record, write_spans
+from structmargin.formats.spans import write_spans
 
 TEXT = "Ann Lee left New York."
 TAGS = ["B-PER", "I-PER", "O", "B-LOC", "I-LOC", "O"]
@@ -63,11 +63,11 @@ def test_many_changes_and_rejected_texts_are_counted(read):
         ({"words": "a"}, 'line 1: expected an object with a string under "text"'),
         ({"text": "abc", "label": [(1, 4, "X")]}, "line 1: offsets 1 to 4 are not a span"),
         ({"text": "abc", "label": [(2, 2, "X")]}, "not a span"),
-        ({"text": "abc", "label": [("0", 1, "X")]}, "whole numbers"),
+        ({"text": "abc", "label": [(0.5, 1, "X")]}, "whole numbers"),
         ({"text": "abc", "spans": [{"start": 0, "end": 1}]}, "has no label"),
         ({"text": "abc", "label": "positive"}, "must be a list of entities"),
         ({"text": "abc", "label": ["positive"]}, r"must be \[start, end, label\]"),
-        ({"text": "😀 Ann!", "spans": [{"start": 3, "end": 6, "label": "X", "text": "Ann"}]}, "UTF-16"),
+        ({"text": "an Ann", "spans": [{"start": 3, "end": 5, "label": "X", "text": "Ann"}]}, "hold 'An', not 'Ann'"),
         ({"text": "abc"}, "no line has entities"),
     ],
 )
@@ -82,7 +82,7 @@ def test_writing_then_reading_is_the_identity(tmp_path):
         document = Document("".join(rng.choices('ab \n"é東😀\x1b\x9b\u2028\u202e\u0301.', k=rng.randrange(25))))
         document.mark(document.entities(rng.choices(["O", "B-x", "I-x", "I-y z"], k=len(document.words))))
         documents.append(document)
-    text = write_spans(span_record(each, each.entities(each.tags)) for each in documents)
+    text = write_spans({"text": each.text, "spans": each.entities(each.tags)} for each in documents)
     assert text.replace("\n", "").isprintable()
     (path := tmp_path / "a.jsonl").write_text(text, encoding="utf-8")
     assert [(each.text, each.tags) for each in read_spans(path)] == [(each.text, each.tags) for each in documents]

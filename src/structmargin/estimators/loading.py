@@ -1,5 +1,6 @@
 """From a model file back to the estimator that was saved."""
 
+import copy
 import os
 from typing import Any
 
@@ -18,7 +19,9 @@ def load(path: str | os.PathLike[str], **objects: Any) -> Any:
 
 def as_estimator(model: Model) -> Any:
     kind = getattr(public, f"{model.name.capitalize()}SVM")
-    params = model.task.params
+    params = dict(model.task.params)
+    if hasattr(params.get("features"), "set_params"):  # a nested `set_params` must not reach the fitted model
+        params["features"] = copy.copy(params["features"])
     fitted = kind(**{name: params[name] for name in kind._get_param_names() if name in params})
     fitted._adopt(model)
     return fitted

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import InputError
+from ..formats.documents import Document
+from ..io.tokenizers import Tokenizer
 from ..metrics.labels import token_report
 from ..objective import Objective
 from ..solvers.certificate import relative_gap
@@ -42,6 +44,8 @@ class SequenceCore(RowSVM):
         The chunk scheme whose illegal transitions are barred, in training and in prediction.
     forbidden : list of (previous, next) labels, default ()
         Further transitions to bar. None stands for the start or the end of the sequence.
+    tokenizer : "auto", "words", "whitespace", "treebank" or "pattern:REGEX", default "auto"
+        How `tokenize` and the command line cut raw text. "auto" takes the one that reproduces the training tokens.
 
     Notes
     -----
@@ -56,12 +60,17 @@ class SequenceCore(RowSVM):
     n_hash: int | None = None
     constraints: str | None = "auto"
     forbidden: Any = ()
+    tokenizer: str = "auto"
 
     _task_name = "sequence"
 
     def predict(self, X: Any, allowed: Any = None) -> list[list[Any]]:
         """The best tagging of each sequence."""
         return self._task.predict(X, allowed)
+
+    def tokenize(self, text: str) -> Document:
+        """Cut raw text as the training data was cut. The document's `words` are one input for `predict`."""
+        return Document(text, tokenizer=self.tokenizer_)
 
     def predict_kbest(self, X: Any, k: int, allowed: Any = None) -> list[list[tuple[list[Any], float]]]:
         """For each sequence, its k best taggings (or all, if there are fewer) as (labels, score), best first."""
@@ -144,6 +153,11 @@ class SequenceCore(RowSVM):
     def constraints_(self) -> str:
         """The chunk scheme in force: "bio", "iob1", "bioes" or "none"."""
         return self._task.scheme
+
+    @property
+    def tokenizer_(self) -> Tokenizer:
+        """The tokenizer in force. It has a `name`."""
+        return self._task.tokenizer
 
     @property
     def transitions_(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From sequences of tokens, in any of their forms, to feature rows."""
 
 import inspect
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ExampleError, InputError
+from ..io.tokenizers import count_tokens
 from ..limits import FEATURE_INDEX
 from ..parameters import require_whole
 from ..scoring.rows import SparseRows
@@ -119,6 +121,13 @@ class SequenceEncoder:
         """Check a shard and count its features."""
         sequences = self._read(X)
         return self._survey(sequences, self._form_of(sequences))
+
+    def count_words(self, sequences: Sequences) -> Counter[str]:
+        """The counts from which a tokenizer is chosen. They are empty where tokens are not words."""
+        in_columns = isinstance(self._features, ColumnFeatures) or callable(self._features)
+        first = () if sequences.first is None else sequences.items[sequences.first]
+        has_words = isinstance(first, list) and (in_columns or isinstance(first[0], str))
+        return count_tokens(sequences.words(in_columns) if has_words else ())
 
     def _survey(self, sequences: Sequences, form: _Form | None) -> _Survey:
         if form is None:

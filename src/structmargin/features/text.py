@@ -54,6 +54,11 @@ class TextFeatures(ColumnFeatures):
         self.window, self.affixes = int(window), int(affixes)
         self._gazetteers = {str(name): Gazetteer(name, phrases) for name, phrases in (gazetteers or {}).items()}
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, as in scikit-learn. A gazetteer's phrases are lists of lower-case words."""
+        state = self._to_state()
+        return state | {"gazetteers": state["gazetteers"] or None}
+
     def _columns_read(self, available: int) -> int:
         return max(available, 1)
 

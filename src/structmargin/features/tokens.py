@@ -1,10 +1,11 @@
 """Sequences as users give them, and the walk over their tokens in batches."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -67,6 +68,13 @@ class Sequences:
             yield first, last
             first = last
 
+    def words(self, in_columns: bool) -> Iterator[str]:
+        """The tokens that are words; with `in_columns`, also the first cell of those that are lists."""
+        tokens: Iterable[object] = chain.from_iterable(item for item in self.items if isinstance(item, list))
+        if in_columns:
+            tokens = (token[0] if isinstance(token, list | tuple) and token else token for token in tokens)
+        return (token for token in tokens if isinstance(token, str))
+
     @contextmanager
     def locating(self, first: int = 0) -> Iterator[None]:
         """Name the sample and token of a fault in the tokens from sequence `first` on."""
@@ -115,7 +123,7 @@ def apply_function(function: Callable[..., Any], per_token: bool, number: int, t
 
 
 class ColumnFeatures(ABC):
-    """Named features that are made from tokens' columns. Instances hold settings alone and never change."""
+    """Named features that are made from tokens' columns. Instances hold settings alone."""
 
     @abstractmethod
     def _columns_read(self, available: int) -> int:
@@ -128,6 +136,21 @@ class ColumnFeatures(ABC):
     @abstractmethod
     def _to_state(self) -> dict[str, Any]:
         """The settings, as a model file stores them."""
+
+    @abstractmethod
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, as in scikit-learn."""
+
+    def set_params(self, **params: object) -> Self:
+        """Change some settings, as in scikit-learn. A model that is already fitted keeps those that it had."""
+        known = self.get_params()
+        if unknown := sorted(params.keys() - known.keys()):
+            raise InputError(f"{type(self).__name__} has no parameter {unknown[0]!r}; it has {', '.join(known)}")
+        vars(self).update(vars(type(self)(**known | params)))
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return copy.copy(self)
 
     def transform(self, X: Any) -> list[list[list[str]]]:
         """The names of each token's features, for each sequence: to look at, to add to, or to give another tool."""

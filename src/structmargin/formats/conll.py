@@ -2,65 +2,104 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
+from ..structures.chunks import is_chunk_tagging
 from ..tables.table import name_key
 from .output import counted, quoted
 from .sentences import Sentences, interned, locate, nonempty, sentence_blocks
 from .source import Source
 
+WORD_NAMES = ("word", "words", "token", "tokens", "form")
+LABEL_NAMES = ("label", "labels", "ner", "nertag", "nertags", "tag", "tags", "upos", "pos")  # the likeliest first
 _DOCSTART = "-DOCSTART-"
-# A "#" is a token, but for these shapes ahead of a sentence.
 _COMMENT = re.compile(r"# ?[\w.:-]+( [\w.-]+)? = |#(begin|end) document|# (newdoc|newpar)$|# id [\w-]+\s+domain=")
 _CELL = re.compile(r"[^ \t]+")
 _OTHER_SPACE = re.compile(r"[^\S \t\n]")
 _SAMPLE = 2000
-WORD_NAMES = ("word", "words", "token", "tokens", "form")
-_LABEL_NAMES = ("tag", "tags", "label", "labels", "ner", "nertag", "nertags", "pos", "upos")
+_Parsed = tuple[list[str], list[int] | np.ndarray, list[int] | np.ndarray, dict[int, list[str]]]
 
 
-def read_conll(source: Source) -> Iterator[Sentences]:
-    """Chunks of sentences with all their columns. In a file split by tabs alone, a cell may hold spaces."""
-    width, by_tabs = _shape(source.head)
-    separator = "\t" if by_tabs else " "
+class _Shape(NamedTuple):
+    """What the first lines show of a file."""
 
-    header = header_of(source)
+    width: int = 1
+    by_tabs: bool = False  # whether tabs alone split cells, which may then be empty or hold spaces
+    is_numbered: bool = False  # whether tokens' lines start with a number, so that none starts with "#"
+
+    def cells(self, line: str) -> list[str]:
+        found = _tab_cells(line, self.width) if self.by_tabs and "\t" in line else _CELL.findall(line)
+        if len(found) != self.width > 1:
+            others = (_CELL.findall(line), _tab_cells(line, self.width))
+            return next((each for each in others if len(each) == self.width), found)
+        return found
+
+    def is_comment(self, line: str) -> bool:
+        """Whether a line ahead of a sentence is a comment, and not the token `#` or a hashtag."""
+        if not line.startswith("#"):
+            return False
+        is_misfit = line[1:2].isspace() and len(self.cells(line)) > self.width > 1
+        return self.is_numbered or is_misfit or _COMMENT.match(line) is not None
+
+
+def read_conll(source: Source, header: bool | None = None) -> Iterator[Sentences]:
+    """Chunks of sentences with all their columns. `header` says whether the first line names them."""
+    shape = _shape(source.head)
+    has_header = bool(header_of(source)) if header is None else header
 
     def chunks() -> Iterator[Sentences]:
+        names: list[str] = []
         for first, text in sentence_blocks(source):
-            if header and first == 1:
-                source.warn(1, "this line names the columns, and is left out")
-                text = text[text.index("\n") :]
+            starts_file = has_header and not names and not text.isspace()
+            if starts_file:
+                line = text.lstrip().partition("\n")[0]
+                names, text = shape.cells(line), text.replace(line, "", 1)
+                if len(names) != shape.width:
+                    cause = f"the header has {counted(len(names), 'name')}, but the tokens have {shape.width} columns"
+                    raise source.error(None, f"{cause}. If it is a token, give --no-header")
             lines = text[:-1].split("\n")
-            plain = None if by_tabs and " " in text else _read_plain(first, text, lines, width)
-            cells, token_lines, blank_lines, asides = plain or _read_any(source, first, lines, width, by_tabs)
+            parsed = _read_plain(first, text, lines, shape) or _read_any(source, first, lines, shape)
+            cells, token_lines, blank_lines, asides = parsed
             cells = interned(cells)
-            columns = [cells[column::width] for column in range(width)]
-            yield Sentences(columns, *locate(source, token_lines, blank_lines), asides, separator)
+            columns = [cells[column :: shape.width] for column in range(shape.width)]
+            separator = "\t" if shape.by_tabs else " "
+            yield Sentences(columns, *locate(source, token_lines, blank_lines), asides, separator, names, starts_file)
 
     return nonempty(source, chunks())
 
 
+def first_rows(source: Source) -> list[list[str]]:
+    """The cells of the first tokens, however many each has; a blank line gives none."""
+    shape, lines = _shape(source.head), source.head.strip("\n").split("\n", _SAMPLE)[:_SAMPLE]
+    return [shape.cells(line) if kind == "token" else [] for line, kind in _classified(lines, shape) if kind != "aside"]
+
+
 def header_of(source: Source) -> list[str]:
     """The names in the first line, as `name_key` gives them, if it names a column of words and one of labels."""
-    line = source.head.partition("\n")[0][:1000]
-    names = list(map(name_key, line.split("\t" if "\t" in line else None)))
+    line, _, rest = source.head.lstrip().partition("\n")
+    names = list(map(name_key, line[:1000].split("\t" if "\t" in line else None)))
+    if not {*names} & {*WORD_NAMES}:
+        return []
     # `word POS` and `form LABEL` may be a token and its label; then that label is likely to recur.
-    recurs = line.strip() and re.search(rf"[ \t]{re.escape(line.split()[-1])}$", source.head[len(line) :], re.MULTILINE)
-    return names if {*names} & {*WORD_NAMES} and {*names} & {*_LABEL_NAMES} and not recurs else []
+    last, below = line.split()[-1], {row[-1] for row in map(str.split, rest.split("\n")) if row}
+    is_above_tags = is_chunk_tagging(below) and not is_chunk_tagging([last, *below])
+    return names if is_above_tags or ({*names} & {*LABEL_NAMES} and last not in below) else []
 
 
-def write_conll(sentences: Sentences, labels: Sequence[object] | None = None) -> str:
-    """The sentences as text, with `labels` (one per token) as a further column."""
-    columns = sentences.columns if labels is None else [*sentences.columns, cell_texts(labels)]
-    has_spaces = any(" " in "".join(column) for column in columns)
-    separator = "\t" if has_spaces else sentences.separator
-    ending = "\n" if labels is None else f"{separator}O\n"
+def write_conll(sentences: Sentences, added: Mapping[str, Sequence[str]]) -> str:
+    """The sentences as text with further columns, each of which has a name and a cell for each token."""
+    columns, names = [*sentences.columns, *added.values()], [*sentences.names, *added]
+    header = names if sentences.names else []
+    needs_tabs = any("" in column or " " in "".join(column) for column in [*columns, header])
+    separator = "\t" if needs_tabs else sentences.separator
+    ending = f"{separator}O\n" if added else "\n"
     lines = list(map(separator.join, zip(*columns, strict=True)))
-    return sentences.text(lines, lambda line: line + ending if line.startswith(_DOCSTART) else line)
+    text = sentences.text(lines, lambda line: line + ending if line.startswith(_DOCSTART) else line)
+    return separator.join(header) + "\n" + text if sentences.starts_file else text
 
 
 def cell_texts(labels: Sequence[object]) -> list[str]:
@@ -72,30 +111,25 @@ def cell_texts(labels: Sequence[object]) -> list[str]:
     return texts
 
 
-_Parsed = tuple[list[str], "list[int] | np.ndarray", "list[int] | np.ndarray", dict[int, list[str]]]
-
-
-def _read_plain(first: int, text: str, lines: list[str], width: int) -> _Parsed | None:
+def _read_plain(first: int, text: str, lines: list[str], shape: _Shape) -> _Parsed | None:
     """The fast way, for text with nothing but tokens and blank lines."""
-    if _DOCSTART in text or any(_COMMENT.match(line) for line in re.findall(r"\n(#.*)", "\n" + text)):
+    if _DOCSTART in text or any(map(shape.is_comment, re.findall(r"\n(#.*)", "\n" + text))):
         return None
-    if any(space in text for space in "\v\f\x1c\x1d\x1e\x1f") or (not text.isascii() and _OTHER_SPACE.search(text)):
+    spaces = "\v\f\x1c\x1d\x1e\x1f" + " " * shape.by_tabs
+    if any(space in text for space in spaces) or (not text.isascii() and _OTHER_SPACE.search(text)):
         return None
     widths = np.fromiter(map(len, map(str.split, lines)), np.int64, len(lines))
-    tokens, blanks = np.flatnonzero(widths == width), np.flatnonzero(widths == 0)
+    tokens, blanks = np.flatnonzero(widths == shape.width), np.flatnonzero(widths == 0)
     return (text.split(), tokens + first, blanks + first, {}) if len(tokens) + len(blanks) == len(lines) else None
 
 
-def _read_any(source: Source, first: int, lines: list[str], width: int, by_tabs: bool) -> _Parsed:
+def _read_any(source: Source, first: int, lines: list[str], shape: _Shape) -> _Parsed:
     cells, token_lines, blank_lines, asides = list[str](), list[int](), list[int](), dict[int, list[str]]()
-    for number, line, kind in _classified(first, lines):
+    for number, (line, kind) in enumerate(_classified(lines, shape), first):
         if kind == "token":
-            found = _tab_cells(line) if by_tabs and "\t" in line.strip() else _CELL.findall(line)
-            if len(found) != width and len(others := _tab_cells(line)) == width > 1:
-                found = others
-            if len(found) != width:
+            if len(found := shape.cells(line)) != shape.width:
                 has = counted(len(found), "column")
-                raise source.error(number, f"{quoted(line)} has {has}, but the other lines have {width}")
+                raise source.error(number, f"{quoted(line)} has {has}, but the other lines have {shape.width}")
             cells += found
             token_lines.append(number)
         else:
@@ -105,29 +139,33 @@ def _read_any(source: Source, first: int, lines: list[str], width: int, by_tabs:
     return cells, token_lines, blank_lines, asides
 
 
-def _classified(first: int, lines: list[str]) -> Iterator[tuple[int, str, str]]:
+def _classified(lines: list[str], shape: _Shape) -> Iterator[tuple[str, str]]:
+    """Each line with its kind: "blank", "token", or "aside" for comments and the marks of documents."""
     kind = "blank"
-    for number, line in enumerate(lines, first):
+    for line in lines:
         if not (bare := line.strip(" \t")):
             kind = "blank"
-        elif bare.startswith(_DOCSTART) or (_COMMENT.match(line) and (kind != "token" or bare.startswith("#end doc"))):
+        elif bare.startswith((_DOCSTART, "#end document")) or (kind != "token" and shape.is_comment(line)):
             kind = "aside"
         else:
             kind = "token"
-        yield number, line, kind
+        yield line, kind
 
 
-def _tab_cells(line: str) -> list[str]:
-    return [cell.strip(" ") or cell for cell in line.rstrip(" \t").split("\t") if cell]
+def _tab_cells(line: str, width: int = 0) -> list[str]:
+    """The cells between tabs. Empty ones count only if the line then has `width` cells; else they are padding."""
+    if len(cells := line.split("\t")) != width:
+        cells = [cell for cell in line.rstrip(" \t").split("\t") if cell]
+    return [cell.strip(" ") or cell for cell in cells]
 
 
-def _shape(head: str) -> tuple[int, bool]:
-    """The number of columns that most lines have, and whether tabs alone split them."""
-    lines = [line for _, line, kind in _classified(1, head.split("\n", _SAMPLE)[:_SAMPLE]) if kind == "token"]
-    if not lines:
-        return 1, False
+def _shape(head: str) -> _Shape:
+    lines = [line for line, kind in _classified(head.split("\n", _SAMPLE)[:_SAMPLE], _Shape()) if kind == "token"]
+    if not (lines := [line for line in lines if not line.startswith("#")] or lines):
+        return _Shape()
     width, n_lines = Counter(len(_CELL.findall(line)) for line in lines).most_common(1)[0]
     tab_width, n_tab_lines = Counter(len(_tab_cells(line)) for line in lines).most_common(1)[0]
-    if tab_width > 1 and (n_tab_lines > n_lines or (n_tab_lines == n_lines and tab_width == width)):
-        return tab_width, True
-    return width, False
+    by_tabs = tab_width > 1 and (n_tab_lines > n_lines or (n_tab_lines == n_lines and tab_width == width))
+    starts = [line.split(None, 1)[0] for line in lines[:3] if not line.isspace()]
+    is_numbered = starts[:2] in (["1", "2"], ["0", "1"]) and all(line.lstrip()[:1].isdigit() for line in lines)
+    return _Shape(tab_width if by_tabs else width, by_tabs, is_numbered)

@@ -2,13 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import InputError
-from ..tables.table import is_number, number_text
+from ..tables.table import is_number
 from .output import quoted
 from .places import LinePlaces
 from .sentences import locate, nonempty, sentence_blocks, split_at
@@ -36,30 +35,6 @@ class Items:
 def read_crfsuite(source: Source) -> Iterator[Items]:
     """Chunks of sequences. Text after a colon that is no number stays part of the name; CRFsuite would lose it."""
     return nonempty(source, (_read_block(source, first, text) for first, text in sentence_blocks(source)))
-
-
-def write_crfsuite(
-    X: Sequence[Sequence[Token]], labels: Sequence[Sequence[object]], weights: Sequence[float] | None = None
-) -> str:
-    lines = []
-    for at, (tokens, tags) in enumerate(zip(X, labels, strict=True)):
-        if weights is not None:
-            lines.append(_WEIGHT + number_text(weights[at]))
-        lines += ["\t".join([_escaped(str(tag)), *_fields(token)]) for token, tag in zip(tokens, tags, strict=True)]
-        lines.append("")
-    return "".join(line + "\n" for line in lines)
-
-
-def _fields(token: Token) -> list[str]:
-    if isinstance(token, Mapping):
-        return [f"{_escaped(name)}:{number_text(value)}" for name, value in token.items()]
-    return list(map(_escaped, token))
-
-
-def _escaped(name: str) -> str:
-    if re.search(r"[\t\r\n]", name):
-        raise InputError(f"{quoted(name)} holds a tab or a line end, which CRFsuite's format cannot")
-    return name.replace("\\", "\\\\").replace(":", "\\:")
 
 
 def _read_block(source: Source, first: int, text: str) -> Items:

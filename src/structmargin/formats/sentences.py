@@ -29,6 +29,8 @@ class Sentences:
     place: LinePlaces
     asides: dict[int, list[str]] = field(default_factory=dict)
     separator: str = "\t"
+    names: list[str] = field(default_factory=list)  # of the columns, if the file gives them
+    starts_file: bool = False  # whether the names are written ahead of these sentences
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -36,10 +38,6 @@ class Sentences:
     def split(self, flat: Sequence[T]) -> list[list[T]]:
         """A list per sentence, from a value per token."""
         return split_at(self.offsets, flat)
-
-    def tokens(self, columns: Sequence[int]) -> list[list[list[str]]]:
-        """For each sentence and token, its cells in the given columns."""
-        return self.split(list(map(list, zip(*(self.columns[column] for column in columns), strict=True))))
 
     def text(
         self, lines: list[str], aside: Callable[[str], str] = str, trailing: Callable[[str], bool] = lambda line: False

@@ -50,8 +50,12 @@ class Template(ColumnFeatures):
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], encoding: str | None = None) -> "Template":
-        """Read a template as any other input is read, detecting its encoding unless that is given."""
+        """Read a template from a file, which is UTF-8 unless `encoding` says otherwise."""
         return cls(source(path, encoding).text(), str(path))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, as in scikit-learn."""
+        return {"text": self.text, "name": self.name}
 
     def _columns_read(self, available: int) -> int:
         needed, line = self._widest

@@ -20,7 +20,7 @@ def chunk_report(
     strict : bool, default=False
         Whether ill-formed chunks, such as one that opens with `I-` in IOB2, are dropped. conlleval keeps them.
     scheme : {"IOB1", "IOB2", "IOE2", "IOBES"}, optional
-        What is well formed, for `strict`. By default it is told from the tags. BILOU counts as IOBES.
+        What is well formed, for `strict`. By default it is told from the tags. BILOU and BMES count as IOBES.
     """
     pairs = paired(y_true, y_pred)
     tags: set[Any] = set()

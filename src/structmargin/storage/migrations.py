@@ -19,7 +19,15 @@ def migrate(state: State, version: int) -> State:
     return state
 
 
+def _move_the_taggers_format(state: State) -> None:
+    """Format 1 held `--format` as an option, which then overrode the detection of every later file."""
+    if state["task"] == "sequence" and "tokens" in state["reading"]:
+        state["reading"]["tokens"]["is_format_given"] = state["reading"].pop("format", None) is not None
+
+
 # For each format, the steps that lead from it to the next.
 _STEPS: dict[int, list[Callable[[State], None]]] = {
-    1: [],
+    1: [
+        _move_the_taggers_format,
+    ],
 }

@@ -10,12 +10,12 @@ from ..parameters import require_choice
 Chunk = tuple[str, int, int]  # the type, the first token, and the token after the last
 
 SCHEMES = ("IOB1", "IOB2", "IOE2", "IOBES")
-_PREFIXES = {"B": "B", "I": "I", "E": "E", "S": "S", "L": "E", "U": "S"}
+_PREFIXES = {"B": "B", "I": "I", "E": "E", "S": "S", "L": "E", "U": "S", "M": "I"}
 
 
 @lru_cache(maxsize=4096)
 def split_tag(tag: Any) -> tuple[str, str]:
-    """A tag's prefix (O, B, I, E or S) and type, which keeps its hyphens. BILOU's L and U come back as E and S."""
+    """A tag's prefix (O, B, I, E or S) and type, which keeps its hyphens. L, U and M come back as E, S and I."""
     if tag == "O":
         return "O", ""
     prefix, _, kind = tag.partition("-") if isinstance(tag, str) else ("", "", "")
@@ -31,7 +31,16 @@ def is_chunk_tagging(labels: Iterable[Any]) -> bool:
         tags = {label: split_tag(label) for label in set(labels)}
     except InputError:
         return False
-    return any(kind for _, kind in tags.values()) or ({"B", "I"} <= set(tags) <= set("BIOES"))
+    names = set(tags)
+    is_untyped = {*"BI"} <= names <= {*"BIOES"} or {*"BME"} <= names <= {*"BMOES"}
+    return is_untyped or any(kind for _, kind in tags.values())
+
+
+def stray_labels(labels: Iterable[Any]) -> list[Any]:
+    """The labels that are no chunk tags, if most of the others are: such as a `0` that was typed for `O`."""
+    others = set(labels) - {"O"}
+    strays = sorted((label for label in others if not is_chunk_tagging([label])), key=str)
+    return strays if 2 * len(strays) < len(others) and not is_chunk_tagging(others) else []
 
 
 def detect_scheme(labels: Iterable[Any]) -> str:

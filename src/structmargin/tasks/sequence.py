@@ -1,6 +1,7 @@
 """The sequence tagger: features, a first-order chain, and the rules that its taggings follow."""
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from itertools import chain, pairwise
@@ -11,8 +12,9 @@ import numpy as np
 
 from ..errors import ExampleError, InputError
 from ..features.sequences import EncodedSequences, SequenceEncoder
-from ..features.tokens import Sequences
-from ..formats.output import listed
+from ..features.tokens import ColumnFeatures, Sequences
+from ..formats.output import listed, quoted
+from ..io.tokenizers import Tokenizer, choose_tokenizer
 from ..limits import WEIGHT_BYTES
 from ..metrics.labels import as_taggings, paired
 from ..objective import Objective
@@ -24,7 +26,7 @@ from ..storage.checks import integers, require
 from ..structures.chain import Lattice, Sweep, split_links
 from ..structures.chain_ranking import k_best, max_marginals
 from ..structures.chain_search import most_violated
-from ..structures.chunks import chunks, is_chunk_tagging
+from ..structures.chunks import chunks, is_chunk_tagging, stray_labels
 from ..threads import Threads
 from .base import Task
 from .labels import Labels
@@ -35,12 +37,14 @@ from .sequence_rules import SCHEMES, Rules, Transitions, choose_scheme, count_tr
 from .sequence_weights import ChainWeights, check_lengths, has_kernel, token_rows
 
 R = TypeVar("R")
+_MASK = -100  # the label with which PyTorch and Hugging Face leave a token out of the loss
 
 
 class _Survey(NamedTuple):
     labels: Any
     transitions: Transitions
     features: Any
+    words: Counter[str]
 
 
 class SequenceTask(Task):
@@ -49,11 +53,15 @@ class SequenceTask(Task):
     labels: Labels
     rules: Rules
     weights: ChainWeights
+    tokenizer = Tokenizer()  # for raw text
     support = np.zeros((0, 2), np.int64)  # with a kernel, the (sequence, token) of each support row
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)
+        if isinstance(self.params.get("features"), ColumnFeatures):  # a later `set_params` must not reach this model
+            self.params["features"] = copy.copy(self.params["features"])
         self.encoder = SequenceEncoder(self.params)
+        self._adopt_tokenizer(Counter())
         self.calibrations: dict[str, Calibration] = {}  # of "tokens" and "spans"
         loss, kernel = self.params.get("loss", "hamming"), self.params.get("kernel")
         if loss is None or (isinstance(loss, str) and loss not in ("hamming", "zero_one")):
@@ -62,12 +70,13 @@ class SequenceTask(Task):
             raise InputError("kernel='precomputed' is for classes; give a sequence's kernel as a callable")
 
     def survey(self, X: Any, y: Any) -> _Survey:
-        features = self.encoder.survey(X)
-        return _survey(_taggings(y, Sequences(X).starts), features)
+        features, sequences = self.encoder.survey(X), Sequences(X)
+        return _survey(_taggings(y, sequences.starts), features, self.encoder.count_words(sequences))
 
     def adopt(self, surveys: list[_Survey]) -> None:
         self.encoder.adopt([survey.features for survey in surveys])
         self._adopt_labels(surveys)
+        self._adopt_tokenizer(sum((survey.words for survey in surveys), Counter()))
 
     def problem(self, X: Any, y: Any) -> SequenceProblem:
         encoded = self.encoder.encode(X)
@@ -76,8 +85,12 @@ class SequenceTask(Task):
     def prepare(self, X: Any, y: Any) -> SequenceProblem:
         encoded = self.encoder.fit_encode(X)
         taggings = _taggings(y, encoded.starts)
-        self._adopt_labels([_survey(taggings, None)])
+        self._adopt_labels([_survey(taggings, None, Counter())])
+        self._adopt_tokenizer(self.encoder.count_words(Sequences(X)))
         return self._problem(encoded, taggings)
+
+    def _adopt_tokenizer(self, words: Counter[str]) -> None:
+        self.tokenizer = choose_tokenizer(words, self.params.get("tokenizer", "auto"))
 
     def _adopt_labels(self, surveys: list[_Survey]) -> None:
         labels, seen = [survey.labels for survey in surveys], sum((s.transitions for s in surveys), Transitions())
@@ -94,6 +107,7 @@ class SequenceTask(Task):
         self.rules = Rules(classes, scheme, self.params.get("forbidden"))
 
     def _problem(self, encoded: EncodedSequences, taggings: list[list[Any]]) -> SequenceProblem:
+        self._check_classes(taggings)
         k, has_edges = len(self.classes), encoded.edges is not None
         check_lengths(encoded.starts, k, has_edges)
         self._starts = encoded.starts
@@ -104,6 +118,20 @@ class SequenceTask(Task):
             blocks.append(Block(encoded.edges, k * k))
         space = Space(blocks, len(self.rules.barriers))
         return SequenceProblem(space, has_edges, encoded.starts, truth, k, self.costs, self.rules.barriers)
+
+    def _check_classes(self, taggings: list[list[Any]]) -> None:
+        """Refuse, at its first token, a label that is most likely not meant as a class."""
+        causes: dict[object, str] = {}
+        if self.params.get("constraints", "auto") == "auto":
+            advice = "Correct it, or give --constraints none (constraints='none' in Python) to train without chunks"
+            for label in stray_labels(self.classes):
+                causes[label] = f"most labels are chunk tags, but not {quoted(label)}. {advice}"
+        if _MASK in self.classes and sum(label < 0 for label in self.classes) == 1:
+            causes[_MASK] = f"the label {_MASK} marks a token with no label, and training needs one for every token"
+        for example, tags in enumerate(taggings if causes else ()):
+            for token, tag in enumerate(tags):
+                if tag in causes:
+                    raise ExampleError(example, causes[tag], token)
 
     def _codes(self, taggings: list[list[Any]]) -> np.ndarray:
         with _locating(taggings):
@@ -119,6 +147,7 @@ class SequenceTask(Task):
         return {
             "labels": self.labels.to_state(),
             "scheme": self.scheme,
+            "tokenizer": self.tokenizer.to_state(),
             "features": self.encoder.to_state(),
             "weights": self.weights.to_state(),
             "support": self.support,
@@ -131,6 +160,7 @@ class SequenceTask(Task):
         self.encoder.restore(state["features"])
         self.weights = ChainWeights.from_state(state["weights"], self.encoder, len(self.labels.classes), self.params)
         self._set_rules(state["scheme"])
+        self.tokenizer = Tokenizer.from_state(state["tokenizer"]) if "tokenizer" in state else Tokenizer()
         self.support = integers(state["support"], (None, 2), "the support", 2**62, dtype=np.int64)
         self.calibrations = {name: Calibration.from_state(each) for name, each in state["calibrations"].items()}
 
@@ -241,6 +271,9 @@ class SequenceTask(Task):
 
     def calibrate(self, X: Any, y: Any) -> None:
         pairs = paired(y, self.predict_tokens(X))
+        for example, (labels, _) in enumerate(pairs):
+            if None in labels:
+                raise ExampleError(example, "calibration needs a label for every token", list(labels).index(None))
         outcomes = {"tokens": [(t.margin, t.label == label) for pair in pairs for label, t in zip(*pair, strict=True)]}
         if not any(right for _, right in outcomes["tokens"]):
             raise InputError(f"calibration needs tokens labelled as the model's are: {listed(self.classes)}")
@@ -308,10 +341,10 @@ def _taggings(y: Any, starts: np.ndarray) -> list[list[Any]]:
     return taggings
 
 
-def _survey(taggings: list[list[Any]], features: Any) -> _Survey:
+def _survey(taggings: list[list[Any]], features: Any, words: Counter[str]) -> _Survey:
     with _locating(taggings):
         labels = Labels.survey(list(chain.from_iterable(taggings)))
-    return _Survey(labels, count_transitions(taggings), features)
+    return _Survey(labels, count_transitions(taggings), features, words)
 
 
 @contextmanager

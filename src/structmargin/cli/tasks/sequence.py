@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ...errors import InputError
-from ...formats.output import listed
 from ..console import note
 from ..options import COUNT, FILE, ROW_OPTIONS, TABLE_OPTIONS, choice, option, switch
 from .base import Examples, Options, Plugin, Result
+
+if TYPE_CHECKING:
+    from .sequence_schema import SequenceSchema
 
 _TEXT_OPTIONS = {"window": "--window", "affixes": "--affixes", "gazetteers": "--gazetteer"}
 _END = "-"  # in --forbidden, the start or the end of a sequence
@@ -41,10 +43,17 @@ class SequencePlugin(Plugin):
         *ROW_OPTIONS,
     )
     reading_options = (
-        option("--label", metavar="COLUMN", help="The label's column: a number from 1, or a name. Default: the last."),
+        option("--label", metavar="COLUMN", help="The label's column: a number from 1, or a name. Default: detected."),
+        option("--label-names", metavar="NAME,...", help="The names of the labels 0, 1 and so on."),
         option("--columns", metavar="COLUMN,...", help="The input columns, the word's first. Default: all others."),
         option("--sequence", metavar="COLUMN", help="In a table, the column that names each row's sequence."),
         option("--ignore", multiple=True, metavar="COLUMN", help="In a table, a column to leave out. Repeatable."),
+        option(
+            "--tokenizer",
+            metavar="NAME",
+            help="Cuts raw text: words, whitespace, treebank or pattern:REGEX. Default: as the training data is cut.",
+        ),
+        choice("--offsets", "code-points", "utf-16", "utf-8", help="What entities' offsets count. Default: detected."),
         option("--max-length", type=COUNT, metavar="N", help="Train on the sequences of at most N tokens."),
         *TABLE_OPTIONS,
     )
@@ -68,38 +77,39 @@ class SequencePlugin(Plugin):
 
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
         from ...formats.labels import warn_about_similar_labels
-        from ...structures.chunks import is_chunk_tagging
 
-        labels = set().union(*examples.y)
-        warn_about_similar_labels(labels)
-        strays = sorted(label for label in labels if label != "O" and not is_chunk_tagging([label]))
-        if strays and 2 * len(strays) < len(labels - {"O"}):
-            example = next(number for number, tags in enumerate(examples.y) if strays[0] in tags)
-            place = examples.place(example, examples.y[example].index(strays[0]))
-            note(f"Warning: {place}: most labels are chunk tags, but not {listed(strays)}; so no chunks are recognised")
-        if reading["tokens"]["format"] == "conll" and not is_chunk_tagging(labels):
-            tokens = (token for x in examples.X[:100] for token in x)
-            words = {token if isinstance(token, str) else token[0] for token in tokens}
-            if len(words) > 1 and is_chunk_tagging(words):
-                note("Warning: the words look like chunk tags. If the label is the first column, use --label 1")
+        warn_about_similar_labels({label for label in set().union(*examples.y) if isinstance(label, str)})
 
     def build(self, params: dict[str, Any], reading: Options) -> Any:
+        from .sequence_schema import SequenceSchema
+
         params = {name: value for name, value in params.items() if value != ()}
-        tokens = reading["tokens"]
-        params["features"] = _features(params, "table of words" if "words" in tokens else tokens["format"])
+        schema = SequenceSchema.from_state(reading["tokens"])
+        if "template" in params and schema.columns and (unused := schema.columns.numbers + schema.columns.tags):
+            cause = f"column {unused[0] + 1} is left out, so the template's column numbers may not mean what they did"
+            raise InputError(f"{cause}. Give --columns, with the columns that the template counts from 0")
+        params["tokenizer"] = schema.tokenizer
+        params["features"] = _features(params, "table of words" if schema.words else schema.format)
         if "costs" in params:
             from ...formats.costs import read_costs
 
             if "loss" in params:
                 raise click.UsageError("Give only one of --loss and --costs")
-            params["loss"] = read_costs(params.pop("costs"))
+            costs = read_costs(params.pop("costs"))
+            params["loss"] = {tuple(_label(tag, schema) for tag in pair): cost for pair, cost in costs.items()}
         if "forbidden" in params:
-            params["forbidden"] = [tuple(None if tag == _END else tag for tag in pair) for pair in params["forbidden"]]
+            params["forbidden"] = [
+                tuple(None if tag == _END else _label(tag, schema) for tag in pair) for pair in params["forbidden"]
+            ]
         return super().build(params, reading)
 
     def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
         from ..data import located, read_labelled
+        from .sequence_schema import SequenceSchema
+        from .sequence_scores import describe_tokenizer
 
+        for line in describe_tokenizer(estimator._task, SequenceSchema.from_state(reading["tokens"])):
+            note(line)
         if options["max_weights"]:
             data = {"X": examples.X, "y": examples.y} if examples and examples.weights is None else {}
             estimator.prune(max_weights=options["max_weights"], **data)
@@ -118,20 +128,16 @@ class SequencePlugin(Plugin):
 
         return records(task, examples, options)
 
-    def truths(self, task: Any, examples: Examples) -> Any:
-        from .sequence_input import as_classes
-
-        return as_classes(examples.y, task.classes)
-
     def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
         from .sequence_scores import score
 
         return score(task, examples.y, predictions, bool(options.get("strict")))
 
     def inspect(self, task: Any, options: Options) -> Result:
+        from .sequence_schema import SequenceSchema
         from .sequence_scores import strongest
 
-        return strongest(task, options["top"])
+        return strongest(task, options["top"], SequenceSchema.from_state(options["reading"].get("tokens", {})))
 
     def demo(self) -> None:
         from .sequence_demo import demo
@@ -142,6 +148,11 @@ class SequencePlugin(Plugin):
         from .sequence_demo import warmup
 
         warmup()
+
+
+def _label(text: str, schema: "SequenceSchema") -> str | int:
+    """A label that an option names, in the type of the training labels."""
+    return int(text) if schema.integer_labels and text.removeprefix("-").isdecimal() else text
 
 
 def _features(params: dict[str, Any], form: str) -> Any:

@@ -1,158 +1,76 @@
-"""Reading sequences from files, in the way that the model remembers under `reading["tokens"]`."""
+"""Reading sequences from files, as the model's schema says."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from itertools import islice, pairwise
-from statistics import median
-from typing import Any
+from itertools import chain, islice, pairwise
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from ...errors import InputError, ModelFileError
-from ...formats import conllu
+from ...errors import InputError
+from ...formats.arrow import label_names
 from ...formats.conll import read_conll, write_conll
+from ...formats.conllu import read_conllu, write_conllu
 from ...formats.crfsuite import read_crfsuite
-from ...formats.detection import detect_format, has_slashed_tags
-from ...formats.output import listed, quoted
+from ...formats.documents import Document
+from ...formats.parallel import read_parallel
+from ...formats.places import LinePlaces
 from ...formats.sentences import Sentences, interned, split_at
-from ...formats.source import Source, sources
-from ...formats.spans import span_documents, text_documents
+from ...formats.source import sources
+from ...formats.spans import Records, labelled_documents, unlabelled_documents
 from ...formats.svmlight import read_svmlight_sequences
-from ...formats.token_lists import holds_token_lists, label_key, read_token_lists
+from ...formats.token_columns import TokenColumns, are_labels, column_number, mismatch
+from ...formats.token_lists import has_integer_labels, holds_token_lists, label_key, read_token_lists
 from ...scoring.rows import SparseRows
 from ...tables.rows import resized
-from ...tables.table import name_key
 from ..console import note
 from .base import Examples, Lines
-from .sequence_tables import names_sequences, read_table
+from .sequence_formats import choose_format, records_of
+from .sequence_labels import convert_labels, parse_names
+from .sequence_schema import Request, SequenceSchema
+from .sequence_tables import read_table
 
-_FORMATS = ("jsonl", "conllu", "svmlight", "crfsuite", "table", "text", "conll")
-_KINDS = {"svmlight": ("sparse", "dense"), "crfsuite": ("named",), "table": ("table",)}  # all others hold columns
-_USUAL_FORMAT = {"columns": "conll"} | {kind: name for name, kinds in _KINDS.items() for kind in kinds}
-_OPTION_FORMATS = {
-    "label": ("conll", "conllu", "table", "jsonl"),
-    "columns": ("conll", "conllu"),
-    "sequence": ("table",),
-    "ignore": ("table",),
-}
-_DOCUMENTS_PER_CHUNK = 1000
+if TYPE_CHECKING:
+    from ...tasks.sequence import SequenceTask
+
+T = TypeVar("T")
+_SEQUENCES_PER_CHUNK = 1000
 
 
-@dataclass
-class Request:
-    """One file, and what it is read for."""
-
-    source: Source
-    format: str
-    reading: dict[str, Any]
-    purpose: str
-    task: Any
-
-    @property
-    def layout(self) -> dict[str, Any]:
-        """What training found. It is empty for a model that was trained in Python."""
-        return self.reading.get("tokens", {})
-
-    @property
-    def n_inputs(self) -> int | None:
-        """How many columns a token must have, if that is settled."""
-        return self.layout.get("n_inputs", self.task.encoder.width if self.task else None)
-
-
-def read(path: str, reading: dict[str, Any], purpose: str, task: Any) -> Iterator[Examples]:
+def read(path: str, reading: dict[str, Any], purpose: str, task: "SequenceTask | None") -> Iterator[Examples]:
     if purpose == "predict" and reading.get("max_length"):
         raise InputError("--max-length would leave sequences out, and predict answers for every one")
-    if not _is_sound(reading.get("tokens", {})):
-        raise ModelFileError("the model's record of its tokens' columns is damaged")
     for source in sources(path, reading.get("encoding")):
-        form = _format(source, reading, purpose, task)
-        if purpose == "train" and "tokens" not in reading:
-            reading["tokens"] = {"format": form, "max_length": reading.pop("max_length", None)}
-        request = Request(source, form, reading, purpose, task)
-        longest = request.layout["max_length"] if purpose == "train" else reading.get("max_length")
-        for examples in _READERS[form](request):
-            if purpose != "predict":
-                _require_labels(examples)
+        decides = purpose == "train" and "tokens" not in reading
+        request = Request(source, reading, purpose, task, SequenceSchema.from_state(reading.get("tokens", {})), decides)
+        request.format = choose_format(request)
+        if decides:
+            _take_options(request)
+        if "label_names" in reading:
+            request.schema.label_names = parse_names(reading["label_names"])
+        longest = request.schema.max_length if purpose == "train" else reading.get("max_length")
+        for examples in _READERS[request.format](request):
+            if request.decides:
+                _store_schema(request)
+            if request.labelled:
+                examples.y = convert_labels(request, examples)
             yield _at_most(longest, examples) if longest else examples
 
 
-def as_classes(y: list[list[str]], classes: list[Any]) -> list[list[Any]]:
-    """Labels read from a file, as the model's own, which are numbers or booleans if it was trained so in Python."""
-    known = {text: label for label in classes for text in (str(label), str(label).removesuffix(".0"))}
-    return y if isinstance(classes[0], str) else [[known.get(tag, tag) for tag in tags] for tags in y]
+def _take_options(request: Request) -> None:
+    schema, reading = request.schema, request.reading
+    schema.format, schema.is_format_given = request.format, reading.get("format") is not None
+    schema.max_length, schema.tokenizer = reading.get("max_length"), reading.get("tokenizer", "auto")
 
 
-def _is_sound(layout: Any) -> bool:
-    if not isinstance(layout, dict) or layout.get("format", "conll") not in _FORMATS:
-        return False
-    if not isinstance(layout.get("n_inputs", 1), int):
-        return False
-    if not all(isinstance(layout.get(name, ""), str) for name in ("sequence", "words", "key")):
-        return False
-    if not {"inputs", "label", "n_columns"} & set(layout):
-        return True
-    inputs, label, count = layout.get("inputs"), layout.get("label"), layout.get("n_columns")
-    if not (isinstance(inputs, list) and inputs and label not in inputs and isinstance(count, int)):
-        return False
-    return all(isinstance(column, int) and 0 <= column < count for column in [label, *inputs])
-
-
-def _format(source: Source, reading: dict[str, Any], purpose: str, task: Any) -> str:
-    layout = reading.get("tokens", {})
-    trained = layout.get("format") or (_USUAL_FORMAT[task.encoder.kind] if task else None)
-    given = None if reading.get("format") == trained == "jsonl" else reading.get("format")
-    form = detect_format(source, _FORMATS, given)
-    if given is None:
-        if form == "table" and source.suffix in (".tsv", ".tab"):
-            form = "conll"
-        if form == "conll" and trained is None and not reading.get("columns") and names_sequences(source):
-            form = "table"
-        if form == "conll" and purpose == "predict" and "words" in layout and not _has_columns(source, layout):
-            form = "text"
-        if form == "conll" and (trained in _KINDS or reading.get("sequence")):
-            form = trained or "table"
-        if form == "conll" and purpose == "predict" and _is_prose(source, layout, task):
-            form = "text"
-        if form == "conll" and purpose != "predict" and has_slashed_tags(source):
-            advice = "Give each token a line that ends with its tag, or use --format conll if these are columns"
-            raise source.error(None, f"the lines look like sentences of word/TAG. {advice}")
-    if form == "text" and purpose != "predict":
-        raise source.error(None, "plain text has no labels, so it serves only for predict")
-    kinds = (task.encoder.kind,) if task else _KINDS.get(trained or form, ("columns",))
-    if "words" in layout and form in ("table", "text"):
-        return form
-    if not {*kinds} & {*_KINDS.get(form, ("columns",))}:
-        raise source.error(None, f"the format is {form}, but the model reads {trained}. --format overrides detection")
-    for option, formats in _OPTION_FORMATS.items():
-        if reading.get(option) and form not in formats:
-            raise source.error(None, f"the format is {form}, and --{option} is for {' or '.join(formats)}")
-    return form
-
-
-def _has_columns(source: Source, layout: dict[str, Any]) -> bool:
-    """Whether a file for a model that was trained on a table of words is such a table too."""
-    names = [name_key(layout.get(role, "")) for role in ("words", "sequence")]
-    lines = map(name_key, source.head.split("\n", 20)[:20])
-    return source.suffix in (".tsv", ".tab") or any(all(name in line for name in names) for line in lines)
-
-
-def _is_prose(source: Source, layout: dict[str, Any], task: Any) -> bool:
-    """Whether a file for a model of bare words has a text on each line, not a token."""
-    if task.encoder.width != 1 or source.suffix in (".conll", ".iob", ".bio"):
-        return False
-    if layout.get("format") == "jsonl":
-        return True
-    counts = [len(line.split()) for line in source.head.split("\n", 200)[:200] if line.strip()]
-    most = layout.get("n_columns") if layout.get("format") == "conll" else 2
-    is_ragged = len(counts) == 1 or len(set(counts)) > 1
-    return bool(counts) and is_ragged and median(counts) > (most or 2)
-
-
-def _require_labels(examples: Examples) -> None:
-    for example, tags in enumerate(examples.y):
-        if "" in tags:
-            raise InputError(f"{examples.place(example, tags.index(''))}: the token has no label")
+def _store_schema(request: Request) -> None:
+    """Keep the schema in place of the options that led to it, so that a later command's options stand out."""
+    settled = ["format", "max_length", "tokenizer", "label_names", "columns"]
+    for option in settled + ["label"] * (request.format != "table"):
+        request.reading.pop(option, None)
+    request.reading["tokens"], request.decides = request.schema.to_state(), False
+    for line in request.schema.describe():
+        note(f"{request.source.name}: {line}")
 
 
 def _at_most(longest: int, examples: Examples) -> Examples:
@@ -166,106 +84,134 @@ def _renumbered(place: Callable[..., str], kept: list[int], example: int, token:
     return place(kept[example], token)
 
 
+def _chunks(items: Iterator[T]) -> Iterator[list[T]]:
+    while chunk := list(islice(items, _SEQUENCES_PER_CHUNK)):
+        yield chunk
+
+
 def _columns(request: Request) -> Iterator[Examples]:
-    is_ud, chosen = request.format == "conllu", None
-    for sentences in (conllu.read_conllu if is_ud else read_conll)(request.source):
-        inputs, label = chosen = chosen or _choose_columns(request, sentences)
+    source, is_ud, chosen = request.source, request.format == "conllu", None
+    for sentences in read_conllu(source) if is_ud else read_conll(source, _has_header(request)):
+        inputs, label = chosen = chosen or _find_columns(request, sentences)
         cells = [sentences.columns[column] for column in inputs]
         X = sentences.split(cells[0] if len(cells) == 1 else interned(list(zip(*cells, strict=True))))
-        y = None if label is None or request.purpose == "predict" else sentences.split(sentences.columns[label])
-        write = partial(conllu.write_conllu, sentences, label) if is_ud else partial(_append_cells, sentences)
-        yield Examples(X, y, sentences.place, source=(request.format, write))
+        y = sentences.split(sentences.columns[label]) if request.labelled and label is not None else None
+        write = partial(write_conllu, sentences, _label_name(request, sentences, label)) if is_ud else None
+        yield Examples(X, y, sentences.place, source=(request.format, write or partial(write_conll, sentences)))
 
 
-def _append_cells(sentences: Sentences, *columns: list[str]) -> str:
-    sentences.columns += columns[:-1]
-    return write_conll(sentences, columns[-1])
+def _has_header(request: Request) -> bool | None:
+    """Whether the first line names the columns, where an option or the names from training settle that."""
+    known, first = request.schema.columns, request.source.head.lstrip().partition("\n")[0]
+    cells = first.split("\t" if "\t" in first else None)
+    if known and cells and {cell.strip().casefold() for cell in cells} <= {name.casefold() for name in known.names}:
+        return len(cells) > 1 or cells[0] in known.names
+    return request.reading.get("header")
 
 
-def _choose_columns(request: Request, sentences: Sentences) -> tuple[list[int], int | None]:
+def _label_name(request: Request, sentences: Sentences, label: int | None) -> str:
+    known = request.schema.columns
+    return sentences.names[label] if label is not None else known.names[known.label] if known else "LABEL"
+
+
+def _find_columns(request: Request, sentences: Sentences) -> tuple[list[int], int | None]:
     """The input columns and the label's, if the file has one."""
-    reading, layout, count = request.reading, request.layout, len(sentences.columns)
-    names = conllu.COLUMNS if request.format == "conllu" else ()
-    remembered = layout if layout.get("format") == request.format else {}
-    if "inputs" in remembered and not (reading.get("label") or reading.get("columns")):
-        inputs, label, full = remembered["inputs"], remembered["label"], remembered["n_columns"]
-        if count == full:
-            return inputs, label
-        if count == full - 1 and request.purpose == "predict":
-            return [column - (column > label) for column in inputs], None
-        advice = "--columns and --label say which to use"
-        if request.purpose == "predict" and len(inputs) > 1:
-            advice += f". To tag bare words or plain text, train with --columns {inputs[0] + 1}"
-        raise InputError(
-            f"{sentences.place(0)}: has {count} column(s), but the training data had {full}, the label's among them. "
-            + advice
-        )
-    number = partial(_column_number, request.source, names, count)
-    label = number(reading.get("label") or ("upos" if names else count))
-    if names and not reading.get("label"):
-        label = remembered.get("label", label)
-    inputs = remembered.get("inputs", [1]) if names else [column for column in range(count) if column != label]
-    if reading.get("columns"):
-        inputs = [number(word) for word in reading["columns"].split(",")]
-    elif request.purpose == "predict" and not names and not reading.get("label") and count == request.n_inputs:
-        return list(range(count)), None
-    elif not layout and request.task and type(request.task.params.get("features")).__name__ == "Template":
-        inputs = inputs[: request.n_inputs]  # a template need not read every column
-    if not inputs or (label in inputs and request.purpose != "predict"):
-        raise InputError(f"{sentences.place(0)}: a token needs a label and, apart from it, at least one column")
-    _require_inputs(request, len(inputs))
-    if request.purpose == "train" and "inputs" not in layout:
-        layout.update(inputs=inputs, label=label, n_columns=count, n_inputs=len(inputs))
-        reading.pop("label", None), reading.pop("columns", None)
-        shown = [names[column].upper() if names else str(column + 1) for column in (label, *inputs)]
-        note(f"{request.source.name}: the label is column {shown[0]}; the input is {', '.join(shown[1:])}")
+    reading, known, count = request.reading, request.schema.columns, len(sentences.columns)
+    is_ud = request.format == "conllu"
+    label = column_number(sentences, reading["label"], "--label") if reading.get("label") else None
+    words = reading["columns"].split(",") if reading.get("columns") else []
+    inputs = [column_number(sentences, word, "--columns") for word in words] or None
+    if known and (not is_ud or request.schema.format == "conllu"):
+        found = known.find(sentences, request.labelled and label is None)
+        if found is None and label is None and inputs is None:
+            raise mismatch(sentences, known, request.labelled)
+        if found and label is None and inputs is None:
+            _check_order(request, sentences, *found)
+            return found
+        if found and label not in found[0] and found[1] not in (inputs or ()):
+            inputs, label = inputs or found[0], found[1] if label is None else label
+    if not (request.labelled or is_ud) and (inputs or (label is None and count == request.n_inputs)):
+        inputs = inputs or list(range(count))
+    else:
+        columns = TokenColumns.choose(sentences, is_ud, label, inputs)
+        inputs, label = columns.inputs, columns.label
+        if request.decides:
+            request.schema.columns = columns
+        elif request.takes_spare_columns:
+            inputs = inputs[: request.n_inputs]
+    request.require_inputs(len(inputs))
     return inputs, label
 
 
-def _column_number(source: Source, names: tuple[str, ...], count: int, word: Any) -> int:
-    text = str(word).strip().lower()
-    numbers = {str(n): column for column in range(count) for n in (column + 1, column - count)}
-    numbers |= {name: column for column, name in enumerate(names)}
-    if text not in numbers:
-        choices = f"1 to {count}" + (f", or {listed(names, 10)}" if names else "")
-        raise source.error(None, f"there is no column {quoted(word)}; the columns are {choices}")
-    return numbers[text]
-
-
-def _require_inputs(request: Request, count: int) -> None:
-    if request.n_inputs not in (None, count):
-        cause = f"gives {count} input column(s) for each token, but the model reads {request.n_inputs}"
-        if request.format in _OPTION_FORMATS["columns"] and count > (request.n_inputs or 0):
-            cause += ". --columns says which to use"
-        raise request.source.error(None, cause)
-
-
-def _documents(request: Request) -> Iterator[Examples]:
-    source, labelled = request.source, request.purpose != "predict"
-    _require_inputs(request, 1)
-    if request.purpose == "train":
-        request.layout["n_inputs"] = 1
-    key = request.reading.get("label") or request.layout.get("key")
-    if request.format == "jsonl" and holds_token_lists(source, key):
-        yield from _token_lists(request, (key or label_key(source)) if labelled else None)
+def _check_order(request: Request, sentences: Sentences, inputs: list[int], label: int | None) -> None:
+    """Refuse a file that has its labels where the training data had its words."""
+    if label is None or not are_labels(sentences.columns[inputs[0]], classes := request.label_texts):
         return
-    if labelled and request.reading.get("label"):
-        raise source.error(None, "--label is for lists of tokens, and this file has entities at offsets")
-    found = text_documents(source) if request.format == "text" else span_documents(source, labelled)
-    while documents := list(islice(found, _DOCUMENTS_PER_CHUNK)):
-        X, y = [each.words for each in documents], [each.tags for each in documents] if labelled else None
-        yield Examples(X, y, Lines(source.name, [each.line for each in documents]), source=("documents", documents))
+    if not are_labels(sentences.columns[label], classes) and len(set(sentences.columns[label])) > 1:
+        cause = f"column {inputs[0] + 1} holds labels, but the training data had its words there"
+        raise InputError(f"{sentences.place(0)}: {cause}. --label and --columns say which is which")
 
 
-def _token_lists(request: Request, key: str | None) -> Iterator[Examples]:
-    if request.purpose == "train" and "key" not in request.layout:
-        request.layout["key"] = key
-        request.reading.pop("label", None)
-        note(f"{request.source.name}: the labels are under {quoted(key)}")
-    found = read_token_lists(request.source, key)
-    while chunk := list(islice(found, _DOCUMENTS_PER_CHUNK)):
-        lines, records, X, y = map(list, zip(*chunk, strict=True))
-        yield Examples(X, None if key is None else y, Lines(request.source.name, lines), source=("lists", records))
+def _parallel(request: Request) -> Iterator[Examples]:
+    request.require_inputs(1)
+    for lines in _chunks(read_parallel(request.source, request.labelled)):
+        numbers, texts, X, y = map(list, zip(*lines, strict=True))
+        yield Examples(X, y, Lines(request.source.name, numbers), source=("parallel", texts))
+
+
+def _records(request: Request) -> Iterator[Examples]:
+    request.require_inputs(1)
+    records = records_of(request.source)
+    for line, first in islice(records, 1):
+        every, key = chain([(line, first)], records), request.reading.get("label") or request.schema.key
+        if isinstance(first, dict) and holds_token_lists(first, key):
+            key = (key or label_key(request.source, line, first)) if request.labelled else None
+            yield from _token_lists(request, every, key, key is not None and has_integer_labels(first, key))
+        elif request.labelled and request.reading.get("label"):
+            raise request.source.error(None, "--label is for lists of tokens, and this file has entities at offsets")
+        else:
+            yield from _spans(request, every)
+
+
+def _token_lists(request: Request, records: Records, key: str | None, are_integers: bool) -> Iterator[Examples]:
+    source, schema = request.source, request.schema
+    # A file's own names go before those from training, since two data sets may number the same labels differently.
+    own = label_names(source).get(key or schema.key) if request.format == "parquet" else None
+    if own and (not schema.label_names if request.decides else "label_names" not in request.reading):
+        schema.label_names = [] if schema.integer_labels else own
+    if request.decides:
+        schema.key, schema.integer_labels = key or "", are_integers and not schema.label_names
+    for chunk in _chunks(read_token_lists(source, records, key)):
+        lines, found, X, y = map(list, zip(*chunk, strict=True))
+        yield Examples(X, y, _places(request, lines), source=("lists", (found, schema.label_names)))
+
+
+def _spans(request: Request, records: Records) -> Iterator[Examples]:
+    source, schema, given = request.source, request.schema, request.reading.get("offsets")
+    tokenizer, unit = request.tokenizer, given or schema.offsets
+    if request.labelled:
+        documents, unit = labelled_documents(source, records, tokenizer, given, schema.offsets)
+        if request.decides:
+            schema.offsets, schema.tokenizer = unit, tokenizer.name
+    found = iter(documents) if request.labelled else unlabelled_documents(source, records, tokenizer)
+    for chunk in _chunks(found):
+        yield _document_examples(request, chunk, unit)
+
+
+def _document_examples(request: Request, documents: list[Document], unit: str | None) -> Examples:
+    X, y = [each.words for each in documents], [each.tags for each in documents]
+    return Examples(X, y, _places(request, [each.line for each in documents]), source=("documents", (documents, unit)))
+
+
+def _text(request: Request) -> Iterator[Examples]:
+    request.require_inputs(1)
+    return _spans(request, ((line, {"text": text}) for line, text in request.source.lines()))
+
+
+def _places(request: Request, lines: list[int]) -> Callable[[int, int | None], str]:
+    if request.format == "parquet":
+        return LinePlaces(request.source.name, np.array(lines), unit="row")
+    return Lines(request.source.name, lines)
 
 
 def _attributes(request: Request) -> Iterator[Examples]:
@@ -290,16 +236,14 @@ def _slice(rows: SparseRows, start: int, end: int) -> SparseRows:
     return SparseRows(indptr, rows.indices[cells], rows.values[cells], rows.n_features)
 
 
-def _table(request: Request) -> Iterator[Examples]:
-    return read_table(request.source, request.reading, request.purpose, request.task)
-
-
 _READERS: dict[str, Callable[[Request], Iterator[Examples]]] = {
     "conll": _columns,
     "conllu": _columns,
-    "jsonl": _documents,
-    "text": _documents,
+    "parallel": _parallel,
+    "jsonl": _records,
+    "parquet": _records,
+    "text": _text,
     "crfsuite": _attributes,
     "svmlight": _numbered_features,
-    "table": _table,
+    "table": read_table,
 }

@@ -1,12 +1,14 @@
 """What `predict` writes for a tagger."""
 
 import json
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from ...errors import InputError
 from ...formats.conll import cell_texts
-from ...formats.spans import Document, span_record, write_spans
+from ...formats.documents import Document, Entity
+from ...formats.offsets import UNITS, positions
+from ...formats.spans import write_spans
 from ...structures.chunks import is_chunk_tagging
 from ..console import one_line, to_json
 from .base import Examples, Options
@@ -24,22 +26,30 @@ def render(task: Any, examples: Examples, options: Options) -> str:
         return "".join("".join(next(lines) + "\n" for _ in labels) + "\n" for labels in found["labels"])
     if form == "table":
         return write(columns, with_header=examples.offset == 0)
-    if form == "conllu" and len(columns) > 1:
-        raise InputError("CoNLL-U has no room for margins, runners-up or explanations; add --json")
-    return write(*columns.values())
+    if form == "conll":
+        return write(columns)
+    if len(columns) > 1:
+        raise InputError("this format has no room for margins, runners-up or explanations; add --json")
+    if form == "conllu":
+        return write(columns["prediction"])
+    cells = iter(columns["prediction"])
+    pairs = zip(write, found["labels"], strict=True)
+    return "".join(f"{line}\t{' '.join(islice(cells, len(labels)))}\n" for line, labels in pairs)
 
 
 def records(task: Any, examples: Examples, options: Options) -> list[Any]:
     """For each sequence, its labels; or an object, if there is more to tell."""
     found = _findings(task, examples.X, options)
     rows = [dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)]
-    form, documents = examples.source
+    form, given = examples.source
     if form == "lists":
-        return [{**each, "prediction": row.pop("labels"), **row} for each, row in zip(documents, rows, strict=True)]
-    if form != "documents":
-        return rows if len(found) > 1 else found["labels"]
-    chunked = is_chunk_tagging(task.classes)
-    return [_document_record(document, row, chunked) for document, row in zip(documents, rows, strict=True)]
+        inputs, names = given
+        numbers = {name: number for number, name in enumerate(names)}
+        return [_list_record(record, row, numbers) for record, row in zip(inputs, rows, strict=True)]
+    if form == "documents":
+        (documents, unit), chunked = given, is_chunk_tagging(task.classes)
+        return [_document_record(each, row, chunked, unit) for each, row in zip(documents, rows, strict=True)]
+    return rows if len(found) > 1 else found["labels"]
 
 
 def _findings(task: Any, X: Any, options: Options) -> dict[str, list[Any]]:
@@ -84,25 +94,37 @@ def _explanation(found: dict[str, Any]) -> str:
     return one_line("the only label allowed" if found["rival"] is None else f"over {found['rival']}: {terms}")
 
 
-def _document_record(document: Document, row: dict[str, Any], chunked: bool) -> dict[str, Any]:
-    """Spans at character offsets in place of labels on tokens."""
+def _list_record(record: dict[str, Any], row: dict[str, Any], numbers: dict[str, int]) -> dict[str, Any]:
+    """The record with its prediction; and where labels are numbers with names, with the numbers too."""
+    labels = row.pop("labels")
+    ids = {"prediction_ids": list(map(numbers.get, labels))} if numbers else {}
+    return {**record, "prediction": labels, **ids, **row}
+
+
+def _document_record(document: Document, row: dict[str, Any], chunked: bool, unit: str | None) -> dict[str, Any]:
+    """The record with spans in Prodigy's form, as `spans` or beside those that it has. Offsets count `unit`."""
+    at = positions(document.text, unit or UNITS[0])
+
+    def span(entity: Entity) -> dict[str, object]:
+        return {"start": at[entity.start], "end": at[entity.end], "label": entity.label}
+
+    entities = document.entities(row["labels"], chunked)
+    spans = [span(entity) | {"text": document.text[entity.start : entity.end]} for entity in entities]
     details = row.get("spans") or [
         {"margin": margin, "probability": row["probabilities"][token] if "probabilities" in row else None}
         for token, margin in enumerate(() if chunked else row.get("margins", ()))
     ]
-    kept = [{key: each[key] for key in ("margin", "probability") if each[key] is not None} for each in details]
-    record = span_record(document, document.entities(row["labels"], chunked), kept)
+    for each, more in zip(spans, details, strict=False):
+        each.update({key: more[key] for key in ("margin", "probability") if more[key] is not None})
+    record = {**document.record, "predicted_spans" if document.record.get("spans") else "spans": spans}
     if "k_best" in row:
         record["k_best"] = [
-            {
-                "spans": [entity._asdict() for entity in document.entities(each["labels"], chunked)],
-                "score": each["score"],
-            }
+            {"spans": list(map(span, document.entities(each["labels"], chunked))), "score": each["score"]}
             for each in row["k_best"]
         ]
     if "explanations" in row:
         record["explanations"] = [
-            {"start": start, "end": end, **each}
+            {"start": at[start], "end": at[end], **each}
             for (start, end), each in zip(document.offsets, row["explanations"], strict=True)
         ]
     return record

@@ -1,22 +1,24 @@
 """What `evaluate` and `inspect` say about a tagger."""
 
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
 
+from ...errors import InputError
 from ...metrics.chunks import chunk_report
 from ...metrics.labels import LabelReport, Scores, confusions, token_report, total_cost
 from ...structures.chunks import is_chunk_tagging
 from ..console import counted, note, one_line, percent, table
 from .base import Result
-from .sequence_input import as_classes
+from .sequence_labels import Label
+from .sequence_schema import SequenceSchema
 
 _MOST_CONFUSIONS = 10
 
 
-def score(task: Any, y: list[list[str]], predictions: list[list[Any]], strict: bool) -> Result:
-    y = as_classes(y, task.classes)
+def score(task: Any, y: list[list[Label]], predictions: list[list[Label]], strict: bool) -> Result:
+    y, predictions = _labelled_tokens(y, predictions)
     tokens, wrong = token_report(y, predictions), confusions(y, predictions)
     whole = sum(truth == guess for truth, guess in zip(y, predictions, strict=True)) / len(y)
     if unseen := {*tokens.labels} - {*task.classes}:
@@ -50,12 +52,26 @@ def score(task: Any, y: list[list[str]], predictions: list[list[Any]], strict: b
     return Result(values, [*lines, *chain.from_iterable(["", *each] for each in tables)])
 
 
-def strongest(task: Any, top: int) -> Result:
+def _labelled_tokens(
+    y: list[list[Label]], predictions: list[list[Label]]
+) -> tuple[list[list[Label]], list[list[Label]]]:
+    """The truths and predictions without the tokens that have no label."""
+    if not (n_masked := sum(tags.count(None) for tags in y)):
+        return y, predictions
+    if n_masked == sum(map(len, y)):
+        raise InputError("no token has a label: all are -100 or null")
+    note(f"{counted(n_masked, 'token')} with the label -100 or null left out of the scores")
+    kept = [[tag is not None for tag in tags] for tags in y]
+    return list(map(list, map(compress, y, kept))), list(map(list, map(compress, predictions, kept)))
+
+
+def strongest(task: Any, top: int, schema: SequenceSchema) -> Result:
     features, classes = task.strongest(top), task.classes
     order = np.argsort(-task.transitions, axis=None, kind="stable")[:top]
     pairs = zip(*np.unravel_index(order, task.transitions.shape), strict=True)
     steps = [(classes[a], classes[b], float(task.transitions[a, b])) for a, b in pairs]
-    lines = [f"{len(classes):,} labels; chunk constraints: {task.scheme}", "", "Strongest transitions"]
+    reading = [*map(one_line, schema.describe()), *describe_tokenizer(task, schema)]
+    lines = [*reading, f"{len(classes):,} labels; chunk constraints: {task.scheme}", "", "Strongest transitions"]
     lines += table([(f"  {weight:+.3f}", f"{a} -> {b}") for a, b, weight in steps], align="><")
     for label, found in features.items():
         lines += ["", one_line(label), *table([(f"  {weight:+.3f}", name) for name, weight in found], align="><")]
@@ -64,12 +80,20 @@ def strongest(task: Any, top: int) -> Result:
     values = {
         "classes": classes,
         "constraints": task.scheme,
+        "tokenizer": task.tokenizer.name,
+        "reading": schema.to_state(),
         "transitions": [{"from": a, "to": b, "weight": weight} for a, b, weight in steps],
         "weights": {
             label: [{"feature": name, "weight": weight} for name, weight in found] for label, found in features.items()
         },
     }
     return Result(values, lines)
+
+
+def describe_tokenizer(task: Any, schema: SequenceSchema) -> list[str]:
+    """A line for a model that can tag raw text."""
+    takes_text = task.encoder.kind == "columns" and (schema.n_inputs or task.encoder.width) == 1
+    return [one_line(f"Raw text is cut by the tokenizer: {task.tokenizer}.")] if takes_text else []
 
 
 def _values(scores: Scores) -> dict[str, float]:

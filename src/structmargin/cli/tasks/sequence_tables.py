@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ...formats.conll import WORD_NAMES, header_of
+from ...formats.conll import WORD_NAMES
 from ...formats.layout import column_names
 from ...formats.output import csv_line, listed, quoted
 from ...formats.records import Records, read_records
 from ...formats.sentences import checked_places, split_at
 from ...formats.source import Source
 from ...tables.table import Table, as_strings, find_columns, name_key, objects
-from ..console import note
 from .base import Examples
-
-_USUAL_NAMES = ("sequence", "sequenceid", "sentence", "sentenceid", "sentence#", "qid")
+from .sequence_formats import SEQUENCE_NAMES
+from .sequence_schema import Request
 
 
 @dataclass
@@ -36,14 +35,9 @@ class _Rows:
         return _Rows(table, typed, self.labels + other.labels, np.r_[self.lines, other.lines])
 
 
-def names_sequences(source: Source) -> bool:
-    """Whether a file of columns has a header by which a column, not a blank line, tells the sequences apart."""
-    return any(name in _USUAL_NAMES for name in header_of(source))
-
-
-def read_table(source: Source, reading: dict[str, Any], purpose: str, task: Any) -> Iterator[Examples]:
+def read_table(request: Request) -> Iterator[Examples]:
     """A sequence is a run of rows with the same name. A blank name continues the one above."""
-    wanted = None
+    source, reading, purpose, task, wanted = request.source, request.reading, request.purpose, request.task, None
     if task and "layout" not in reading:
         if not reading.get("sequence"):
             raise source.error(None, "say with --sequence which column names each row's sequence")
@@ -55,12 +49,13 @@ def read_table(source: Source, reading: dict[str, Any], purpose: str, task: Any)
             raise source.error(None, "a token has one label, so --label takes one column")
         labels = [""] * len(table) if records.labels is None else records.labels[:, 0].tolist()
         typed, names = _as_typed(records, table)
-        is_first = purpose == "train" and "sequence" not in reading["tokens"]
-        key = key or _key_column(source, table, reading, records.label_names if purpose == "train" else ())
+        is_first = request.decides
+        key = key or _key_column(source, table, reading)
         if is_first and (words := _word_column(table, key)):
-            reading["tokens"].update(words=words, n_inputs=len(table.names) - 1)
-            note(f"{source.name}: {quoted(words)} holds the words")
-        if words := reading.get("tokens", {}).get("words", ""):  # `007` and `1,5` are words like any other
+            request.schema.words, request.schema.n_inputs = words, len(table.names) - 1
+        if is_first:
+            request.schema.sequence = key
+        if words := request.schema.words:  # `007` and `1,5` are words like any other
             table = Table(table.names, [typed.columns[typed.names.index(names[name])] for name in table.names])
         rows = _Rows(table, typed, labels, np.asarray(getattr(place, "lines", ())))
         held = rows if held is None else held + rows
@@ -90,19 +85,16 @@ def _word_column(table: Table, key: str) -> str:
     return next((name for name in inputs if name_key(name) in WORD_NAMES), "")
 
 
-def _key_column(source: Source, table: Table, reading: dict[str, Any], labels: tuple[str, ...]) -> str:
+def _key_column(source: Source, table: Table, reading: dict[str, Any]) -> str:
     if given := reading.get("sequence"):
         columns = reading.get("layout", {}).get("columns", [])
         numbered = {str(number): name for number, name in enumerate(columns, 1)}
         at = find_columns([given if given in table.names else numbered.get(given, given)], table.names)[0]
     else:
-        at = next((at for at, name in enumerate(table.names) if name_key(name) in _USUAL_NAMES), None)
+        at = next((at for at, name in enumerate(table.names) if name_key(name) in SEQUENCE_NAMES), None)
     if at is None:
         cause = f"there is no column {quoted(given)}" if given else "no column is known to name each row's sequence"
         raise source.error(None, f"{cause}; give --sequence one of {listed(table.names)}")
-    if labels and "sequence" not in reading["tokens"]:
-        reading["tokens"]["sequence"] = table.names[at]
-        note(f"{source.name}: the label is {quoted(labels[0])}; {quoted(table.names[at])} names the sequences")
     return table.names[at]
 
 

@@ -42,15 +42,20 @@ def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
     types = label_table("chunk", scores["types"], "n_true") if chunked else None
     yield scores_section(data, figures, beside(types, label_table("label", scores["labels"], "n_true")))
     flat = chain.from_iterable
-    yield Section("Confusions", [picture(confusion_map(zip(flat(data.truths), flat(data.predictions), strict=True)))])
+    pairs = zip(flat(data.truths), flat(data.predictions), strict=True)
+    yield Section("Confusions", [picture(confusion_map(pair for pair in pairs if pair[0] is not None))])
     yield _transitions(subject.task)
 
     frequent = sorted(scores["labels"], key=lambda label: -scores["labels"][label]["n_true"])
     colours = label_colours([split_tag(label)[1] if chunked else str(label) for label in frequent])
-    errors = [sum(map(ne, *pair)) for pair in zip(data.truths, data.predictions, strict=True)]
+    truths = [  # a token with no label is never shown as a mistake
+        [guess if truth is None else truth for truth, guess in zip(*pair, strict=True)]
+        for pair in zip(data.truths, data.predictions, strict=True)
+    ]
+    errors = [sum(map(ne, *pair)) for pair in zip(truths, data.predictions, strict=True)]
 
     def shown(k: int, compared: bool) -> Markup:
-        tagging = Tagging(data.inputs([k])[0], data.predictions[k], data.truths[k] if compared else None)
+        tagging = Tagging(data.inputs([k])[0], data.predictions[k], truths[k] if compared else None)
         finding = f"{errors[k]:,} of {counted(len(data.truths[k]), 'token')} wrong"
         return example(finding, data.place(k), tagging._html(chunked, colours, _MOST_WORDS))
 

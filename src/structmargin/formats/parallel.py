@@ -1,0 +1,51 @@
+"""A sentence on each line: its words between spaces, a tab, and as many tags."""
+
+from collections.abc import Iterator
+from itertools import permutations
+from typing import NamedTuple
+
+from .. import limits
+from ..structures.chunks import is_chunk_tagging
+from ..tables.table import name_key
+from .conll import LABEL_NAMES
+from .output import counted
+from .source import Source
+
+_SAMPLE = 200
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    words: list[str]
+    tags: list[str]
+
+
+def parallel_cells(source: Source) -> tuple[int, int] | None:
+    """Which of the cells between tabs hold the words and the tags, if the file has this layout."""
+    lines = [line for line in source.head.split("\n", _SAMPLE)[:_SAMPLE] if "\t" in line.strip()]
+    rows = [[cell.split() for cell in line.strip().split("\t")] for line in lines]
+    width = min(map(len, rows), default=0)
+    found = []
+    for words, tags in permutations(range(min(width, 8)), 2):
+        long = [row for row in rows if len(row[words]) > 1 or len(row[tags]) > 1]
+        even = [row for row in long if len(row[words]) == len(row[tags])]
+        if 2 * len(even) >= len(long) and 4 * len(even) >= len(rows):
+            are_chunks = is_chunk_tagging(tag for row in even for tag in row[tags])
+            found += [(not are_chunks, words, tags)] * (are_chunks or tags == width - 1)
+    return min(found)[1:] if found else None
+
+
+def read_parallel(source: Source, labelled: bool) -> Iterator[Line]:
+    """Each sentence. A first line that calls the tags by a name such as `tags` is a header."""
+    words_at, tags_at = parallel_cells(source) or (0, 1)
+    lines = ((number, line.strip()) for number, line in source.lines() if line.strip())
+    for index, (number, line) in enumerate(lines):
+        cells = line.split("\t")
+        words, tags = (cells[at].split() if at < len(cells) else [] for at in (words_at, tags_at))
+        if index == 0 and name_key(" ".join(tags)) in LABEL_NAMES:
+            continue
+        limits.SEQUENCE_LENGTH.check(len(words), source.place(number))
+        if labelled and len(words) != len(tags):
+            raise source.error(number, f"there are {counted(len(words), 'word')} but {counted(len(tags), 'tag')}")
+        yield Line(number, line, words, tags)
