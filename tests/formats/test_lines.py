@@ -84,12 +84,20 @@ def test_a_huge_index_is_refused(save):
         records(save("1 1:1\n1 3:1 99999999999999999999:1\n"))
 
 
+def test_svmlight_says_what_it_does_not_use():
+    with pytest.warns(InputWarning, match="line 1: cost: is ignored"):
+        list(read_svmlight_sequences(text_of("1 qid:1 cost:2 1:1\n")))
+
+
 @pytest.mark.parametrize(
-    ("text", "warning"),
-    [("1,2 qid:1 1:1\n", "not a list of labels"), ("1 qid:1 cost:2 1:1\n", "cost: is ignored")],
+    ("text", "cause"),
+    [
+        ("1,2 qid:1 1:1\n", "line 1: .*several labels"),
+        ("1 qid:1\n1 qid:2\n1 qid:1\n", "line 3: this qid was used before"),
+    ],
 )
-def test_svmlight_says_what_it_does_not_use(text, warning):
-    with pytest.warns(InputWarning, match=f"line 1: .*{warning}"):
+def test_svmlight_sequences_that_have_two_readings(text, cause):
+    with pytest.raises(InputError, match=cause):
         list(read_svmlight_sequences(text_of(text)))
 
 

@@ -10,17 +10,17 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from structmargin.formats import alignments
-from structmargin.formats.arff import arff_grids, write_arff
+from structmargin.formats.arff import arff_grids
 from structmargin.formats.conll import read_conll, write_conll
 from structmargin.formats.conllu import COLUMNS, read_conllu, write_conllu
 from structmargin.formats.crfsuite import read_crfsuite
-from structmargin.formats.delimited import read_rows, write_rows
-from structmargin.formats.jsonl import json_lines, write_json_lines
+from structmargin.formats.delimited import read_rows
+from structmargin.formats.jsonl import json_lines
 from structmargin.formats.matrices import matrix_text, read_matrix
 from structmargin.formats.sentences import Sentences
 from structmargin.formats.source import Source
 from structmargin.formats.spans import Document, read_spans, write_spans
-from structmargin.formats.svmlight import read_svmlight_sequences, write_svmlight
+from structmargin.formats.svmlight import read_svmlight_sequences
 from structmargin.formats.treebank import read_treebank, write_trees
 from structmargin.scoring.rows import SparseRows
 from structmargin.structures.alignment.aligner import Aligner
@@ -28,6 +28,7 @@ from structmargin.structures.alignment.matrix import SubstitutionMatrix
 from structmargin.tables.table import Table, objects
 from tests.formats.readers import records, tokens_of
 from tests.formats.saving import workbook
+from tests.formats.table_writers import write_arff, write_json_lines, write_rows, write_svmlight
 
 text_of = Source.from_text
 SIGNS = "aZ7é漢😀#:\\\"',;%{}[]=?@/-."

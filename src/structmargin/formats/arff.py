@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 from .. import limits
 from ..errors import InputError
-from ..tables.table import Table, as_strings, is_number
 from .grid import Grid, batches
 from .numerals import Numerals
 from .output import counted, listed, quoted
 from .places import LinePlaces
 from .source import Source
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.+)", re.IGNORECASE)
-_CELL = re.compile(rf"\s*+((?:[0-9]++\s++)?(?:{_QUOTED})|[^,%]*+)\s*+(,|%.*|$)")
+# As in Weka, commas and spaces both separate values, braces stand alone, and `%` starts a comment.
+_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}'"]|[^ \t,{}%'"]+""")
+_SPECIAL = re.compile(r"""['"%?{ \t]""")
 _WIDE = 100
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _KINDS = {"numeric": "number", "real": "number", "integer": "number", "string": None, "date": None}
@@ -45,97 +44,73 @@ def arff_grids(source: Source) -> Iterator[Grid]:
         yield Grid(source, names, columns, place, Numerals("."), kinds, taxonomy, label)
 
 
-def write_arff(table: Table, relation: str = "data") -> str:
-    """Columns of floats become numeric attributes, declared categories nominal ones, and the rest strings."""
-    lines, columns = [f"@relation {_literal(relation)}"], []
-    for name, column in zip(table.names, table.columns, strict=True):
-        cells, kind = as_strings(column).tolist(), "string" if column.dtype == object else "numeric"
-        if table.kinds.get(name) == "category":
-            kind = "{" + ",".join(_literal(value) for value in sorted(set(cells) - {""})) + "}"
-        lines.append(f"@attribute {_literal(name)} {kind}")
-        columns.append([_literal(cell) if cell else "?" for cell in cells])
-    return "\n".join([*lines, "@data", *map(",".join, zip(*columns, strict=True)), ""])
-
-
-def _literal(text: str) -> str:
-    if is_number(text):
-        return text
-    text = re.sub(r"['\\]", r"\\\g<0>", text)
-    return "'" + text.replace("\n", "\\n").replace("\t", "\\t").replace("\r", "\\r") + "'"
-
-
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
     return ((number, bare) for number, line in source.lines() if (bare := line.strip()) and bare[0] != "%")
+
+
+def _tokens(source: Source, number: int, line: str) -> list[str]:
+    """The words of a line up to its comment, still in their quotes."""
+    tokens = _TOKEN.findall(line)
+    if "'" in tokens or '"' in tokens:
+        raise source.error(number, "a quote is opened and never closed")
+    return tokens[:-1] if tokens and tokens[-1].startswith("%") else tokens
+
+
+def _unquoted(token: str) -> str:
+    if token[0] in "'\"":
+        return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
+    return "" if token == "?" else token
 
 
 def _attributes(source: Source, lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
     found: dict[str, _Attribute] = {}
     for number, line in lines:
-        if line.lower().startswith("@data") and found:
+        if line.lower().startswith("@relation"):
+            continue
+        keyword, *rest = _tokens(source, number, line) or [""]
+        if keyword.lower() == "@data" and found:
             return list(found.values())
-        if match := _ATTRIBUTE.match(line):
-            attribute = _attribute(source, number, _unquoted(match[1]), match[2])
-            if found.setdefault(attribute.name, attribute) is not attribute:
-                raise source.error(number, f"two attributes are called {quoted(attribute.name)}")
-        elif not line.lower().startswith("@relation"):
+        if keyword.lower() != "@attribute" or len(rest) < 2:
             raise source.error(number, f"{quoted(line)} stands where `@attribute NAME TYPE` or `@data` is expected")
+        attribute = _attribute(source, number, _unquoted(rest[0]), rest[1].lower(), rest[2:])
+        if found.setdefault(attribute.name, attribute) is not attribute:
+            raise source.error(number, f"two attributes are called {quoted(attribute.name)}")
     raise source.error(None, "the file ends before its @data line")
 
 
-def _attribute(source: Source, line: int, name: str, kind: str) -> _Attribute:
-    word, *rest = kind.lower().split("%")[0].split(None, 1) or [""]
-    if kind.startswith("{") and "}" in kind:
-        return _Attribute(name, "category", list(map(_unquoted, _cells(source, line, kind[1 : kind.rindex("}")]))))
-    if word == "hierarchical" and rest:
-        paths = _cells(source, line, kind[len(word) :])
-        return _Attribute(name, "hierarchical", list(dict.fromkeys(map(_unquoted, paths))))
-    if word not in _KINDS:
+def _attribute(source: Source, line: int, name: str, kind: str, values: list[str]) -> _Attribute:
+    if kind == "{" and "}" in values[1:]:
+        return _Attribute(name, "category", list(map(_unquoted, values[: values.index("}")])))
+    if kind == "hierarchical" and values:
+        return _Attribute(name, "hierarchical", list(dict.fromkeys(map(_unquoted, values))))
+    if kind not in _KINDS:
         raise source.error(line, f"the type {quoted(kind)} is not numeric, string, date, hierarchical or a {{list}}")
-    return _Attribute(name, _KINDS[word], [])
-
-
-def _cells(source: Source, line: int, text: str) -> list[str]:
-    """The cells between commas, still in their quotes."""
-    cells, at = [], 0
-    while match := _CELL.match(text, at):
-        cell, at = match[1].rstrip(), match.end()
-        if cell[:1] in ("'", '"') and not re.fullmatch(_QUOTED, cell):
-            break
-        cells.append(cell)
-        if match[2] != ",":
-            return cells
-    raise source.error(line, "a quote is not closed, or text follows it in the same cell")
-
-
-def _unquoted(cell: str) -> str:
-    if len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "'\"":
-        return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), cell[1:-1])
-    return "" if cell == "?" else cell
+    return _Attribute(name, _KINDS[kind], [])
 
 
 def _row(source: Source, number: int, line: str, zeros: list[str]) -> list[str]:
-    if line.startswith("{"):
-        return _sparse_row(source, number, line, zeros)
-    is_plain = not any(sign in line for sign in "'\"%? \t")
-    cells = line.split(",") if is_plain else list(map(_unquoted, _cells(source, number, line)))
-    if len(cells) == 1 and len(zeros) > 1:
-        cells = list(map(_unquoted, line.split("\t") if "\t" in line else line.split()))
-    if len(cells) != len(zeros):
-        raise source.error(number, f"the row has {counted(len(cells), 'value')}, but there are {len(zeros)} attributes")
-    return cells
+    if not _SPECIAL.search(line) and len(cells := line.split(",")) == len(zeros):
+        return cells
+    tokens = _tokens(source, number, line)
+    if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
+        raise source.error(number, f"the row has the weight {quoted(tokens[-2])}, and ARFF's weights are not read")
+    if tokens[:1] == ["{"]:
+        return _sparse_row(source, number, tokens, zeros)
+    if len(tokens) != len(zeros):
+        cause = f"the row has {counted(len(tokens), 'value')}, but there are {len(zeros)} attributes"
+        raise source.error(number, f"{cause}. A value with spaces needs quotes, and a missing one is written ?")
+    return list(map(_unquoted, tokens))
 
 
-def _sparse_row(source: Source, number: int, line: str, zeros: list[str]) -> list[str]:
-    if not line.endswith("}"):
+def _sparse_row(source: Source, number: int, tokens: list[str], zeros: list[str]) -> list[str]:
+    if tokens[-1] != "}":
         raise source.error(number, "the sparse row does not end with }")
     row = zeros.copy()
-    for cell in filter(None, _cells(source, number, line[1:-1])):
-        match = re.fullmatch(r"([0-9]{1,9})\s+([^{}]+|['\"].*)", cell)
-        if match is None or int(match[1]) >= len(row):
-            raise source.error(
-                number, f"{quoted(cell)} is not an attribute's number, from 0 to {len(row) - 1}, and a value"
-            )
-        row[int(match[1])] = _unquoted(match[2])
+    for index, value in zip(tokens[1:-1:2], tokens[2::2], strict=False):
+        if not (index.isdecimal() and len(index) < 10 and int(index) < len(row)) or value in ("{", "}"):
+            cause = f"{quoted(f'{index} {value}')} is not an attribute's number, from 0 to {len(row) - 1}, and a value"
+            raise source.error(number, cause)
+        row[int(index)] = _unquoted(value)
     return row
 
 

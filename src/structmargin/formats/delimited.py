@@ -1,27 +1,31 @@
-"""Rows of cells from CSV, TSV and their kin: the delimiter, quotes, and titles above the table."""
+"""Rows of cells from CSV, TSV and workbooks: the choice of a delimiter, and the titles above a table."""
 
 import csv
 import re
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import chain, islice, tee
 from typing import NamedTuple
 
 from .. import limits
 from ..errors import InputError
 from .numerals import looks_numeric
-from .output import counted, csv_line, quoted
+from .output import counted, quoted
 from .source import Source
 from .xlsx import sheet_rows
 
 Row = tuple[int, list[str]]
+Lines = Iterator[tuple[int, str]]
+HeaderTest = Callable[[list[str]], bool]
 ONE_COLUMN = "\0"  # a delimiter that no text holds
+PROSE = "\n"  # one column, in which a quote never joins lines
+DELIMITERS = "\t;,| "
+MOST_TITLES = 20
 _NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "none": ONE_COLUMN}
 _ANNOUNCED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
-_SPACED_CELL = re.compile(r'"((?:[^"]|"")*+)"(?![^ \t])|([^ \t]+)')
+_WRAPPED = re.compile(r' *"((?:[^"]|"")*+)"')
+_OPEN = re.compile(r' *"(?:[^"]|"")*+')
 _SAMPLE = 200
-_MOST_TITLES = 20
-_MOST_LINES = 2000  # of a row, in a file where a quote may be just text
 
 
 class Fit(NamedTuple):
@@ -33,25 +37,45 @@ class Fit(NamedTuple):
 
 
 def read_rows(source: Source, delimiter: str | None = None, sheet: str | None = None) -> Iterator[Row]:
-    """Each row's first line and cells, all rows equally wide. Titles and blank rows are left out; a header is not."""
-    if source.is_workbook:
-        rows = sheet_rows(source, sheet)
-    else:
-        lines = islice(source.lines(), bool(_ANNOUNCED.match(source.head)), None)
-        rows = _split(source, lines, choose_delimiter(source, delimiter))
-    sample = list(islice(rows, _SAMPLE))
-    if not sample:
+    """Each row's first line and cells, all rows equally wide. Titles and empty rows are left out; a header is not."""
+    rows = table_rows(source, "" if source.is_workbook else choose_delimiter(source, delimiter), sheet)
+    return (row for row in rows if is_filled(row[1]))
+
+
+def table_rows(
+    source: Source, delimiter: str, sheet: str | None, is_header: HeaderTest | None = None, in_training: bool = True
+) -> Iterator[Row]:
+    """Like `read_rows`, with the rows of empty cells. Everything above a row that passes `is_header` is a title.
+
+    Outside training, a row with as many cells as the table is a title in no other case, since it may be a record.
+    """
+    rows = sheet_rows(source, sheet) if source.is_workbook else _split(source, delimiter)
+    sample, filled = list[Row](), list[Row]()
+    for row in rows:
+        sample.append(row)
+        if is_filled(row[1]):
+            filled.append(row)
+            if len(filled) == _SAMPLE:
+                break
+    if not (sample and (filled or not in_training)):
         raise source.error(None, "the file is empty: it holds no examples")
-    filled = [_filled_width(cells) for _, cells in sample]
-    width = max(filled) if source.is_workbook else min(max(filled), _usual([len(cells) for _, cells in sample]))
-    if n_titles := _count_titles([cells for _, cells in sample], width):
-        what = "this line is" if n_titles == 1 else f"this line and those before line {sample[n_titles][0]} are"
-        source.warn(sample[0][0], f"{what} left out, as a title above the table")
-    for line, cells in chain(sample[n_titles:], rows):
+    table = [cells for _, cells in filled or sample]
+    width = max(map(len, table)) if source.is_workbook else _usual(list(map(len, table)))
+    header = next((at for at, cells in enumerate(table[: MOST_TITLES + 1]) if is_header and is_header(cells)), None)
+    if header is not None and not source.is_workbook and len(table[header]) > width:
+        width = len(table[header])
+    n_titles = header if header is not None else _count_titles(table, width, in_training)
+    if n_titles:
+        what = "this line is" if n_titles == 1 else f"this line and those before line {filled[n_titles][0]} are"
+        source.warn(filled[0][0], f"{what} left out, as a title above the table")
+    start = sample.index(filled[n_titles]) if n_titles or header is not None or in_training else 0
+    if in_training or header is not None:  # a delimiter at the end of each line makes no column
+        width = min(width, max(map(_filled_width, table[n_titles:])))
+    for line, cells in chain(sample[start:], rows):
         if len(cells) != width:
-            if _filled_width(cells) > width or (len(cells) < width and not source.is_workbook):
-                advice = (
-                    "" if source.is_workbook else ". Put a cell in quotes if it holds the delimiter, or see --delimiter"
+            if _filled_width(cells) > width or (len(cells) < width and is_filled(cells) and not source.is_workbook):
+                advice = ". Put a cell in quotes if it holds the delimiter, or see --delimiter" * (
+                    not source.is_workbook
                 )
                 raise source.error(
                     line, f"the row has {counted(len(cells), 'cell')}, but the table has {width}{advice}"
@@ -60,67 +84,74 @@ def read_rows(source: Source, delimiter: str | None = None, sheet: str | None = 
         yield line, cells
 
 
-def write_rows(rows: Iterable[Sequence[object]], delimiter: str = ",", guard: bool = True) -> str:
-    """Rows as text. With `guard`, no cell is a formula to a spreadsheet."""
-    return "".join(csv_line(row, delimiter, guard) for row in rows)
+def is_filled(cells: list[str]) -> bool:
+    return any(map(str.strip, cells))
 
 
-def choose_delimiter(source: Source, given: str | None = None) -> str:
+def choose_delimiter(source: Source, given: str | None = None, preferred: object = None) -> str:
+    """The delimiter that is given, or that Excel's `sep=;` line announces, or else the one that fits best."""
     if given is None:
         announced = _ANNOUNCED.match(source.head)
-        given = announced[1] if announced else best_fit(source).delimiter
+        given = announced[1] if announced else best_fit(source, preferred).delimiter
     if len(delimiter := _NAMES.get(given.lower(), given)) != 1 or delimiter in '"\r\n':
         raise InputError(f"the delimiter is one character or one of tab, space and none, not {quoted(given)}")
     return delimiter
 
 
-def best_fit(source: Source) -> Fit:
+def best_fit(source: Source, preferred: object = None) -> Fit:
+    """The delimiter that splits the first rows most evenly. Of equally good ones, the `preferred` one is taken."""
     lines = source.head.split("\n", 5 * _SAMPLE)[: 5 * _SAMPLE]
-    n_comments = next((at for at, line in enumerate(lines) if line and not line.startswith("#")), 0)
-    lines[:n_comments] = [""] * n_comments
-    tab, semicolon, comma, bar, space = (_fit(source, lines, delimiter) for delimiter in "\t;,| ")
+    lines = lines[next((at for at, line in enumerate(lines) if line and not line.startswith("#")), 0) :]
+    tab, semicolon, comma, bar, space = fits = [_fit(lines, delimiter) for delimiter in DELIMITERS]
     best = max(tab, semicolon, comma, bar, key=lambda fit: fit.share)
-    if best is comma and (text := "\n".join(lines)) and not re.search(r"(?<![0-9]),|,(?![0-9])", text):
+    if chosen := [
+        fit for fit in fits if fit.delimiter == preferred and fit.share >= best.share > 0 and fit is not space
+    ]:
+        return chosen[0]
+    if best is comma and not re.search(r"(?<![0-9]),|,(?![0-9])", "\n".join(lines)):
         # Commas that stand only between digits may be decimal ones.
         best = next((fit for fit in (tab, semicolon, space) if fit.share >= max(0.5, 0.8 * comma.share)), comma)
-    if space.share > best.share and (
-        best.share < 0.5 or (best is tab and space.share == 1 and space.width >= tab.width)
-    ):
-        best = space if space.share >= 0.8 or not best.share else best
+    is_aligned = best is tab and space.share == 1 and space.width >= tab.width
+    if space.share > best.share and (not best.share or (space.share >= 0.8 and (best.share < 0.5 or is_aligned))):
+        best = space
     return best if best.share else Fit(ONE_COLUMN, 1.0, 1)
 
 
-def _fit(source: Source, lines: list[str], delimiter: str) -> Fit:
-    if not any(delimiter in line or (delimiter == " " and "\t" in line) for line in lines):
+def _fit(lines: list[str], delimiter: str) -> Fit:
+    if delimiter == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    if not any(delimiter in line for line in lines):
         return Fit(delimiter, 0.0, 1)
-    rows = [cells for _, cells in islice(_split(source, enumerate(lines, 1), delimiter, tolerant=True), _SAMPLE)]
-    # A quote with no partner is the sign of a split inside a quoted cell.
-    widths = [1 if delimiter != "\t" and sum(c.count('"') % 2 for c in cells) > 1 else len(cells) for cells in rows]
-    width = _usual(widths)
-    return Fit(delimiter, widths.count(width) / len(widths) if width > 1 else 0.0, width)
+    fits = []
+    for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE)[: 1 + (delimiter == "\t")]:
+        rows = list(islice(filter(is_filled, _reader(iter(lines), delimiter, quoting=quoting)), _SAMPLE))
+        # Quotes with no partner are the sign of a split inside a quoted cell.
+        widths = [1 if delimiter != "\t" and sum(c.count('"') % 2 for c in row) > 1 else len(row) for row in rows]
+        width = _usual(widths) if rows else 1 + max(line.count(delimiter) for line in lines) * (delimiter != " ")
+        fits.append(Fit(delimiter, (widths.count(width) / len(widths) if rows else 1.0) * (width > 1), width))
+    return max(fits)
 
 
 def _usual(widths: list[int]) -> int:
-    """The most common width, of those above 1 if there are any; the first of equals."""
+    """The most common width, of those above 1 if there are any; the greatest of equals."""
     counts = Counter(width for width in widths if width > 1)
-    most = max(counts.values(), default=0)
-    return max((width for width, n in counts.items() if n == most), default=1)
+    return max(counts, key=lambda width: (counts[width], width), default=1)
 
 
 def _filled_width(cells: list[str]) -> int:
     return next((at + 1 for at in reversed(range(len(cells))) if cells[at].strip()), 0)
 
 
-def _count_titles(rows: list[list[str]], width: int) -> int:
-    """How many rows at the top are no part of the table: notes of one cell, and short rows above a header."""
-    n_notes = 0
-    for at, cells in enumerate(rows[: _MOST_TITLES + 1]):
+def _count_titles(rows: list[list[str]], width: int, in_training: bool) -> int:
+    """How many rows at the top are no part of the table: notes of one cell, and short rows above a row of words."""
+    n_notes, width = 0, min(width, max(map(_filled_width, rows))) if in_training else width
+    for at, cells in enumerate(rows[: MOST_TITLES + 1]):
         filled = [cell for cell in cells if cell.strip()]
-        is_comment = cells[0].startswith("#") and len(cells) != width
-        is_short = len(cells) != width or (_filled_width(cells) < width and len(filled) <= max(1, width // 2))
-        if not is_short:
-            is_header = len(filled) >= width - 1 and not any(map(looks_numeric, filled))
+        is_padded = in_training and _filled_width(cells) < width and len(filled) <= max(1, width // 2)
+        if len(cells) >= width >= _filled_width(cells) and not is_padded:
+            is_header = in_training and len(filled) >= width - 1 and not any(map(looks_numeric, filled))
             return at if is_header and not any(_is_like_data(row, width) for row in rows[:at]) else n_notes
+        is_comment = cells[0].startswith("#") and len(cells) != width
         if n_notes == at and (is_comment or (len(filled) == 1 and not looks_numeric(filled[0]))):
             n_notes += 1
     return 0
@@ -130,85 +161,58 @@ def _is_like_data(cells: list[str], width: int) -> bool:
     return not cells[0].startswith("#") and (looks_numeric(cells[0]) or len(cells) == width - 1 > 2)
 
 
-def _split(source: Source, lines: Iterable[tuple[int, str]], delimiter: str, tolerant: bool = False) -> Iterator[Row]:
-    """The rows that are not blank. Only lines with quotes need the csv module."""
-    feed = _Feed(source, lines, delimiter == "\t")
-    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
-    reader = csv.reader(feed, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
-    blank = " \t" + delimiter
-    while (entry := feed.take()) is not None:
-        number, line = entry
+def _split(source: Source, delimiter: str) -> Iterator[Row]:
+    """The rows of a text. A blank line is none, and a line without quotes needs no parsing."""
+    [lines] = tee(islice(source.lines(), bool(_ANNOUNCED.match(source.head)), None), 1)
+    blank, width = " " if delimiter == "\t" else " \t", 1
+    for number, line in lines:
         if not line.strip(blank):
             continue
         if delimiter == " ":
-            cells = [plain or inner.replace('""', '"') for inner, plain in _SPACED_CELL.findall(line)]
-        elif '"' not in line:
-            cells = line.split(delimiter)
+            line = line.replace("\t", " ").strip(" ")
+        cells = line.split(delimiter)
+        if '"' not in line:
+            cells = list(filter(None, cells)) if delimiter == " " else cells
+        elif _stands_alone(cells, delimiter, width, lines):
+            cells = [match[1].replace('""', '"') if (match := _WRAPPED.fullmatch(cell)) else cell for cell in cells]
         else:
-            cells = _quoted_row(feed, reader, entry, delimiter, tolerant or delimiter in ("\t", ONE_COLUMN))
-        if cells and (cells[0].strip() or "".join(cells).strip()):
-            feed.width = len(cells)
-            yield number, cells
+            cells = _quoted_row(source, number, line, lines, delimiter)
+        width = len(cells)
+        yield number, cells
 
 
-def _quoted_row(
-    feed: "_Feed", reader: Iterator[list[str]], entry: tuple[int, str], delimiter: str, lenient: bool
-) -> list[str]:
-    is_prose = delimiter == ONE_COLUMN and feed.source.suffix != ".csv"
-    feed.start(entry, 1 if is_prose else _MOST_LINES if lenient else None)
+def _stands_alone(cells: list[str], delimiter: str, last_width: int, lines: Lines) -> bool:
+    """Whether a line of TSV or of one column is a row by itself, in which a quote that wraps no cell is text.
+
+    Most TSV files know no quoting. So an open quote is text too, if the lines around it have just as many tabs.
+    """
+    if delimiter not in ("\t", ONE_COLUMN, PROSE):
+        return False
+    if delimiter == PROSE or not any(map(_OPEN.fullmatch, cells)):
+        return True
+    following = next((line.count("\t") + 1 for _, line in tee(lines)[1] if line.strip()), last_width)
+    return following == len(cells) > 1 and last_width in (1, len(cells))
+
+
+def _quoted_row(source: Source, number: int, first: str, lines: Lines, delimiter: str) -> list[str]:
+    def further_lines() -> Iterator[str]:
+        size, longest = len(first), limits.LINE_LENGTH.value
+        for _, line in lines:
+            if (size := size + len(line)) > longest:
+                limits.LINE_LENGTH.check(size, f"{source.place(number)}, where a quote opens")
+            yield line
+
     try:
-        cells = next(reader)
-        if not feed.holds_rows():
-            return cells
+        return next(_reader(chain([first], further_lines()), delimiter, strict=True))
     except csv.Error as error:
-        if not lenient:
-            is_open = "end of data" in str(error)
-            cause = "a quote is opened and never closed" if is_open else "text follows the quote that closes a cell"
-            raise feed.source.error(entry[0], f'{cause}. Inside a quoted cell, a quote is written twice ("")') from None
-    feed.give_back()
-    return entry[1].split(delimiter)
+        is_open = "end of data" in str(error)
+        cause = "a quote is opened and never closed" if is_open else "text follows the quote that closes a cell"
+        raise source.error(number, f'{cause}. Inside a quoted cell, a quote is written twice ("")') from None
 
 
-class _Feed:
-    """Lines for the csv module, which can be taken back."""
-
-    def __init__(self, source: Source, lines: Iterable[tuple[int, str]], is_tsv: bool) -> None:
-        self.source, self._lines, self._longest = source, iter(lines), limits.LINE_LENGTH.value
-        self._waiting: deque[tuple[int, str]] = deque()
-        self.used: list[tuple[int, str]] = []
-        self._is_tsv = is_tsv
-        self.width = 0  # of the last row
-        self._size = 0
-        self._most: int | None = None
-
-    def take(self) -> tuple[int, str] | None:
-        return self._waiting.popleft() if self._waiting else next(self._lines, None)
-
-    def start(self, entry: tuple[int, str], most: int | None) -> None:
-        """Begin a row of at most so many lines."""
-        self._waiting.appendleft(entry)
-        self.used, self._size, self._most = [], 0, most
-
-    def holds_rows(self) -> bool:
-        """Most TSV files know no quoting: quotes that seem to span whole rows are just text."""
-        if not self._is_tsv or len(self.used) == 1:
-            return False
-        widths = {line.count("\t") + 1 for _, line in self.used}
-        return len(widths) == 1 and min(widths) >= max(self.width, 2)
-
-    def give_back(self) -> None:
-        """Return all lines of the row but its first."""
-        self._waiting.extendleft(reversed(self.used[1:]))
-
-    def __iter__(self) -> "_Feed":
-        return self
-
-    def __next__(self) -> str:
-        is_hopeless = len(self.used) == self._most or (len(self.used) == 3 and self.holds_rows())
-        if is_hopeless or (entry := self.take()) is None:
-            raise StopIteration
-        self.used.append(entry)
-        self._size += len(entry[1])
-        if self._size > self._longest:
-            limits.LINE_LENGTH.check(self._size, f"{self.source.place(self.used[0][0])}, where a quote opens")
-        return entry[1] + "\n"
+def _reader(
+    lines: Iterator[str], delimiter: str, quoting: int = csv.QUOTE_MINIMAL, strict: bool = False
+) -> Iterator[list[str]]:
+    csv.field_size_limit(2**31 - 1)
+    ended = (line + "\n" for line in lines)
+    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, quoting=quoting, strict=strict)  # type: ignore[arg-type]

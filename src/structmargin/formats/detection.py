@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ..errors import InputError
 from .arrow import is_arrow
+from .fasttext import LABEL
 from .source import Source
 
 ALIASES = {"csv": "table", "tsv": "table", "xlsx": "table", "libsvm": "svmlight", "json": "jsonl"}
@@ -61,7 +62,11 @@ def _is_arff(lines: list[str]) -> bool:
 
 def _is_json(lines: list[str]) -> bool:
     return (
-        re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[?\s*"[^"]*"\s*,\s*["\[0-9]', "\n".join(lines[:4])) is not None
+        re.match(
+            r'\s*(\[\s*)?\{\s*("[^"]*"\s*:|\}\s*(\n|$|[,\]]))|\s*\[\s*\[?\s*"[^"]*"\s*,\s*["\[0-9]',
+            "\n".join(lines[:4]),
+        )
+        is not None
     )
 
 
@@ -88,6 +93,10 @@ def _is_crfsuite(lines: list[str]) -> bool:
     return _most(named) and (is_ragged or _most([bool(_ATTRIBUTE.fullmatch(row[-1][:200])) for row in rows]))
 
 
+def _is_fasttext(lines: list[str]) -> bool:
+    return bool(LABEL.search(lines[0])) and _most([bool(LABEL.search(line)) for line in lines])
+
+
 def _most(votes: list[bool]) -> bool:
     """True for half of the lines or more, so that a damaged file is still known and gets its own format's error."""
     return any(votes) and 2 * sum(votes) >= len(votes)
@@ -96,6 +105,7 @@ def _most(votes: list[bool]) -> bool:
 _TESTS: dict[str, Callable[[list[str]], bool]] = {
     "arff": _is_arff,
     "jsonl": _is_json,
+    "fasttext": _is_fasttext,
     "conllu": _is_conllu,
     "svmlight": _is_svmlight,
     "crfsuite": _is_crfsuite,

@@ -1,104 +1,208 @@
-"""Delimited files as grids: whether the first row names the columns, and what it calls them."""
+"""Delimited files and workbooks as grids: whether the first row names the columns, and what it calls them.
 
+The first training file is judged by its cells. A later file has a header where it names the model's columns.
+"""
+
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from itertools import chain, islice
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from itertools import chain, islice, pairwise, product
 
-from ..tables.table import MISSING, find_columns, name_key
-from .delimited import ONE_COLUMN, Row, best_fit, choose_delimiter, read_rows
+from ..tables.table import MISSING, name_key
+from .delimited import DELIMITERS, MOST_TITLES, ONE_COLUMN, PROSE, Row, best_fit, choose_delimiter, table_rows
 from .grid import Grid, batches
 from .layout import LABEL_NAMES, Layout, choices
 from .numerals import Numerals, looks_numeric
-from .output import listed
+from .output import listed, quoted
 from .source import Source
 
 _SAMPLE = 1000
+_FEWEST_JUDGED = 20  # rows, for the absence of a word from them to mean something
 _LONGEST_NAME = 4  # words
+_USUAL_NAME = re.compile(
+    r"(label|class|categor(y|ie)|target|tag|type|kind|group|topic|intent|sentiment|path|level|top|[xy]|id|name|title"
+    r"|text|sentence|word|token|review|message|comment|description|content|body|query|question|note|colou?r)s?[0-9]*"
+)
+_DATE = re.compile(r"[0-9]{1,4}[-/.:][0-9]{1,2}[-/.:][0-9]")
 
 
-def delimited_grids(source: Source, reading: Mapping[str, Any], layout: Layout | None) -> Iterator[Grid]:
-    delimiter = None if source.is_workbook else _delimiter(source, reading.get("delimiter"), layout)
-    rows = read_rows(source, delimiter, reading.get("sheet"))
+def delimited_grids(source: Source, reading: MutableMapping[str, object], layout: Layout | None) -> Iterator[Grid]:
+    """`layout` is None for the first training file, whose delimiter is then kept in `reading`."""
+    header, delimiter = reading.get("header"), "" if source.is_workbook else _delimiter(source, reading, layout)
+    if layout is None and delimiter:
+        reading["training_delimiter"] = delimiter
+    is_header = None if header is False or delimiter == PROSE else _header_test(layout)
+    sheet = None if reading.get("sheet") is None else str(reading["sheet"])
+    rows = table_rows(source, delimiter, sheet, is_header, in_training=layout is None or header is True)
     sample = list(islice(rows, _SAMPLE))
-    numerals = Numerals(reading.get("decimal"), delimiter == ";")
-    header = reading.get("header")
     if header is None:
-        header = _has_header(source, sample, choices(reading.get("label")), layout)
+        header = (is_header and is_header(sample[0][1])) or _has_header(source, sample, _asked_names(reading), layout)
     names = _names(source, sample[0]) if header else None
     body = _without_repeats(source, chain(sample[1:], rows), sample[0][1]) if header else chain(sample, rows)
+    numerals = Numerals(reading.get("decimal"), delimiter == ";")
     for place, batch in batches(source, body):
         yield Grid(source, names, list(zip(*batch, strict=True)), place, numerals)
 
 
 def names_column(source: Source, name: str) -> bool:
-    """Whether the file starts with a header that has this name in it."""
-    delimiter = best_fit(source).delimiter
-    lines = source.head.split("\n", 20)[:20] if delimiter not in (" ", ONE_COLUMN) else []
-    return any(name_key(name) == name_key(cell.strip(' "')) for line in lines for cell in line.split(delimiter))
+    """Whether the file starts with a header of several columns that has this name in it."""
+    return _naming_delimiter(source, [name], DELIMITERS.strip(" ")) is not None
 
 
-def _delimiter(source: Source, given: str | None, layout: Layout | None) -> str:
-    """As `choose_delimiter`, but for a model of one column the commas and spaces in its texts split nothing."""
-    if given is not None or layout is None or len(layout.features) > 1:
-        return choose_delimiter(source, given)
-    fit, first = best_fit(source), source.head.lstrip().partition("\n")[0]
-    if name_key(first.strip(' "')) == name_key(layout.features[0]):
+def is_header_row(first: list[str], body: list[list[str]], features: Sequence[str]) -> bool:
+    """Whether a row names a model's `features` or, with no model, is plainly the header of the rows below it."""
+    if features:
+        return set(map(name_key, features)) <= set(map(name_key, first))
+    return _judge(first, list(zip(*body, strict=True)), set(LABEL_NAMES)) is True
+
+
+def _naming_delimiter(source: Source, names: Sequence[str], delimiters: str) -> str | None:
+    """The delimiter that splits one of the first lines into several cells, with all of these names among them."""
+    wanted = set(map(name_key, names))
+    lines = filter(str.strip, source.head.split("\n", 5 * MOST_TITLES)[:-1])
+    for (at, line), delimiter in product(enumerate(islice(lines, MOST_TITLES + 1)), delimiters):
+        if delimiter in line and wanted <= {name_key(cell.strip(' "#')) for cell in line.split(delimiter)}:
+            # One name alone may happen to stand in a list of texts, after a comma and a space.
+            is_prose = len(wanted) == 1 and at > 0 and ", " in line
+            if not is_prose and (len(wanted) > 1 or best_fit(source, delimiter).delimiter == delimiter):
+                return delimiter
+    return None
+
+
+def _delimiter(source: Source, reading: Mapping[str, object], layout: Layout | None) -> str:
+    given = None if reading.get("delimiter") is None else choose_delimiter(source, str(reading["delimiter"]))
+    trained = reading.get("training_delimiter")
+    if given and (layout is None or given == ONE_COLUMN or given != trained):
+        return given
+    if layout is None:
+        return choose_delimiter(source)
+    if layout.named and (naming := _naming_delimiter(source, layout.features, (given or "") + DELIMITERS.strip(" "))):
+        return naming
+    is_there = given is not None and given in source.head
+    if len(layout.features) > 1:
+        return given if given and is_there else choose_delimiter(source, preferred=trained)
+    return given if given and is_there else _one_feature_delimiter(source, layout, trained)
+
+
+def _one_feature_delimiter(source: Source, layout: Layout, trained: object) -> str:
+    """For a model of one column, commas and spaces split nothing unless the file is called CSV."""
+    name, is_table = name_key(layout.features[0]), source.suffix in (".csv", ".tsv")
+    lines = list(filter(str.strip, source.head.split("\n", MOST_TITLES + 1)[:-1]))
+    named = [at for at, line in enumerate(lines) if layout.named and name_key(line.strip(' "#')) == name]
+    if named and (named[0] == 0 or is_table):
         return ONE_COLUMN
-    is_even = fit.width == len(layout.columns) and fit.share > 0.9
-    is_table = is_even and (fit.delimiter == "\t" or source.suffix == ".csv" or not layout.is_text)
-    # A CSV file of several even columns is not a list of texts, whatever the columns are called.
-    is_table |= (
-        source.suffix in (".csv", ".tsv") and fit.delimiter != " " and fit.share > 0.9 and source.head.count("\n") > 5
-    )
-    return choose_delimiter(source) if is_table or names_column(source, layout.features[0]) else ONE_COLUMN
+    if named:
+        cause = f"the line {quoted(lines[named[0]])} may be a header below a title, or a text"
+        raise source.error(None, f"{cause}. Remove the title, or use --format lines if each line is a text")
+    fit = best_fit(source, trained)
+    is_even = fit.share > 0.9 and fit.delimiter != ONE_COLUMN
+    if is_even and fit.width == len(layout.columns) and (fit.delimiter == "\t" or not layout.is_text):
+        return choose_delimiter(source, preferred=trained)
+    if is_even and is_table and fit.delimiter != " ":
+        return choose_delimiter(source, preferred=trained)
+    return ONE_COLUMN if is_table else PROSE
 
 
-def _has_header(source: Source, sample: list[Row], label: list[str], layout: Layout | None) -> bool:
+def _header_test(layout: Layout | None) -> Callable[[list[str]], bool]:
+    """A test for a row that is a header whatever stands around it: it has the model's names, or only usual ones."""
+    wanted = set(map(name_key, layout.features)) if layout is not None and layout.named else None
+
+    def is_header(cells: list[str]) -> bool:
+        keys = {name_key(cell.removeprefix("# ")) for cell in cells} - {""}
+        if wanted:
+            return wanted <= keys
+        return len(keys) > 1 and not keys.isdisjoint(LABEL_NAMES) and all(map(_USUAL_NAME.fullmatch, keys))
+
+    return is_header
+
+
+def _asked_names(reading: Mapping[str, object]) -> set[str]:
+    """The names that a label has by default, and those that options give to columns."""
+    given = (name for key in ("label", "ignore", "sequence", "weight") for name in choices(reading.get(key)))
+    return {
+        name_key(name) for item in (*LABEL_NAMES, *given) for name in item.split(",") if re.search(r"[^-\d ]", name)
+    }
+
+
+def _has_header(source: Source, sample: list[Row], asked: set[str], layout: Layout | None) -> bool:
     line, first = sample[0][0], [cell.strip() for cell in sample[0][1]]
     body = [[cell.strip() for cell in cells] for _, cells in sample[1:] if cells != sample[0][1]]
     columns: list[tuple[str, ...]] = list(zip(*body, strict=True)) if body else [() for _ in first]
-    if layout is not None and layout.named:
-        n_found = sum(at is not None for at in find_columns(layout.features, first))
-        if n_found == len(layout.features) or (n_found and not any(map(looks_numeric, first))):
-            return True
-    known = {name_key(name) for name in (*LABEL_NAMES, *label) if not looks_numeric(name)}
-    if any(name_key(cell) in known and cell not in column for cell, column in zip(first, columns, strict=True)):
-        return True
-    heads = [cell for cell, column in zip(first, columns, strict=True) if cell not in MISSING and _is_numeric(column)]
-    n_words = sum(not looks_numeric(cell) for cell in heads)
-    if heads and n_words in (0, len(heads)):
-        return n_words > 0 or _is_numbering(first, columns)
-    recurs = any(cell and cell in column for cell, column in zip(first, columns, strict=True))
-    if not heads and (recurs or layout is not None or any(map(looks_numeric, first))):
+    if layout is None:
+        if (verdict := _judge(first, columns, asked)) is None:
+            cause = f"{listed(first, 4)} may be the names of the columns or an example"
+            raise source.error(line, f"{cause}; say which with --header or --no-header")
+        return verdict
+    if len(first) == 1 and layout.is_text:
         return False
-    if not heads and all(len(cell.split()) < _LONGEST_NAME for cell in first):
+    keys, has_numbers = set(map(name_key, first)), any(map(_is_value, first))
+    if not has_numbers and not keys.isdisjoint({*asked, *map(name_key, layout.features)}):
+        return _judge(first, columns, {*asked, *map(name_key, layout.features)}) is True
+    heads = [cell for cell, column in zip(first, columns, strict=True) if cell not in MISSING and _holds_values(column)]
+    if (heads and not has_numbers) or _is_numbering(first, columns):
+        source.warn(line, f"{listed(first, 4)} is read as a header; use --no-header if it is an example")
         return True
-    cause = f"{listed(first, 4)} may be the names of the columns or an example; say which with --header or --no-header"
-    raise source.error(line, cause)
+    return False
 
 
-def _is_numeric(cells: tuple[str, ...]) -> bool:
+def _judge(first: list[str], columns: list[tuple[str, ...]], asked: set[str]) -> bool | None:
+    """Whether the first row is a header, or None if the cells do not show it."""
+    pairs = [(cell, column) for cell, column in zip(first, columns, strict=True) if cell not in MISSING]
+    new = [name_key(cell) for cell, column in pairs if cell not in column]
+    if not asked.isdisjoint(new) or _is_numbering(first, columns):
+        return True
+    heads = [_is_value(cell) for cell, column in pairs if _holds_values(column)]
+    if heads and not any(heads):
+        return True
+    if not all(heads):
+        return None
+    recurs = first[-1] in columns[-1]
+    stands_out = any(cell not in column and _is_closed(column) for cell, column in pairs if not _is_value(cell))
+    if any(map(_is_value, first)):  # numbers above numbers, which may be years or wavelengths
+        is_doubtful = _is_run(first) and (not recurs or _is_value(first[-1]))
+        return None if is_doubtful or (stands_out and not recurs and first[0] not in columns[0]) else False
+    if 2 * sum(_USUAL_NAME.fullmatch(key) is not None for key in new) >= len(first):
+        return True
+    if recurs or 2 * len(new) <= len(pairs):
+        return False
+    return True if stands_out and all(len(cell.split()) < _LONGEST_NAME for cell in first) else None
+
+
+def _is_value(cell: str) -> bool:
+    """Whether a cell is a number, a date or a time."""
+    return looks_numeric(cell) or _DATE.match(cell) is not None
+
+
+def _holds_values(cells: Sequence[str]) -> bool:
     present = [cell for cell in cells[:50] if cell not in MISSING]
-    return 2 * sum(map(looks_numeric, present)) > len(present)
+    return 2 * sum(map(_is_value, present)) > len(present)
+
+
+def _is_closed(cells: Sequence[str]) -> bool:
+    """Whether a column repeats its values so often that a new one is unlikely to be of its kind."""
+    return len(cells) >= _FEWEST_JUDGED and 20 * sum(n == 1 for n in Counter(cells).values()) < len(cells)
+
+
+def _is_run(cells: list[str], fewest: int = 3) -> bool:
+    """Whether the numbers of a row are consecutive integers."""
+    numbers = [cell for cell in cells if _is_value(cell)]
+    is_whole = len(numbers) >= fewest and all(cell.isdecimal() and len(cell) < 10 for cell in numbers)
+    return is_whole and all(int(after) == int(before) + 1 for before, after in pairwise(numbers))
 
 
 def _is_numbering(first: list[str], columns: list[tuple[str, ...]]) -> bool:
-    """A header such as `0,1,2,species`, as a data frame made from an array has."""
-    numbers = [cell for cell in first if looks_numeric(cell)]
-    if len(numbers) < 2 or numbers != [str(at) for at in range(len(numbers))]:
+    """A header that numbers the columns, such as `0,1,2,species`, above fractions and other labels."""
+    if not _is_run(first, 2 if first[0] == "0" else 3) or first[-1] in columns[-1]:
         return False
-    has_fractions = any(not cell.lstrip("-").isdigit() and looks_numeric(cell) for cell in columns[0])
-    return has_fractions and first[-1] not in columns[-1]
+    return any(not cell.lstrip("+-").isdecimal() and looks_numeric(cell) for column in columns for cell in column[:50])
 
 
 def _names(source: Source, row: Row) -> list[str]:
     names = [" ".join(cell.split()) for cell in row[1]]
     names[0] = names[0].removeprefix("# ")
     if repeated := [name for name, n in Counter(names).items() if name and n > 1]:
-        raise source.error(
-            row[0], f"two columns are called {listed(repeated[:1])}. If this is no header, use --no-header"
-        )
+        cause = f"two columns are called {listed(repeated[:1])}. If this is no header, use --no-header"
+        raise source.error(row[0], cause)
     return names
 
 

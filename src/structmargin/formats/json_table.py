@@ -8,6 +8,7 @@ from itertools import chain, islice
 from .. import limits
 from ..tables.table import number_text
 from .grid import Grid, batches
+from .header import is_header_row
 from .jsonl import json_lines
 from .numerals import Numerals
 from .output import listed, quoted
@@ -15,6 +16,7 @@ from .places import LinePlaces
 from .source import Source
 
 Values = Iterator[tuple[int, object]]
+_SAMPLE = 200
 _DEEPEST = 32
 # Keeps the items of a list of texts apart inside a cell. To the text's features it is a space.
 _BETWEEN = "\x1f"
@@ -60,8 +62,22 @@ def _values(source: Source, part: str | None, features: Sequence[str]) -> Values
     values = json_lines(source)
     first = list(islice(values, 2))
     if len(first) == 1 and isinstance(whole := first[0][1], dict):
-        return ((first[0][0], row) for row in _unwrapped(source, whole, part, features))
-    return chain(first, values)
+        return _named(source, ((first[0][0], row) for row in _unwrapped(source, whole, part, features)), features)
+    return _named(source, chain(first, values), features)
+
+
+def _named(source: Source, values: Values, features: Sequence[str]) -> Values:
+    """Rows that are lists become objects if the first of them is a header."""
+    sample = list(islice(values, _SAMPLE))
+    rows = [list(map(str, row)) for _, row in sample if isinstance(row, list)]
+    is_table = len(rows) == len(sample) > 1 and {len(row) for row in rows} == {len(set(rows[0]))}
+    if not (is_table and is_header_row(rows[0], rows[1:], features)):
+        yield from chain(sample, values)
+        return
+    for line, row in chain(sample[1:], values):
+        if not isinstance(row, list) or len(row) != len(rows[0]):
+            raise source.error(line, f"a list with a value for each of {listed(rows[0])} is needed")
+        yield line, dict(zip(rows[0], row, strict=True))
 
 
 def _unwrapped(source: Source, whole: dict[str, object], part: str | None, features: Sequence[str]) -> Iterable[object]:

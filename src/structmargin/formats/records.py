@@ -15,18 +15,33 @@ from .arff import arff_grids
 from .arrow import arrow_grids, is_arrow
 from .delimited import best_fit
 from .detection import detect_format
+from .fasttext import fasttext_grids
 from .grid import Grid, batches
 from .header import delimited_grids, names_column
 from .json_table import json_grids
 from .layout import Choice, Classes, Layout
+from .non_examples import examples_only
 from .output import quoted
 from .places import FilePlaces, LinePlaces
 from .sentences import nonempty
 from .source import Inputs, Source, sources
-from .svmlight import read_svmlight
+from .svmlight import labelled_rows, read_svmlight
 from .texts import folder_labels, read_texts
 
-FORMATS = ("svmlight", "libsvm", "table", "csv", "tsv", "xlsx", "jsonl", "arff", "parquet", "texts", "lines")
+FORMATS = (
+    "svmlight",
+    "libsvm",
+    "table",
+    "csv",
+    "tsv",
+    "xlsx",
+    "jsonl",
+    "arff",
+    "parquet",
+    "fasttext",
+    "texts",
+    "lines",
+)
 Reading = MutableMapping[str, Any]
 
 
@@ -110,7 +125,7 @@ class _Reader:
 
     def _holds_prose(self, file: Source) -> bool:
         sample = Source.from_text(file.text(lenient=True).replace("\0", ""), file.name) if file.parts[1:] else file
-        return detect_format(sample, ("svmlight", "jsonl", "arff", "table", "texts")) == "texts"
+        return detect_format(sample, ("svmlight", "jsonl", "arff", "fasttext", "table", "texts")) == "texts"
 
     def texts(self, files: list[Source]) -> Iterator[Records]:
         labels = [""] * len(files)
@@ -130,7 +145,7 @@ class _Reader:
     def each(self, files: list[Source]) -> Iterator[Records]:
         for file in files:
             given = self.reading.get("format")
-            format = detect_format(file, ("lines", "svmlight", "jsonl", "arff", "parquet", "table"), given)
+            format = detect_format(file, ("lines", "svmlight", "jsonl", "arff", "parquet", "fasttext", "table"), given)
             yield from nonempty(file, self._read(file, format))
 
     def _read(self, file: Source, format: str) -> Iterator[Records]:
@@ -145,12 +160,17 @@ class _Reader:
             grids = json_grids(file, self.reading.get("sheet"), self.layout.features if self.layout else ())
         elif format == "parquet":
             grids = arrow_grids(file)
+        elif format == "fasttext":
+            grids = fasttext_grids(file, self.purpose != "predict", self.layout.features[0] if self.layout else "text")
         else:
             grids = arff_grids(file)
+        if self.purpose != "predict":
+            grids = examples_only(grids, self.reading, self.purpose == "train")
         return (self._records(grid, format) for grid in grids)
 
     def _svmlight(self, file: Source) -> Iterator[Records]:
-        for chunk in read_svmlight(file, self.reading.get("zero_based")):
+        chunks = read_svmlight(file, self.reading.get("zero_based"))
+        for chunk in chunks if self.purpose == "predict" else labelled_rows(file, chunks, self.reading, self.purpose):
             if self.purpose == "train":
                 self.reading["zero_based"] = chunk.zero_based
             labels = objects(chunk.labels)[:, None] if any(chunk.labels) else None

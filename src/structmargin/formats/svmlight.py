@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, MutableMapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from .. import limits
 from ..errors import InputError
 from ..ragged import bounds_of
 from ..scoring.rows import SparseRows
+from ..tables.rows import take_rows
 from ..tables.table import is_number, is_short, number_text
-from .output import quoted
+from .output import counted, quoted
 from .places import LinePlaces
 from .sentences import checked_places, nonempty
 from .source import Source
@@ -60,22 +61,38 @@ def read_svmlight_sequences(source: Source, zero_based: bool | None = None) -> I
     return _read(source, zero_based, as_sequences=True)
 
 
-def write_svmlight(
-    rows: SparseRows, labels: Sequence[object], offsets: Sequence[int] | None = None, zero_based: bool = False
-) -> str:
-    """Rows as text, with a `qid` for each sequence if `offsets` are given."""
-    matrix = rows.to_scipy().copy()
-    matrix.sum_duplicates()
-    heads = list(map(str, labels))
-    for label in set(heads):
-        if re.search(r"[\s:#]", label) or not label:
-            raise InputError(f"the label {quoted(label)} cannot be written in SVM-light's format")
-    for qid, (start, end) in enumerate(pairwise(() if offsets is None else offsets), 1):
-        heads[start:end] = [f"{label} qid:{qid}" for label in heads[start:end]]
-    cells = zip((matrix.indices + (not zero_based)).tolist(), matrix.data.tolist(), strict=True)
-    pairs = [f" {index}:{number_text(value)}" for index, value in cells]
-    spans = zip(heads, pairwise(matrix.indptr.tolist()), strict=True)
-    return "".join(f"{head}{''.join(pairs[start:end])}\n" for head, (start, end) in spans)
+def labelled_rows(
+    source: Source, chunks: Iterable[SvmLight], reading: MutableMapping[str, object], purpose: str
+) -> Iterator[SvmLight]:
+    """The rows to train or evaluate on, each of which must have one label.
+
+    Beside +1 and -1, the label 0 marks an unlabelled row in SVM-light and a third class in LIBSVM. Training needs
+    `--format` to say which is meant, and keeps the answer in `reading`.
+    """
+    chunks = list(chunks)
+    labels = {label for chunk in chunks for label in chunk.labels}
+    if several := min((label for label in labels if "," in label), default=None):
+        cause = f"the row has several labels ({quoted(several)}), which needs the multilabel task"
+        raise source.error(_first_line(chunks, several), cause)
+    if purpose == "train" and labels == {"1", "-1", "0"} and reading.get("format") != "libsvm":
+        if reading.get("format") != "svmlight":
+            cause = "beside +1 and -1, the label 0 may mark an unlabelled row or be a third class"
+            advice = "Use --format svmlight to leave such rows out, or --format libsvm to learn the class"
+            raise source.error(_first_line(chunks, "0"), f"{cause}. {advice}")
+        reading["zero_is_unlabelled"] = True
+    if not (reading.get("zero_is_unlabelled") and "0" in labels):
+        yield from chunks
+        return
+    source.warn(None, f"{counted(sum(chunk.labels.count('0') for chunk in chunks), 'unlabelled row')} left out")
+    for chunk in chunks:
+        if kept := [at for at, label in enumerate(chunk.labels) if label != "0"]:
+            labelled, comments = ([texts[at] for at in kept] for texts in (chunk.labels, chunk.comments))
+            place = LinePlaces(source.name, chunk.place.lines[kept])
+            yield SvmLight(take_rows(chunk.rows, np.array(kept)), labelled, comments, chunk.zero_based, place)
+
+
+def _first_line(chunks: list[SvmLight], label: str) -> int:
+    return next(int(chunk.place.lines[chunk.labels.index(label)]) for chunk in chunks if label in chunk.labels)
 
 
 def _read(source: Source, zero_based: bool | None, as_sequences: bool) -> Iterator[SvmLight]:
@@ -118,8 +135,11 @@ def _batches(source: Source, as_sequences: bool) -> Iterator[list[_Line]]:
 def _check_qid(source: Source, line: _Line, seen: set[str]) -> None:
     if line.qid is None:
         raise source.error(line.number, "no qid:N after the label, to say which sequence the line belongs to")
+    if "," in line.label:
+        raise source.error(line.number, f"the line has several labels ({quoted(line.label)}), and a token takes one")
     if line.qid in seen:
-        source.warn(line.number, "a qid that was used before comes back; its lines are taken as a new sequence")
+        cause = "this qid was used before, so the lines may continue that sequence or start another"
+        raise source.error(line.number, f"{cause}. Sort the lines by qid, or give files that were joined one by one")
     if len(seen) < _CHUNK_CELLS:
         seen.add(line.qid)
 
@@ -132,8 +152,6 @@ def _lines(source: Source) -> Iterator[_Line]:
         label, pairs = ("", data.lstrip()) if ":" in fields[0] else (_label(fields[0]), "".join(fields[1:]))
         if label in ("nan", "inf", "-inf"):
             raise source.error(number, f"the label is {label}")
-        if "," in label:
-            source.warn(number, "a label with a comma is one class, not a list of labels")
         qid, start = None, 0
         while keyword := _KEYWORD.match(pairs, start):
             start = keyword.end()
