@@ -17,4 +17,5 @@ def substitution_map(matrix: Any) -> Heatmap:
         order = first + [k for k in order if k not in first]
     names = ["␣" if symbols[k] == " " else symbols[k] for k in order]
     axes = ("first sequence", "second sequence")
-    return Heatmap.of_weights("The substitution matrix", names, names, axes, matrix.values[np.ix_(order, order)])
+    values = np.where(np.isneginf(matrix.values), np.nan, matrix.values)  # a forbidden pair cannot occur
+    return Heatmap.of_weights("The substitution matrix", names, names, axes, values[np.ix_(order, order)])

@@ -28,6 +28,7 @@ from ..structures.alignment.references import paths_of
 from .base import Task
 
 _FOR_PROTEINS = Aligner("BLOSUM62", gap_open=-11, gap_extend=-1, end_gap_open=-5.5, end_gap_extend=-0.5)
+_LONGEST_PRIOR = 2e5  # the objective has a rounding error of about 1e-16 times the square of this
 _PAIRS_AT_ONCE = 1024  # in prediction with context, which keeps rows for them all
 
 
@@ -111,10 +112,23 @@ class AligningTask(Task):
             scores.gaps[END] = 0.0
         return scores
 
-    def given_weights(self, name: str) -> np.ndarray | None:
-        """The parameter `start` or `prior` as weights."""
-        aligner = self._given(name)
-        return None if aligner is None else self.layout.nearest(aligner._scores(self.alphabet))
+    def start_weights(self, n_columns: int) -> np.ndarray | None:
+        """The parameter `start` as weights for the first search, of alignments with up to so many columns."""
+        aligner = self._given("start")
+        return None if aligner is None else self.layout.nearest(aligner._scores(self.alphabet).capped(n_columns))
+
+    def prior_weights(self) -> np.ndarray | None:
+        if (aligner := self._given("prior")) is None:
+            return None
+        scores = aligner._scores(self.alphabet)
+        weights = self.layout.nearest(scores)
+        if np.linalg.norm(weights) > _LONGEST_PRIOR:
+            largest = max(np.append(scores.table, scores.gaps), key=abs)
+            raise InputError(
+                f"the prior has a score of {largest:g}, which is too large to regularise towards: rounding would "
+                "swamp the objective. Keep the prior's scores within ±1000, or give these as start (--start) instead"
+            )
+        return weights
 
     def _given(self, name: str) -> Aligner | None:
         return None if self.params[name] is None else aligner_of(self.params[name])
@@ -193,10 +207,10 @@ class AligningProblem(Problem):
     ) -> None:
         self.batch, self.sequences, self.true_pairs, self.truths = batch, sequences, true_pairs, paths_of(truths)
         self.layout, self.local, self.n_examples = task.layout, task.local, len(truths)
-        self.space = Space([], task.layout.size, task.given_weights("prior"))
+        self.space = Space([], task.layout.size, task.prior_weights())
         if task.context.size:  # the search would load SciPy's BLAS only after training has limited the threads
             import_module("scipy.linalg.cython_blas")
-        self._start = task.given_weights("start")
+        self._start = task.start_weights(max(1, int(batch.lengths.sum(axis=1).max(initial=0))))
         self._settings = (task.alphabet.symbols, task.context, task.mode, task.params.get("loss"), task.layout.size)
         cells = float(batch.lengths.prod(axis=1).sum()) / max(self.n_examples, 1)
         self._cost = 3_000 + cells * (1 + task.context.size / 12) + task.layout.size / 16

@@ -1,5 +1,6 @@
 """Alignment under given scores."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Real
@@ -14,7 +15,7 @@ from .alignment import Alignment
 from .alphabet import Alphabet, upper
 from .arrays import Scores
 from .batch import Batch
-from .matrix import LARGEST_SCORE, SubstitutionMatrix, matrix_of
+from .matrix import SCORE_RANGE, SubstitutionMatrix, is_score, matrix_of
 
 MODES = ("global", "local", "semiglobal")
 _NARROW_CELLS = 10_000_000  # less work does not repay compiling a second search, in integers
@@ -25,7 +26,7 @@ class Aligner:
     """Finds the best alignments under a substitution matrix, or under one score for a match and one for a mismatch.
 
     Gap scores are added, so costs are negative, and any sign is handled exactly. A gap's first column scores
-    `gap_open` and each further one `gap_extend`, as in Biopython.
+    `gap_open` and each further one `gap_extend`, as in Biopython. A score of −∞ forbids its column.
 
     Parameters
     ----------
@@ -52,8 +53,8 @@ class Aligner:
             value = getattr(self, name)
             if value is None and self.__dataclass_fields__[name].default is None:
                 continue
-            if not isinstance(value, Real) or not abs(float(value)) < LARGEST_SCORE:
-                raise InputError(f"{name} must be a finite number, not {value!r}")
+            if not isinstance(value, Real) or not is_score(float(value)):
+                raise InputError(f"{name} must be {SCORE_RANGE}, not {value!r}")
             object.__setattr__(self, name, float(value))
         if self.mode != "global" and (self.end_gap_open, self.end_gap_extend) != (None, None):
             raise InputError(f"end gaps have scores of their own only in global mode, not in {self.mode} mode")
@@ -87,7 +88,15 @@ class Aligner:
         else:
             alphabet = self.matrix._alphabet
         narrow = len(alphabet) < 256 and batch.lengths.prod(axis=1).sum() > _NARROW_CELLS
-        return batch.align(self._scores(alphabet), batch.encode(alphabet, "error"), n_jobs, narrow)
+        alignments = batch.align(self._scores(alphabet), batch.encode(alphabet, "error"), n_jobs, narrow)
+        for pair, alignment in enumerate(alignments):
+            if alignment.score == -math.inf:
+                m, n = batch.lengths[pair]
+                cause = (
+                    f"every alignment of these sequences, of {m:,} and {n:,} residues, has a column that scores -inf"
+                )
+                raise ExampleError(batch.owners[pair], f"{cause}. Use finite scores, or mode='local'")
+        return alignments
 
     def _to_state(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}

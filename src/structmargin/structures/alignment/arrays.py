@@ -11,6 +11,7 @@ from ...ragged import offsets_of
 PAIR, FIRST, SECOND = 0, 1, 2
 INNER, END = 0, 1
 OPEN, EXTEND = 0, 1
+_HUGE = 1e5  # a score beyond this, and beyond so many times the smallest, is there to forbid or to force a column
 
 
 class Sequences(NamedTuple):
@@ -39,6 +40,18 @@ class Scores(NamedTuple):
     def plain(cls, table: np.ndarray, gaps: np.ndarray, local: bool) -> "Scores":
         table, gaps = (np.array(array, np.float64, order="C") for array in (table, gaps))
         return cls(table, gaps, np.zeros((0, 0)), np.zeros((2, 2, 0)), local)
+
+    def capped(self, n_columns: int) -> "Scores":
+        """Plain scores, with the huge and infinite ones cut to what just outweighs the rest over so many columns.
+
+        Alignments then still hold as few forbidden columns as they can, and sums keep the digits of the other scores.
+        """
+        sizes = np.abs(np.append(self.table, self.gaps))
+        huge = _HUGE * max(1.0, sizes[sizes > 0].min(initial=_HUGE))
+        if sizes.max() <= huge:
+            return self
+        cap = 2 * n_columns * sizes[sizes <= huge].max(initial=0) + 1
+        return self._replace(table=self.table.clip(-cap, cap), gaps=self.gaps.clip(-cap, cap))
 
     def narrowed(self, m: int, n: int) -> tuple["Scores", int]:
         """Plain scores as 16-bit integers, and the factor that makes them whole; or, where that cannot be, as they are.

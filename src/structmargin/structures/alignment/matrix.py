@@ -11,6 +11,7 @@ from .alphabet import Alphabet, Symbol, residues_of
 
 # Far above any real score, and low enough that no alignment's sum overflows.
 LARGEST_SCORE = 1e100
+SCORE_RANGE = "a finite number between -1e100 and 1e100, or -inf to forbid it"
 
 # Henikoff and Henikoff (1992), in half bits: the lower triangle.
 _BLOSUM62_SYMBOLS = "ARNDCQEGHILKMFPSTWYVBZX*"
@@ -42,10 +43,14 @@ _BLOSUM62 = """
 """
 
 
+def is_score(values: np.ndarray | float) -> np.ndarray:
+    return (np.abs(values) < LARGEST_SCORE) | np.isneginf(values)
+
+
 class SubstitutionMatrix:
     """The score of each pair of symbols: `matrix["A", "W"]` is for A in the first sequence and W in the second.
 
-    `symbols` labels the rows and columns of the array `values`.
+    `symbols` labels the rows and columns of the array `values`. A score of −∞ forbids a pair.
     """
 
     def __init__(self, symbols: Any, values: Any) -> None:
@@ -60,10 +65,10 @@ class SubstitutionMatrix:
             raise InputError("the matrix's values must be numbers, in rows of equal length") from None
         if self.values.shape != (size, size):
             raise InputError(f"a matrix of {size} symbols has the shape {(size, size)}, not {self.values.shape}")
-        if len(bad := np.argwhere(~(np.abs(self.values) < LARGEST_SCORE))):
+        if len(bad := np.argwhere(~is_score(self.values))):
             row, column = bad[0]
             pair = (self.symbols[row], self.symbols[column])
-            raise InputError(f"the matrix's score for {pair} is {self.values[row, column]}, and must be finite")
+            raise InputError(f"the matrix's score for {pair} is {self.values[row, column]}, and must be {SCORE_RANGE}")
         self.values.flags.writeable = False
 
     def __getitem__(self, pair: tuple[Symbol, Symbol]) -> float:

@@ -89,6 +89,7 @@ def completed(
     """The references in the mode of `scores`. One with untrusted pairs becomes the best alignment through the rest."""
     references = [reference._as(scores.local) for reference in references]
     partial = np.diff(anchors.spans).ravel() < [len(reference.trusted) for reference in references]
+    scores = scores.capped(max(1, int(batch.lengths[partial].sum(axis=1).max(initial=0))))
     # An anchor is worth more than the scores of any two alignments can differ.
     reach = max(np.abs(scores.table).max(), np.abs(scores.gaps).max())
     bonuses = 2 * reach * batch.lengths.sum(axis=1) + 1.0

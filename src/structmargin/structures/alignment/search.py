@@ -4,6 +4,7 @@ Cell (i, j) stands for the first i and j residues. It holds the best score of an
 in a residue of the first sequence alone, or of the second alone. A gap opens only from the other two, so the search
 stays exact when opening beats extending (Gotoh's usual shortcut does not). Rows are filled a vector of cells at a
 time, in the type of the scores' table (double precision or int16), and a cell leaves six bits for the traceback.
+A score of −∞ forbids its column, and a pair of sequences that then has no alignment scores −∞.
 """
 
 from typing import Any, NamedTuple
@@ -34,6 +35,7 @@ _ANY = 3  # in the traceback: whichever kind of column is best in this cell
 _NEVER = -np.inf
 _NOT_LITERAL: Any = np.int64(0), np.bool_(False)  # Numba compiles a callee anew for each literal argument
 HULL_SEARCHES = 5
+_RAMP_RATIO = 2.0**16  # gap extensions so much larger than other scores still leave those 10 digits
 
 
 class _Table(NamedTuple):
@@ -42,6 +44,7 @@ class _Table(NamedTuple):
     m: int
     n: int
     local: bool
+    ramp_limit: float
     profile: np.ndarray  # cell (i, j) scores profile[row_of[i], j] as a pair
     row_of: np.ndarray
     gaps_a: np.ndarray  # [OPEN or EXTEND, i]: a gap in the first sequence after i residues
@@ -73,7 +76,21 @@ def _gap_scores(scores: Scores, rows: np.ndarray, size: int) -> np.ndarray:
 
 
 @kernel
-def _prepare(scores: Scores, sequences: Sequences, first: int, second: int, anchors: np.ndarray) -> _Table:
+def _ramp_limit(scores: Scores) -> float:
+    """The largest gap extension that can be subtracted from a score and added again without rounding the score away."""
+    highest = 0.0
+    for row in scores.table:
+        for score in row:
+            highest = max(highest, score)
+        if highest >= 1:
+            break
+    return _RAMP_RATIO * (highest if 0 < highest < 1 else 1.0)
+
+
+@kernel
+def _prepare(
+    scores: Scores, ramp_limit: float, sequences: Sequences, first: int, second: int, anchors: np.ndarray
+) -> _Table:
     starts = sequences.starts
     a, rows_a = sequences.codes[starts[first] : starts[first + 1]], sequences.rows[starts[first] : starts[first + 1]]
     b, rows_b = (
@@ -119,7 +136,7 @@ def _prepare(scores: Scores, sequences: Sequences, first: int, second: int, anch
     gaps_a, gaps_b = _gap_scores(scores, rows_a, m + 1), _gap_scores(scores, rows_b, width)
     bits = np.empty((m + 1) * (width // 8) * _BITS, np.uint8)
     work = np.empty(4 * (width + lanes), table.dtype)
-    return _Table(m, n, scores.local, profile, row_of, gaps_a, gaps_b, anchor, bits, work)
+    return _Table(m, n, scores.local, ramp_limit, profile, row_of, gaps_a, gaps_b, anchor, bits, work)
 
 
 @kernel
@@ -154,9 +171,13 @@ def _fill(
                 work[before] = arrivals[level, i]
             else:
                 work[before] += bonus
-        # Less the ramp of extensions, the best gap along the row is a running maximum of its openings.
+        # Less the ramp of extensions, the best gap along the row is a running maximum of its openings. A huge
+        # extension would cancel there, so it is added cell by cell instead. Integers are never huge.
+        stepwise = lanes < WIDEST and abs(gaps_a[EXTEND, i]) > table.ramp_limit
         extensions, across = ramp(spread(work, gaps_a[EXTEND, i])), spread(work, gaps_a[EXTEND, i] * lanes)
         openings = spread(work, gaps_a[OPEN, i]) - extensions
+        if stepwise:
+            openings, extensions = spread(work, gaps_a[OPEN, i]), spread(work, gaps_a[EXTEND, i])
         carry = previous = best_pair = never
         row, plane = row_of[i] * width, lanes // 8
         for block in range(first_block, stop_block):
@@ -167,10 +188,16 @@ def _fill(
             not_second = maximum(first, pair)
             opened = shift(previous, not_second) + openings
             previous = not_second
-            running = running_maximum(opened)
-            running, carry = maximum(carry, running), maximum(carry, spread_last(running)) + across
+            if stepwise:
+                second = opened
+                for _ in range(lanes):
+                    second = maximum(shift(carry, second) + extensions, opened)
+                running = carry = second
+            else:
+                running = running_maximum(opened)
+                running, carry = maximum(carry, running), maximum(carry, spread_last(running)) + across
+                second = running + extensions
             store_greater(bits, at + _SECOND_EXTENDS * plane, running, opened)
-            second = running + extensions
             store_greater(bits, at + _SECOND_OVER_PAIR * plane, second, pair)
             store_greater(bits, at + _SECOND_BEST * plane, second, not_second)
             cell = maximum(second, not_second)
@@ -266,9 +293,10 @@ def best_alignments(
     Gives the alignments, their scores without the bonus, and how many anchors each misses.
     """
     paths, totals, missed = _room(sequences, pairs), np.empty(len(pairs)), np.empty(len(pairs), np.int64)
+    ramp_limit = _ramp_limit(scores)
     for k in range(len(pairs)):
         own = anchors.pairs[anchors.spans[k, 0] : anchors.spans[k, 1]]
-        table = _prepare(scores, sequences, pairs[k, 0], pairs[k, 1], own)
+        table = _prepare(scores, ramp_limit, sequences, pairs[k, 0], pairs[k, 1], own)
         totals[k], hits = _best(table, bonuses[k], paths.steps, paths.spans[k])
         missed[k] = len(own) - hits
     return paths, totals, missed
@@ -333,12 +361,12 @@ def most_violated_alignments(
     The search over λ sees only the convex hull of (missed, score). With `exact`, the best score is then found for each
     number of anchors held, up to the last that the hull leaves any hope for. A maximum below 0 may be missed.
     """
-    paths, missed = _room(sequences, pairs), np.empty(len(pairs), np.int64)
+    paths, missed, ramp_limit = _room(sequences, pairs), np.empty(len(pairs), np.int64), _ramp_limit(scores)
     for k in range(len(pairs)):
         own, span = anchors.pairs[anchors.spans[k, 0] : anchors.spans[k, 1]], paths.spans[k]
         count = len(own)
         offset, scale, ceilings = offsets[k][: count + 1], scales[k][: count + 1], np.full(count + 1, np.inf)
-        table = _prepare(scores, sequences, pairs[k, 0], pairs[k, 1], own)
+        table = _prepare(scores, ramp_limit, sequences, pairs[k, 0], pairs[k, 1], own)
         best, missed[k] = _search_hull(table, offset, scale, paths.steps, span, ceilings)
         if not exact:
             continue
