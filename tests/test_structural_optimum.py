@@ -93,7 +93,7 @@ def test_each_kernel_value_is_computed_about_once():
     calls = []
     structure = variant(Squared, joint_kernel=lambda self, *both: calls.append(1) or Squared.joint_kernel(self, *both))
     StructuralSVM(structure, **TIGHT).fit(*problem(5, n=5))
-    assert len(calls) <= 40 * 41 // 2 + 3 * 5
+    assert len(calls) <= 40 * 41 // 2 + 3 * 5 + 16 * 16  # the last are the test of symmetry
 
 
 @pytest.mark.parametrize("room", [0, 2000])

@@ -22,7 +22,9 @@ def summarise(model: Any) -> dict[str, Any]:
 def describe(summary: dict[str, Any]) -> list[str]:
     settings = ", ".join(f"{name}={value}" for name, value in summary["settings"].items())
     ending = "Converged" if summary["converged"] else "Stopped early"
-    if math.isnan(summary["primal"]):
+    if math.isnan(summary["dual"]):
+        ending, proof = "Stopped", "no bound holds for this kernel's values"
+    elif math.isnan(summary["primal"]):
         proof = f"no gap is certified, and the optimum is at least {summary['dual']:.6g}"
     elif math.isinf(summary["primal"]):
         proof = f"the hard margin is not met, and the optimum, if there is one, is at least {summary['dual']:.6g}"

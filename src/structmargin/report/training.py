@@ -18,7 +18,7 @@ def certificate(model: Any) -> Section:
     figures = {
         "gap": _share(results["gap"]) if proven else "not proven",
         "primal": f"{results['primal']:,.6g}" if proven else "infinite" if results["primal"] > 0 else "not known",
-        "dual": f"{results['dual']:,.6g}",
+        "dual": "not known" if math.isnan(results["dual"]) else f"{results['dual']:,.6g}",
         "passes": f"{results['n_iter']:,}",
         "constraints": f"{results['n_constraints']:,}",
     }
@@ -45,6 +45,8 @@ def _share(share: float) -> str:
 def _verdict(results: dict[str, Any]) -> str:
     passes, primal = counted(results["n_iter"], "pass"), results["primal"]
     ending = "Interrupted" if results["interrupted"] else "Converged" if results["converged"] else "Stopped early"
+    if math.isnan(results["dual"]):
+        return f"Stopped after {passes}. No bound holds: the kernel is not positive semi-definite, or is too imprecise."
     floor = f"The optimum is at least {results['dual']:,.6g}."
     if math.isfinite(primal):
         bounds = f"The lowest objective that any weights reach lies between {results['dual']:,.6g} and this model's"

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..parameters import require_whole
+from .distances import dense, rbf_exponents, squared_norms, variance
 from .rows import Rows, SparseRows
 
 NAMES = ("linear", "poly", "rbf", "precomputed")
@@ -55,9 +56,10 @@ def _gamma(gamma: Any, rows: Rows) -> float:
     if gamma == "auto":
         return 1 / width
     points = Points.of(rows)
-    count = max(len(points), 1) * width
-    variance = points.norms.sum() / count - (points.matrix.sum() / count) ** 2
-    return float(1 / (width * variance)) if variance > 1e-300 else 1.0
+    spread = width * variance(points.matrix, points.norms)
+    if not math.isfinite(spread):
+        raise InputError("the features are so large that their variance overflows; scale them down")
+    return 1 / spread if spread > 1e-300 else 1.0
 
 
 class Points:
@@ -70,12 +72,12 @@ class Points:
     def of(cls, rows: Rows, numbers: np.ndarray | None = None) -> "Points":
         numbers = np.arange(len(rows)) if numbers is None else numbers
         if not isinstance(rows, SparseRows):
-            return cls(rows, np.einsum("ij,ij->i", rows, rows), numbers)
+            return cls(rows, squared_norms(rows), numbers)
         matrix = rows.to_scipy().copy()
         matrix.sum_duplicates()
         if matrix.nnz > 0.05 * matrix.shape[0] * matrix.shape[1]:  # BLAS is faster, for at most 13 times the memory
             return cls.of(matrix.toarray(), numbers)
-        return cls(matrix, np.asarray(matrix.multiply(matrix).sum(axis=1)).ravel(), numbers)
+        return cls(matrix, squared_norms(matrix), numbers)
 
     def __len__(self) -> int:
         return len(self.norms)
@@ -90,20 +92,18 @@ class Points:
 def gram(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
     """The kernel's values between two sets of points, as a fresh C-contiguous matrix. `right` is training points."""
     if callable(kernel.kind):
-        values = _dense(kernel.kind(left.matrix, right.matrix)).copy()
+        values = dense(kernel.kind(left.matrix, right.matrix)).copy()
         if values.shape != (len(left), len(right)):
             raise InputError(f"the kernel returned shape {values.shape} for {len(left)} and {len(right)} rows")
         if not np.isfinite(values).all():
             raise InputError("the kernel returned a value that is NaN or infinite")
     elif kernel.kind == "precomputed":
-        values = _dense(left.matrix[:, right.numbers])
+        values = dense(left.matrix[:, right.numbers])
     elif kernel.kind == "rbf":
-        values = _dense((2 * kernel.gamma * left.matrix) @ right.matrix.T)
-        values -= kernel.gamma * right.norms
-        values -= (kernel.gamma * left.norms)[:, None]
+        values = rbf_exponents(kernel.gamma, left.matrix, left.norms, right.matrix, right.norms)
         np.exp(values, out=values)
     else:
-        base = _dense((kernel.gamma * left.matrix) @ right.matrix.T)
+        base = dense((kernel.gamma * left.matrix) @ right.matrix.T)
         base += kernel.coef0
         values = base * base if kernel.degree > 1 else base
         for _ in range(kernel.degree - 2):
@@ -111,10 +111,6 @@ def gram(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
     if kernel.constant:
         values += kernel.constant
     return values
-
-
-def _dense(matrix: Any) -> np.ndarray:
-    return np.ascontiguousarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=np.float64)
 
 
 def tiles(n_points: int, n_others: int) -> list[slice]:

@@ -15,6 +15,7 @@ from .certificate import Certificate
 from .checkpoint import Checkpoint, Saver, WarmState
 from .cutting_plane import cutting_plane
 from .dual_ascent import dual_ascent
+from .kernel_bounds import explaining_overflow, review_kernel
 from .learner import KernelLearner, Learner
 from .problem import Problem
 from .run import Run
@@ -47,7 +48,7 @@ def solve(
     problem.check(settings.objective, settings.certify)
     if problem.space.size >= _MANY_WEIGHTS:
         _return_freed_memory()
-    with Threads(settings.n_jobs) as threads, one_blas_thread():
+    with Threads(settings.n_jobs) as threads, one_blas_thread(), explaining_overflow(problem.space):
         kind = Learner if problem.space.kernel_block is None else KernelLearner
         learner = kind(problem, settings, weights, threads)
         checkpoint = None if settings.checkpoint is None else Checkpoint(learner, settings, stage)
@@ -59,6 +60,7 @@ def solve(
             warm.start(learner)
         solution = conclude(cutting_plane if settings.solver == "cutting_plane" else dual_ascent, learner, run)
         saver.save(run)
+        review_kernel(problem.space, solution, settings.tol)
         if settings.warm_start:
             solution.warm_state = WarmState.of(learner)
         return solution

@@ -19,6 +19,7 @@ from .structure_search import Example, Listing, check_searches, entries, groundw
 from .structure_state import check_portable, identity, structure_digest
 
 KEPT_BYTES = 2**28  # features and kernel values are computed once, as far as they fit in this
+_SYMMETRY_PAIRS = 16
 
 
 class FeatureProblem(Problem):
@@ -108,12 +109,23 @@ class KernelProblem(Problem):
         self.losses, self.starts = np.array(losses), np.array(starts)
         self.row_starts = self.starts
         self.owners = np.repeat(np.arange(len(X)), np.diff(starts))
+        self._require_symmetry()
         self._known = np.full((min(n, KEPT_BYTES // (8 * max(n, 1))), n), np.nan)  # the Gram matrix's first rows
         self._lock = threading.Lock()  # the solver's threads must not enter the structure's code together
         cache_bytes = 0 if len(self._known) == n else KEPT_BYTES
         self.space = Space(
             [Block(np.arange(n, dtype=np.float64)[:, None], 1, Kernel(self._gram, cache_bytes=cache_bytes))]
         )
+
+    def _require_symmetry(self) -> None:
+        """Training computes each value in one order only, so a few pairs are tried here in both."""
+        chosen = np.sort(np.random.default_rng(0).permutation(len(self.pairs))[:_SYMMETRY_PAIRS])
+        values = np.empty((len(chosen), len(chosen)))
+        for row, i in zip(values, chosen, strict=True):
+            with user.blaming(self.owners[i]):
+                row[:] = [user.kernel(self.structure, self.pairs[i], self.pairs[j]) for j in chosen]
+        if (asymmetry := np.abs(values - values.T).max()) > 1e-5 * np.abs(values).max():
+            raise InputError(f"joint_kernel is not symmetric: swapping two pairs changes its value by {asymmetry:.3g}")
 
     def _same(self, one: tuple[Any, Any], other: tuple[Any, Any]) -> bool:
         """Whether two pairs are one point in the kernel's space."""
