@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -151,17 +150,6 @@ def test_a_wrong_label_and_an_identifier_draw_warnings(task):
     err = train(task, write("a.csv", text)).err
     assert "20 examples have 20 different labels" in err and "its own value in 'Ticket ID';" in err
     assert "Warning" not in train(task, "a.csv", "--label", "kind", "--ignore", "ticket id", "--ignore", "message").err
-
-
-@pytest.mark.parametrize("separator", [" > ", "::", "|", "."])
-def test_paths_with_another_separator_draw_a_warning(separator):
-    labels = [separator.join(path) for path in (("home", "pans"), ("home", "towels"), ("tech", "tv/video"))]
-    with pytest.warns(InputWarning, match="look like paths"):
-        TaxonomySVM().fit(np.eye(3), labels)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert len(TaxonomySVM(separator=separator).fit(np.eye(3), labels).nodes_) == 5
-        TaxonomySVM().fit(np.eye(3), ["a.txt", "b.txt", "c"])
 
 
 def test_the_k_best_classes():

@@ -230,10 +230,10 @@ def test_taxonomy_files(text, tmp_path):
     assert [(parent, child) for parent in sorted(taxonomy) for child in taxonomy[parent]] == PAIRS
 
 
-def test_a_first_pair_that_may_be_a_header_draws_a_warning(tmp_path):
+def test_a_first_pair_that_may_be_a_header_is_refused(tmp_path):
     (tmp_path / "tree").write_text("Aisle,Shelf\npet,cat\npet,dog\ntool,saw\n")
-    with pytest.warns(UserWarning, match="line 1: read as a parent and a child. If it is a header"):
-        assert read_taxonomy(tmp_path / "tree")["Aisle"] == ["Shelf"]
+    with pytest.raises(InputError, match=r"line 1: 'Aisle', 'Shelf' may be a header.*parent and child"):
+        read_taxonomy(tmp_path / "tree")
 
 
 @pytest.mark.parametrize(
@@ -248,7 +248,7 @@ def test_a_file_of_paths(paths, separator, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b\nb,c,d\n", "tree, line 2: expected a parent and a child"),
+        ("a,b\na,c\nb,c,d\n", "tree, line 3: the row has 3 cells"),
         ("parent,child,note\na,b,x\na,,y\n", "tree, line 3: the column 'child' is empty"),
         ('{"a":\n[}', "tree, line 2: not valid JSON"),
         ("a b\nb a\n", "tree: the taxonomy has a cycle"),

@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..formats.labels import warn_about_separator
 from ..metrics.hierarchy import scores_in
 from ..scoring.scorers import LinearScorer
 from .base import estimator
 from .classifier import RowClassifier
-from .trainer import Trainer
 
 
 @estimator
@@ -25,8 +23,8 @@ class TaxonomyCore(RowClassifier):
     taxonomy : pairs, mapping, directed graph, list of paths or None, default None
         (parent, child) pairs, a parent-to-children mapping, or a networkx graph from parents to children, in which a
         name is one node and may have several parents; or all the paths. None reads the tree off the labels.
-    separator : str, default "/"
-        Between the steps of a path.
+    separator : str or None, default None
+        Between the steps of a path. None takes the one that the paths show, such as "/" or ">"; see `separator_`.
     loss : "tree", "distance", "zero_one", mapping or matrix, default "tree"
         The least height of a common ancestor, the edges on the way through one, 1 for any mistake, or costs:
         `{(true, predicted): cost}`, where other mistakes cost 1, or a matrix in the order of `classes_`.
@@ -39,18 +37,12 @@ class TaxonomyCore(RowClassifier):
     """
 
     taxonomy: Any = None
-    separator: str = "/"
+    separator: str | None = None
     loss: Any = "tree"
     node_weights: Any = None
     share_weights: bool = True
 
     _task_name = "taxonomy"
-
-    def _train(self, task: Any, trainer: Trainer) -> None:
-        trainer.prepare(task)
-        if self.taxonomy is None:
-            warn_about_separator(task.decode(task.class_nodes).tolist(), self.separator)
-        task.finish(trainer.train())
 
     def predict(self, X: Any, *, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
         """The highest-scoring class of each row; the first in `classes_` on a tie.
@@ -79,6 +71,11 @@ class TaxonomyCore(RowClassifier):
     def classes_(self) -> np.ndarray:
         """The leaves and the inner nodes that occur as labels, sorted; a row each where labels are rows of levels."""
         return self._task.decode(self._task.class_nodes)
+
+    @property
+    def separator_(self) -> str:
+        """The separator at which paths are split."""
+        return self._task.hierarchy.separator
 
     @property
     def nodes_(self) -> np.ndarray:

@@ -129,7 +129,7 @@ def _has_header(source: Source, sample: list[Row], asked: set[str], layout: Layo
     body = [[cell.strip() for cell in cells] for _, cells in sample[1:] if cells != sample[0][1]]
     columns: list[tuple[str, ...]] = list(zip(*body, strict=True)) if body else [() for _ in first]
     if layout is None:
-        if (verdict := _judge(first, columns, asked)) is None:
+        if (verdict := _judge(first, columns, asked, is_repeated=len(body) < len(sample) - 1)) is None:
             cause = f"{listed(first, 4)} may be the names of the columns or an example"
             raise source.error(line, f"{cause}; say which with --header or --no-header")
         return verdict
@@ -145,8 +145,11 @@ def _has_header(source: Source, sample: list[Row], asked: set[str], layout: Layo
     return False
 
 
-def _judge(first: list[str], columns: list[tuple[str, ...]], asked: set[str]) -> bool | None:
-    """Whether the first row is a header, or None if the cells do not show it."""
+def _judge(first: list[str], columns: list[tuple[str, ...]], asked: set[str], is_repeated: bool = False) -> bool | None:
+    """Whether the first row is a header, or None if the cells do not show it.
+
+    A row that `is_repeated` may be the header of files that were joined, so its copies are not in the columns.
+    """
     pairs = [(cell, column) for cell, column in zip(first, columns, strict=True) if cell not in MISSING]
     new = [name_key(cell) for cell, column in pairs if cell not in column]
     if not asked.isdisjoint(new) or _is_numbering(first, columns):
@@ -165,7 +168,7 @@ def _judge(first: list[str], columns: list[tuple[str, ...]], asked: set[str]) ->
         return True
     if recurs or 2 * len(new) <= len(pairs):
         return False
-    return True if stands_out and all(len(cell.split()) < _LONGEST_NAME for cell in first) else None
+    return True if stands_out and not is_repeated and all(len(cell.split()) < _LONGEST_NAME for cell in first) else None
 
 
 def _is_value(cell: str) -> bool:

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable
 
 from ..errors import InputWarning
 from ..tables.table import lookalikes
-from .output import listed, quoted
+from .output import listed
 
-_SEPARATORS = ("/", ">", "::", "|", "\\", "→", "»", ":", ";", ".")
 _FEWEST_JUDGED = 20  # examples
 
 
@@ -29,19 +28,3 @@ def warn_about_lone_labels(labels: Collection[object]) -> None:
             "If the label is in another column, name it with --label"
         )
         warnings.warn(message, InputWarning, stacklevel=2)
-
-
-def warn_about_separator(labels: Iterable[object], separator: str) -> None:
-    """Warn where few labels hold the separator, and most are paths with shared beginnings under another."""
-    texts = sorted({label for label in labels if isinstance(label, str)})
-    if 2 * sum(separator in text for text in texts) > len(texts):
-        return
-    for other in _SEPARATORS:
-        paths = [text for text in texts if other in text]
-        if 2 * len(paths) > len(texts) and len({path.partition(other)[0] for path in paths}) < len(paths):
-            message = (
-                f"labels such as {quoted(paths[0])} look like paths, but are split at {separator!r}. "
-                f"To split them at {other!r}, give that as the separator (--separator)"
-            )
-            warnings.warn(message, InputWarning, stacklevel=4)
-            return

@@ -1,28 +1,30 @@
 """Taxonomy files: JSON, a parent and a child on each line, or a path on each line."""
 
-import csv
 import json
 import re
-from typing import Any
 
 from ..errors import InputError
+from ..structures.separators import PATH_MARKS, find_separator
 from ..structures.taxonomy_labels import Hierarchy, plain_taxonomy
-from .delimited import read_rows
-from .output import quoted
+from ..tables.table import name_key
+from .delimited import PROSE, Row, best_fit, choose_delimiter, is_filled, table_rows
+from .output import listed, quoted
 from .source import Input, Source, source
 
-_CHILD = ("child", "node", "id", "name", "class", "label", "category")
-_PARENT = ("parent", "parent_id", "parent id")
-_HEADER = re.compile(r'(^|[,;\t])[ "]*parent([_ ]id)?[ "]*([,;\t]|$)', re.IGNORECASE | re.MULTILINE)
+_CHILD = ("child", "node", "id", "name", "class", "label", "category", "subcategory", "target", "to")
+_PARENT = ("parent", "parentid", "parentname", "parentcategory", "source", "from")
+_PATH = ("path", "paths", "category", "categories", "label", "class", "taxonomy")
+_COMMENT = re.compile(r"^# (?!parent|child).*", re.MULTILINE | re.IGNORECASE)
+_NUMBERED = re.compile(r"[0-9]+ - ")  # as in Google's product taxonomy
 
 
-def read_taxonomy(path: Input, separator: str = "/", encoding: str | None = None) -> dict[str, list[str]] | list[str]:
+def read_taxonomy(
+    path: Input, separator: str | None = None, encoding: str | None = None
+) -> dict[str, list[str]] | list[str]:
     """A value for `TaxonomySVM(taxonomy=)`, in which every name is text."""
     file = source(path, encoding)
-    if file.suffix == ".json" or file.head.lstrip().startswith(("{", "[")):
-        entries = _from_json(file)
-    else:
-        entries = _from_named_columns(file) or _from_lines(file, separator)
+    is_json = not file.is_workbook and (file.suffix == ".json" or file.head.lstrip().startswith(("{", "[")))
+    entries = _from_json(file) if is_json else _from_rows(file, separator)
     try:
         taxonomy = plain_taxonomy(entries)
         Hierarchy.build(taxonomy, [], separator)
@@ -31,7 +33,7 @@ def read_taxonomy(path: Input, separator: str = "/", encoding: str | None = None
     return taxonomy
 
 
-def _from_json(file: Source) -> Any:
+def _from_json(file: Source) -> object:
     try:
         return _stripped(json.loads(file.text(), parse_int=str, parse_float=str, object_pairs_hook=_merge_repeats))
     except json.JSONDecodeError as error:
@@ -40,70 +42,80 @@ def _from_json(file: Source) -> Any:
         raise file.error(None, "the JSON is nested too deeply; list (parent, child) pairs instead") from None
 
 
-def _stripped(value: Any) -> Any:
+def _stripped(value: object) -> object:
     """Spaces around a name mean nothing, as around a label."""
-    return (
-        value.strip() if isinstance(value, str) else list(map(_stripped, value)) if isinstance(value, list) else value
-    )
+    if isinstance(value, list):
+        return list(map(_stripped, value))
+    return value.strip() if isinstance(value, str) else value
 
 
-def _merge_repeats(items: list[tuple[str, Any]]) -> dict[str, list[Any]]:
+def _merge_repeats(items: list[tuple[str, object]]) -> dict[str, list[object]]:
     """A parent that is listed twice keeps both lists of children."""
-    merged: dict[str, list[Any]] = {}
+    merged: dict[str, list[object]] = {}
     for parent, below in items:
         children = below if isinstance(below, list) else [] if below is None else [below]
-        merged.setdefault(parent.strip(), []).extend(_stripped(children))
+        merged.setdefault(parent.strip(), []).extend(map(_stripped, children))
     return merged
 
 
-def _from_named_columns(file: Source) -> list[list[str]] | None:
+def _from_rows(file: Source, separator: str | None) -> list[str] | list[list[str]]:
+    if not file.is_workbook:
+        file = Source.from_text(_COMMENT.sub("", file.text()), file.name)
+    delimiter = "" if file.is_workbook else PROSE if _holds_paths(file, separator) else choose_delimiter(file)
+    rows = [
+        (line, [cell.strip() for cell in cells])
+        for line, cells in table_rows(file, delimiter, None, _is_header)
+        if is_filled(cells)
+    ]
+    line, first = rows[0]
+    if len(first) == 1:
+        return _paths(file, [(line, path) for line, [cell] in rows if (path := cell.rstrip(",;\t "))], separator)
+    if _is_header(first):
+        return _named_pairs(file, first, rows[1:])
+    if len(first) > 2:
+        raise file.error(line, f"expected a parent and a child, or a header that names them, not {listed(first)}")
+    if len(rows) > 3 and all(first) and set(first).isdisjoint(name for _, cells in rows[1:] for name in cells):
+        cause = f"{listed(first)} may be a header, or a parent and a child"
+        raise file.error(line, f"{cause}. Start the file with a header that calls the columns parent and child")
+    return _named_pairs(file, ["parent", "child"], rows)
+
+
+def _holds_paths(file: Source, separator: str | None) -> bool:
+    """Whether lines are paths, whose names may hold commas and spaces, and not pairs, whose names may be paths."""
+    lines = [text for line in file.head.split("\n") if (text := line.strip(" \t,;"))]
+    n_paths = sum(any(mark in line for mark in ([separator] if separator else ["/", *PATH_MARKS])) for line in lines)
+    fit = best_fit(file)
+    is_table = fit.delimiter not in (" ", "|", separator) and fit.width > 1 and fit.share > 0.8
+    return 2 * n_paths >= len(lines) and not (is_table and all(fit.delimiter in line for line in lines[-2:]))
+
+
+def _is_header(cells: list[str]) -> bool:
+    keys = set(map(name_key, cells))
+    return not keys.isdisjoint(_PARENT) and not keys.isdisjoint(_CHILD)
+
+
+def _named_pairs(file: Source, header: list[str], rows: list[Row]) -> list[list[str]]:
     """The pairs of a table whose header names a parent and a child, whatever other columns it has."""
-    if not _HEADER.search(file.head[:2000]):
-        return None
-    (_, header), *rows = ((line, [cell.strip() for cell in cells]) for line, cells in read_rows(file))
-    names = [name.lower() for name in header]
-    parents, children = ([names.index(name) for name in known if name in names] for known in (_PARENT, _CHILD))
-    if not (parents and children):
-        return None
-    above = {cells[parents[0]] for _, cells in rows}
+    keys = list(map(name_key, header))
+    (parent, *_), children = ([keys.index(name) for name in known if name in keys] for known in (_PARENT, _CHILD))
+    above = {cells[parent] for _, cells in rows}
     child = max(children, key=lambda at: sum(cells[at] in above for _, cells in rows))  # an id, or a name beside it
     for line, cells in rows:
         if not cells[child]:
             raise file.error(line, f"the column {quoted(header[child])} is empty")
-    return [[cells[parents[0]], cells[child]] for _, cells in rows]
+    return [[cells[parent], cells[child]] for _, cells in rows if cells != header]
 
 
-def _from_lines(file: Source, separator: str) -> list[Any]:
-    lines = [(number, text) for number, text in file.lines() if text.strip(" \t,;") and not text.startswith("# ")]
-    best = max(("\t", ",", ";", " "), key=lambda delimiter: sum(len(_cells(text, delimiter)) == 2 for _, text in lines))
-    rows = [_cells(text, best) for _, text in lines]
-    if rows and _is_header(rows[0][::-1]):
-        rows = [row[::-1] for row in rows]
-    faults = [line for line, row in zip(lines, rows, strict=True) if len(row) != 2 or not row[1]]
-    if not faults and not (best == " " and _are_paths(lines, separator)):
-        if rows and _is_header(rows[0]):
-            return rows[1:]
-        if len(rows) > 3 and all(rows[0]) and set(rows[0]).isdisjoint(name for row in rows[1:] for name in row):
-            file.warn(lines[0][0], "read as a parent and a child. If it is a header, call the columns parent and child")
-        return rows
-    if _are_paths(lines, separator):
-        return [text.strip() for _, text in lines]
-    number, text = faults[0]
-    raise file.error(number, f"expected a parent and a child, or paths joined by {separator!r}, not {quoted(text)}")
-
-
-def _are_paths(lines: list[tuple[int, str]], separator: str) -> bool:
-    has_tabs = any("\t" in text.strip() for _, text in lines)
-    return not has_tabs and 2 * sum(separator in text for _, text in lines) >= len(lines)
-
-
-def _is_header(row: list[str]) -> bool:
-    return len(row) == 2 and row[0].lower() in _PARENT and row[1].lower() in _CHILD
-
-
-def _cells(text: str, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([text.strip(" ")], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return [text]
-    return [cell.strip() for cell in cells]
+def _paths(file: Source, lines: list[tuple[int, str]], separator: str | None) -> list[str]:
+    """A title or header would be a class with no examples, so it is left out where nothing lies below it."""
+    paths = [path for _, path in lines]
+    if all(map(_NUMBERED.match, paths)):
+        paths = [path.partition(" - ")[2] for path in paths]
+    mark = separator or find_separator(paths).strip()
+    start = next((at for at, path in enumerate(paths) if mark in path), 0)
+    tops = {path.partition(mark)[0].strip() for path in paths[start:]}
+    ends = [at + 1 for at in range(start) if name_key(paths[at]) in _PATH or lines[at + 1][0] > lines[at][0] + 1]
+    if not ends or not tops.isdisjoint(paths[: ends[-1]]):
+        return paths
+    file.warn(lines[0][0], f"left out, as a title above the paths: {listed(paths[: ends[-1]])}")
+    return paths[ends[-1] :]

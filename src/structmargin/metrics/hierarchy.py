@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..structures.separators import find_separator
 from ..structures.taxonomy_labels import Hierarchy, is_blank, plain_labels
 
 
@@ -21,17 +22,19 @@ class TaxonomyScores(NamedTuple):
     f1: float
 
 
-def taxonomy_scores(y_true: Any, y_pred: Any, *, taxonomy: Any = None, separator: str = "/") -> TaxonomyScores:
+def taxonomy_scores(y_true: Any, y_pred: Any, *, taxonomy: Any = None, separator: str | None = None) -> TaxonomyScores:
     """Compare labels given in any form that `TaxonomySVM` takes. A blank prediction stands for the root.
 
     Without `taxonomy`, the tree is that of the paths given, so heights count only the classes that occur.
     `level_accuracy[k]` is, among examples whose truth reaches level k + 1, the share whose prediction passes through
     the same node there (in a lattice, through one of the same). The root is counted in no score but the losses.
     """
-    return scores_in(Hierarchy.build(taxonomy, [], separator), y_true, y_pred)
+    true, predicted = plain_labels(y_true), plain_labels(y_pred)
+    found = find_separator([*true, *predicted]) if separator is None and taxonomy is None else ""
+    return scores_in(Hierarchy.build(taxonomy, [], separator, found), true, predicted)
 
 
-def tree_loss(y_true: Any, y_pred: Any, *, taxonomy: Any = None, separator: str = "/") -> float:
+def tree_loss(y_true: Any, y_pred: Any, *, taxonomy: Any = None, separator: str | None = None) -> float:
     """The mean height of the lowest common ancestor of truth and prediction, counting 0 where they are equal."""
     return taxonomy_scores(y_true, y_pred, taxonomy=taxonomy, separator=separator).tree_loss
 

@@ -1,13 +1,14 @@
 """Labels and taxonomies in the forms that people have them, and their place in a `Taxonomy`."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from .. import limits
 from ..errors import ExampleError, InputError
+from .separators import find_separator
 from .taxonomy import ROOT, Taxonomy
 
 Path = tuple[Any, ...]
@@ -15,6 +16,8 @@ Path = tuple[Any, ...]
 
 class Hierarchy:
     """A taxonomy with the way in which labels name its nodes: by path, or else by the node's own name."""
+
+    found = ""  # the separator as the paths write it, spaces included, where none was given
 
     def __init__(self, parents_of: Mapping[Any, Iterable[Any]], by_path: bool, separator: str, closed: bool) -> None:
         """A `closed` hierarchy was declared, so a label outside it is an error rather than a new class."""
@@ -25,14 +28,28 @@ class Hierarchy:
         self.level = np.maximum(self.taxonomy.depth - int(named_root), 0)
 
     @classmethod
-    def build(cls, declared: Any, labels: Iterable[Any], separator: str) -> "Hierarchy":
-        """From the parameter `taxonomy` or, where that is None, from the paths in labels (see `plain_labels`)."""
+    def build(cls, declared: Any, labels: Collection[object], separator: str | None, found: str = "") -> "Hierarchy":
+        """From the parameter `taxonomy` or, where that is None, from the paths in labels (see `plain_labels`).
+
+        Without a `separator`, it is the one that was `found` in training, or else the one that the paths show.
+        """
+        declared = None if declared is None else plain_taxonomy(declared)
+        if separator is not None:
+            return cls._split(declared, labels, separator)
+        found = found or find_separator(labels if declared is None else declared if isinstance(declared, list) else ())
+        hierarchy = cls._split(declared, labels, found.strip())
+        hierarchy.found = found
+        return hierarchy
+
+    @classmethod
+    def _split(
+        cls, declared: Mapping[object, list[object]] | list[str] | None, labels: Iterable[object], separator: str
+    ) -> "Hierarchy":
         if not isinstance(separator, str) or not separator:
             raise InputError(f"separator must be a non-empty string, not {separator!r}")
         if declared is None:
             return cls(_path_parents(_paths_of(labels, separator)), True, separator, closed=False)
-        declared = plain_taxonomy(declared)
-        if isinstance(declared, dict):
+        if isinstance(declared, Mapping):
             parents_of: dict[Any, list[Any]] = {node: [] for node in declared}
             for parent, children in declared.items():
                 for child in children:
@@ -49,7 +66,11 @@ class Hierarchy:
         if self.closed:
             return self
         new = _paths_of(labels, self.separator) - self.taxonomy.index.keys()
-        return Hierarchy(_path_parents([*self.taxonomy.keys[1:], *new]), True, self.separator, False) if new else self
+        if not new:
+            return self
+        grown = Hierarchy(_path_parents([*self.taxonomy.keys[1:], *new]), True, self.separator, False)
+        grown.found = self.found
+        return grown
 
     def node(self, label: Any) -> int:
         """The node that a plain label names."""
@@ -77,7 +98,7 @@ class Hierarchy:
         key = self.taxonomy.keys[node]
         if not isinstance(key, tuple):
             return key
-        return key[0] if len(key) == 1 else self.separator.join(map(str, key))
+        return key[0] if len(key) == 1 else (self.found or self.separator).join(map(str, key))
 
 
 def plain_labels(y: Any) -> list[Any]:

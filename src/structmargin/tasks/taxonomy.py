@@ -25,7 +25,7 @@ _SCORES_AT_ONCE = 2**20
 
 
 class TaxonomyTask(Task):
-    """All but the weights follows from the parameters and the distinct training labels, so only those are stored."""
+    """All but the weights follows from the parameters, the distinct training labels and their separator."""
 
     hierarchy: Hierarchy
     attributes: AttributeMap
@@ -41,7 +41,7 @@ class TaxonomyTask(Task):
 
     def survey(self, X: Any, y: Any) -> Any:
         labels = plain_labels(y)
-        self._hierarchy_of(labels).encode(labels)
+        Hierarchy.build(self.params["taxonomy"], labels, self.params["separator"]).encode(labels)
         return self.encoder.survey(X), list(dict.fromkeys(labels))
 
     def adopt(self, surveys: list[Any]) -> None:
@@ -56,11 +56,8 @@ class TaxonomyTask(Task):
         self._adopt_labels(labels)
         return self._problem(self.encoder.fit_rows(X), labels)
 
-    def _hierarchy_of(self, labels: list[Any]) -> Hierarchy:
-        return Hierarchy.build(self.params["taxonomy"], labels, self.params["separator"])
-
-    def _adopt_labels(self, labels: list[Any]) -> None:
-        self.hierarchy = self._hierarchy_of(labels)
+    def _adopt_labels(self, labels: list[Any], separator: str = "") -> None:
+        self.hierarchy = Hierarchy.build(self.params["taxonomy"], labels, self.params["separator"], separator)
         taxonomy = self.hierarchy.taxonomy
         node_of = dict(zip(labels, self.hierarchy.encode(labels).tolist(), strict=True))
         if len(set(node_of.values())) < 2:
@@ -167,10 +164,15 @@ class TaxonomyTask(Task):
         return self.encoder.n_features
 
     def to_state(self) -> dict[str, Any]:
-        return {"labels": self._seen, "encoder": self.encoder.to_state(), "scorer": self.scorer.to_state()}
+        return {
+            "labels": self._seen,
+            "separator": self.hierarchy.found,
+            "encoder": self.encoder.to_state(),
+            "scorer": self.scorer.to_state(),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._adopt_labels(plain_labels(state["labels"]))
+        self._adopt_labels(plain_labels(state["labels"]), str(state.get("separator", "")))
         self.encoder.restore(state["encoder"])
         self.scorer = restore_scorer(state["scorer"], self.n_features, len(self.hierarchy.taxonomy), self.params)
 

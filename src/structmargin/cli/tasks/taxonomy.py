@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ...errors import InputError
-from ..console import percent, table
+from ..console import note, percent, table
 from ..options import AMOUNT, FILE, choice, option, switch
 from .base import Examples, Options, Result
 from .rows import K_BEST, ROW_PARAMETERS, RowPlugin, in_a_line, numbered, spellings, strongest, warm_up
@@ -18,7 +18,11 @@ class TaxonomyPlugin(RowPlugin):
 
     parameter_options = (
         option("--taxonomy", type=FILE, help="Parent-child pairs, paths or JSON. Default: the paths in the labels."),
-        option("--separator", metavar="TEXT", help="Between the steps of a path. Default: /."),
+        option(
+            "--separator",
+            metavar="TEXT",
+            help="Between the steps of a path. Default: the one that they show, such as / or >.",
+        ),
         choice("--loss", "tree", "distance", "zero_one", help="What a mistake costs. Default: tree."),
         option(
             "--node-weights",
@@ -62,12 +66,16 @@ class TaxonomyPlugin(RowPlugin):
         if "taxonomy" in params:
             from ...formats.taxonomy import read_taxonomy
 
-            params["taxonomy"] = read_taxonomy(params["taxonomy"], params.get("separator") or "/")
+            params["taxonomy"] = read_taxonomy(params["taxonomy"], params.get("separator"), reading.get("encoding"))
         elif "declared" in reading:
             params["taxonomy"] = reading["declared"]
         if "node_weights" in params:
             params["node_weights"] = _node_weights(params["node_weights"])
         return super().build(params, reading)
+
+    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
+        if estimator.separator is None and estimator.separator_ != "/":
+            note(f"The paths are split at {estimator.separator_!r}; --separator chooses another mark.")
 
     def choices(self, task: Any, X: Any, options: Options) -> Any:
         return task.predict(X, _within(task, options), options["min_margin"])
@@ -117,7 +125,7 @@ class TaxonomyPlugin(RowPlugin):
         rows = [(branch, "(as above)" if again else in_a_line(weights[n])) for n, branch, again in _outline(hierarchy)]
         support = {} if linear else {"n_support": len(task.scorer.support)}
         title = "strongest features" if linear else f"(a kernel model, with {support['n_support']:,} support rows)"
-        return Result({"nodes": nodes, **support}, table(rows, ("node", title), "<<"))
+        return Result({"nodes": nodes, "separator": hierarchy.separator, **support}, table(rows, ("node", title), "<<"))
 
     def demo(self) -> None:
         from .taxonomy_demo import demo
