@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from structmargin import InputError, MulticlassSVM
+from structmargin import InputError, MulticlassSVM, TableFeatures
 from tests.engine.problems import TIGHT, classes
 
 # LinearSVC is excused from the same two: they want equal decision values to 1e-7 from an iterative solver.
@@ -44,7 +44,8 @@ def test_labels_come_back_as_given(labels):
 def test_arrays_sparse_matrices_and_frames_give_one_model():
     X, y, _, _ = classes(1)
     frame = pd.DataFrame(X, columns=list("abc"))
-    models = [MulticlassSVM(**TIGHT).fit(rows, y) for rows in (X, sparse.coo_matrix(X), frame)]
+    models = [MulticlassSVM(**TIGHT).fit(rows, y) for rows in (X, sparse.coo_matrix(X))]
+    models.append(MulticlassSVM(features=TableFeatures(scale=False), **TIGHT).fit(frame, y))
     assert [model.primal_ for model in models] == pytest.approx([models[0].primal_] * 3, rel=1e-4)
     assert np.array_equal(models[2].predict(frame[["c", "a", "b"]]), models[0].predict(X))
     assert models[0].decision_function(X) == pytest.approx(X @ models[0].coef_.T + models[0].intercept_)

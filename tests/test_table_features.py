@@ -88,7 +88,7 @@ def test_suspicious_categories_draw_warnings():
     with pytest.warns(InputWarning, match="in column 'c', 'RED', 'red' differ only in case"):
         TableFeatures().fit({"c": ["red", "RED", "blue"]})
     with pytest.warns(InputWarning, match="most values in 'day' were not seen in training"):
-        TableFeatures().fit({"day": ["2024-01-31"] * 2}).transform({"day": ["31/01/2024"] * 10})
+        TableFeatures().fit({"day": ["Monday"] * 2}).transform({"day": ["Mon"] * 10})
 
 
 def test_dates_in_a_frame_are_numbers():
@@ -120,7 +120,14 @@ def test_state():
     assert np.array_equal(dense(restored.transform(COLUMNS)), dense(features.transform(COLUMNS)))
     with pytest.raises(ModelFileError, match="damaged"):
         TableFeatures._from_state(TableFeatures()._to_state(), fitted=True)
-    for column, part, value in [(0, 2, 0.0), (1, 0, ["a", "a"]), (2, 1, np.ones(2)), (2, 0, None)]:
+    for column, part, value in [
+        (0, 2, 0.0),
+        (1, 0, ["a", "a"]),
+        (2, 2, np.ones(2)),
+        (2, 0, None),
+        (0, 4, ";"),
+        (1, 1, "x"),
+    ]:
         state = features._to_state()
         state["encoders"][column][2][part] = value
         with pytest.raises(ModelFileError, match="damaged"):
@@ -131,7 +138,7 @@ def test_state():
     ("X", "params", "cause"),
     [
         ({"x": [1, np.inf]}, {}, "sample 1: column 'x' holds inf"),
-        ({"x": ["1", "nan"]}, {}, "sample 1: column 'x' holds nan"),
+        ({"x": ["1", "inf"]}, {}, "sample 1: column 'x' holds inf"),
         ({"x": [1, 2, "3 kg"]}, {}, "sample 2: column 'x' holds numbers, but '3 kg' is not one"),
         ({"x": [1e308, -1e308]}, {}, "too large"),
         ({"x": [1, [2]]}, {}, "sample 1: column 'x' holds a list"),
@@ -143,7 +150,9 @@ def test_state():
         ([], {}, "no rows"),
         (["?!"], {}, "no features"),
         (COLUMNS, {"kinds": {"size": "text"}}, "a kind is given for column 'size'"),
-        (COLUMNS, {"kinds": {"age": "date"}}, "kinds must map"),
+        (COLUMNS, {"kinds": {"age": "time"}}, "kinds must map"),
+        (COLUMNS, {"kinds": {"age": "date"}}, "column 'age' holds dates, but '20' is not one"),
+        (COLUMNS, {"decimal": ";"}, "decimal must be one of"),
         (COLUMNS, {"ngrams": 0}, "ngrams must be"),
     ],
 )

@@ -12,12 +12,12 @@ from types import ModuleType
 
 # The former module, a class in it, the module that has it now, and the attributes that keep its former behaviour.
 _MOVED: dict[str, dict[str, tuple[str, dict[str, object]]]] = {
-    "features.table": {"TableFeatures": ("tables.features", {})},
-    "features.table_data": {"Table": ("tables.table", {})},
+    "features.table": {"TableFeatures": ("tables.features", {"decimal": None, "date_order": None, "_identifiers": []})},
+    "features.table_data": {"Table": ("tables.table", {"marks": {}, "date_order": ""})},
     "features.table_encoders": {
-        "Number": ("tables.encoders", {}),
-        "Category": ("tables.encoders", {}),
-        "Text": ("tables.encoders", {}),
+        "Number": ("tables.encoders", {"convention": None}),
+        "Category": ("tables.encoders", {"spelling": "canonical"}),
+        "Text": ("tables.encoders", {"spelling": "canonical"}),
     },
 }
 

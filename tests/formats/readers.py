@@ -29,7 +29,9 @@ def plain(X):
     """A table as its columns, with None for a missing number; sparse rows as a dict for each."""
     if isinstance(X, Table):
         return {
-            name: [None if cell != cell else cell for cell in column.tolist()]
+            name: [
+                cell.strip(" ") if isinstance(cell, str) else None if cell != cell else cell for cell in column.tolist()
+            ]
             for name, column in zip(X.names, X.columns, strict=True)
         }
     pairs = zip(np.split(X.indices, X.indptr[1:-1]), np.split(X.values, X.indptr[1:-1]), strict=True)

@@ -5,6 +5,9 @@ import json
 
 import pytest
 
+from structmargin import TableFeatures
+from structmargin.cli.data import located
+from structmargin.cli.tasks.base import Examples
 from structmargin.errors import InputError, InputWarning
 from structmargin.formats import grid
 from structmargin.formats.costs import read_costs
@@ -55,6 +58,12 @@ SAME_WITH_A_WORD = {
     "a title in xlsx": (workbook(Data=[["Sales"], [], *ROWS]), "left out, as a title"),
     "notes in xlsx": (workbook(Notes=[["Read me"], ["Made today"]], Data=ROWS), "the sheet 'Data' is read"),
 }
+
+
+def features(path):
+    [chunk] = read_records(path, {})
+    with located(Examples(chunk.X, None, chunk.place)):
+        return TableFeatures().fit(chunk.X)
 
 
 @pytest.mark.parametrize("way", SAME)
@@ -167,15 +176,15 @@ def test_numbers_as_people_write_them(cells, values, save):
 def test_columns_with_different_decimal_marks(save):
     text = "us\tde\tlabel\n1,234\t1,234\ta\n2.5\t2,5\tb\n"
     assert records(save(text))[0] == {"us": [1234, 2.5], "de": [1.234, 2.5]}
-    with pytest.raises(InputError, match="line 2: '1,234' may have a decimal mark"):
-        records(save("x\tus\tde\tlabel\n1,234\t2.5\t2,5\ta\n"))
+    with pytest.raises(InputError, match="line 2: '1,234' in column 'x' may have a decimal mark"):
+        features(save("x\tus\tde\tlabel\n1,234\t2.5\t2,5\ta\n"))
 
 
 @pytest.mark.parametrize(
     ("text", "cause", "options", "found"),
     [
-        ('x,label\n"1,234",a\n', "line 2: '1,234' may .* --decimal", {"decimal": "."}, {"x": [1234]}),
-        ("x;label\n7;a\n1.234;b\n", "line 3: '1.234' may .* --decimal", {"decimal": ","}, {"x": [7, 1234]}),
+        ('x,label\n"1,234",a\n', "line 2: '1,234' .* may .* --decimal", {"decimal": "."}, {"x": [1234]}),
+        ("x;label\n7;a\n1.234;b\n", "line 3: '1.234' .* may .* --decimal", {"decimal": ","}, {"x": [7, 1234]}),
         ("x,2024,y\n1,2,3\n", "line 1: .* --header or --no-header", {"header": True}, {"x": [1], "2024": [2]}),
         (workbook(A=ROWS[:3], B=ROWS), r"several sheets hold data \('A', 'B'\).* --sheet", {"sheet": "b"}, X),
         (json.dumps({"dev": OBJECTS[:1], "all": OBJECTS}), "several lists of rows.* --sheet", {"sheet": "all"}, X),
@@ -184,7 +193,7 @@ def test_columns_with_different_decimal_marks(save):
 )
 def test_an_ambiguity_names_the_option_that_settles_it(text, cause, options, found, save):
     with pytest.raises(InputError, match=cause):
-        records(save(text))
+        features(save(text))
     assert records(save(text), **options)[0] == found
 
 

@@ -26,7 +26,7 @@ def reading_for(call: Call) -> dict[str, Any]:
             raise ModelFileError(f"{call['model']}: the model is damaged: its {option.opts[0]} is not a possible one")
     if "encoding" in remembered and call["encoding"] is None:  # only models of format 1 hold one
         note(f"Reading DATA as {remembered['encoding']}, as the model's training data was. --encoding names another.")
-    reading = {**remembered, **call.given(options)}
+    reading = {**remembered, **call.given([*options, *(() if call.model else call.plugin.schema_options)])}
     return {key: value for key, value in reading.items() if not (key in ("format", "encoding") and value == "auto")}
 
 

@@ -105,6 +105,16 @@ TABLE_OPTIONS = [
     option("--delimiter", metavar="CHARACTER", help="Between a table's cells. Default: detected."),
     switch("header", "Whether a table's first row names its columns. Default: detected."),
     choice("--decimal", ".", ",", help="The decimal mark in a table. Default: detected."),
+    choice("--date-order", "day-first", "month-first", help="In dates such as 03/04/2024. Default: detected."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     switch("zero-based", "Whether SVM-light indices start at 0. Default: detected."),
+]
+
+# For the `schema_options` of tasks that read tables.
+KIND_OPTIONS = [
+    option("--text", multiple=True, metavar="COLUMN", help="Read this column as text, by tf-idf. Repeatable."),
+    option("--categorical", multiple=True, metavar="COLUMN", help="Read this column as categories. Repeatable."),
+    option("--numeric", multiple=True, metavar="COLUMN", help="Read this column as numbers. Repeatable."),
+    option("--date", multiple=True, metavar="COLUMN", help="Read this column as dates. Repeatable."),
+    option("--identifier", multiple=True, metavar="COLUMN", help="This column only names the rows. Repeatable."),
 ]

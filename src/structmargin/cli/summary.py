@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ..tables.schema import Schema
 from .console import counted, one_line, percent
 
 _RESULTS = ("primal", "dual", "gap", "converged", "n_iter", "n_constraints")
@@ -16,7 +17,22 @@ def summarise(model: Any) -> dict[str, Any]:
     if not isinstance(settings.get("loss", ""), str):
         settings["loss"] = "costs"
     results = {name: model.results[name] for name in _RESULTS}
-    return {"task": model.name, "settings": settings, "n_features": model.task.n_features, **results}
+    return {"task": model.name, "settings": settings, "n_features": model.task.n_features, **results, **_schema(model)}
+
+
+def _schema(model: Any) -> dict[str, dict[str, dict[str, str]]]:
+    """How the model reads a table, if it reads one."""
+    from ..formats.layout import Layout
+
+    table = getattr(getattr(model.task, "encoder", None), "table", None)
+    schema = table.schema_ if table else None
+    if "layout" in model.reading:
+        schema = Layout.from_state(model.reading["layout"]).schema(schema)
+    if schema is None:
+        return {}
+    key = model.reading.get("tokens", {}).get("sequence")
+    columns = schema.columns | ({key: "sequence"} if key else {})
+    return {"schema": {"columns": columns, "conventions": schema.conventions}}
 
 
 def describe(summary: dict[str, Any]) -> list[str]:
@@ -36,4 +52,5 @@ def describe(summary: dict[str, Any]) -> list[str]:
     return [
         one_line(f"{summary['task'].capitalize()} model with {counted(summary['n_features'], 'feature')}: {settings}"),
         f"{ending} after {work}; {proof}.",
+        *(f"  {one_line(line)}" for line in Schema(**summary.get("schema", {"columns": {}})).lines()),
     ]

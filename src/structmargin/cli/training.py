@@ -119,5 +119,10 @@ train = TaskCommand(
         option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster; each DATA is a shard."),
         option("--workers", type=options.COUNT, metavar="N", help="Train on a local cluster of N processes."),
     ],
-    lambda plugin: [*plugin.parameter_options, *plugin.finishing_options, *plugin.reading_options],
+    lambda plugin: [
+        *plugin.parameter_options,
+        *plugin.finishing_options,
+        *plugin.schema_options,
+        *plugin.reading_options,
+    ],
 )

@@ -111,6 +111,7 @@ def _task_options(plugin: Plugin) -> list[click.Option]:
         metric,
         *plugin.parameter_options,
         *plugin.finishing_options,
+        *plugin.schema_options,
         *plugin.reading_options,
         *plugin.evaluate_options,
     ]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..tables.frames import is_frame, wrapped
 from ..tasks.examples import checked_weights, paired
 from ..tasks.labels import Labels
 from .base import estimator
@@ -27,11 +28,14 @@ class MulticlassCore(RowClassifier):
     class_weight : None, "balanced" or mapping, default None
         Multiplies the sample weights by class. "balanced" gives every class the same total weight.
     features : TableFeatures, function or None, default None
-        How X becomes a matrix. None takes numbers as they are, and uses `TableFeatures()` for any other table.
+        How X becomes a matrix. None takes a matrix as it is, and uses `TableFeatures()` for a table or texts.
+    whole_labels : bool, default False
+        Take a label such as "billing;bug" as one class, where it would be refused as a list of other labels.
     """
 
     loss: Any = "zero_one"
     class_weight: Any = None
+    whole_labels: bool = False
 
     _task_name = "multiclass"
 
@@ -39,6 +43,8 @@ class MulticlassCore(RowClassifier):
         X, y = paired(X, y)
         if isinstance(y, list | tuple) and not any(isinstance(label, list) for label in y[:1]):
             return X, y  # as an array, a mix of strings and numbers would silently become strings
+        if is_frame(y):
+            y = wrapped(y).to_numpy()
         if np.ndim(y) == 1:
             return X, np.asarray(y)
         from sklearn.utils.validation import column_or_1d

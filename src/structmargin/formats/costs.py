@@ -2,9 +2,10 @@
 
 import math
 
-from ..tables.table import is_number, name_key
+from ..tables.notation import only
+from ..tables.numbers import NUMBERS, first_ambiguous, read_numbers
+from ..tables.table import name_key
 from .delimited import Row, choose_delimiter, read_rows
-from .numerals import Numerals
 from .output import counted, quoted
 from .source import Input, Source, source
 
@@ -22,11 +23,14 @@ def read_costs(path: Input, encoding: str | None = None) -> dict[tuple[str, str]
     if not triples:
         raise file.error(None, "there are no costs")
     has_semicolons = not file.is_workbook and choose_delimiter(file) == ";"
-    numerals = Numerals(None, has_semicolons, "Write it without a separator, or with a final 0")
-    [numbers] = numerals.read([[cells[2] for _, cells in triples]], lambda at: file.place(triples[at][0]))
+    cells = [cells[2] for _, cells in triples]
+    mark = only(read_numbers(cells, "").shown) or ("," if has_semicolons else "")
+    if not mark and (row := first_ambiguous(cells)) is not None and "," in cells[row]:
+        cause = f"{quoted(cells[row])} {NUMBERS.ambiguity}. Write it without a separator, or with a final 0"
+        raise file.error(triples[row][0], cause)
+    numbers = read_numbers(cells, mark).values
     costs: dict[tuple[str, str], float] = {}
-    for (line, (true, predicted, text)), number in zip(triples, numbers.tolist(), strict=True):
-        cost = float(number) if is_number(str(number)) else math.nan
+    for (line, (true, predicted, text)), cost in zip(triples, numbers.tolist(), strict=True):
         if not 0 <= cost < math.inf:
             raise file.error(line, f"the cost {quoted(text)} is not a finite number of at least 0")
         if true == predicted and cost:

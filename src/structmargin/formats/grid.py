@@ -1,7 +1,7 @@
 """A chunk of any tabular file, before its labels are told from its features."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -38,6 +38,13 @@ class Grid:
 
     def __len__(self) -> int:
         return len(self.place.lines)
+
+    def take(self, rows: Sequence[int]) -> "Grid":
+        columns = [[cells[row] for row in rows] for cells in self.columns]
+        lists = {at: [cells[row] for row in rows] for at, cells in self.lists.items()}
+        return replace(
+            self, columns=columns, lists=lists, place=replace(self.place, lines=self.place.lines[list(rows)])
+        )
 
 
 def batches(source: Source, rows: Iterable[tuple[int, T]]) -> Iterator[tuple[LinePlaces, list[T]]]:

@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Collection, Iterable
 
-from ..errors import InputWarning
+from ..errors import InputError, InputWarning
 from ..tables.table import lookalikes
-from .output import listed
+from .output import listed, quoted
 
 _FEWEST_JUDGED = 20  # examples
 
@@ -20,11 +20,10 @@ def warn_about_similar_labels(labels: Iterable[object]) -> None:
         warnings.warn(message, InputWarning, stacklevel=2)
 
 
-def warn_about_lone_labels(labels: Collection[object]) -> None:
-    """Warn where hardly any examples share a class, as when the label is a text, an identifier or a measurement."""
+def refuse_lone_labels(labels: Collection[object], column: str) -> None:
+    """Stop where hardly any examples share a class, as when the label is a text, an identifier or a measurement."""
     if len(labels) >= _FEWEST_JUDGED and (n_classes := len(set(labels))) > 0.8 * len(labels):
-        message = (
-            f"the {len(labels):,} examples have {n_classes:,} different labels, and each is a class. "
-            "If the label is in another column, name it with --label"
+        raise InputError(
+            f"the {len(labels):,} examples have {n_classes:,} different values in the column {quoted(column)}, "
+            "so it is hardly the label. Name the label's column, be it this one, with --label"
         )
-        warnings.warn(message, InputWarning, stacklevel=2)

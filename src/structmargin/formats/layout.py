@@ -1,19 +1,29 @@
 """Which columns of a table are labels and which are features: chosen in training, and found again later."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..errors import ModelFileError
-from ..tables.table import find_columns, name_key
+from ..tables.cells import Cells
+from ..tables.dates import DATES
+from ..tables.identifiers import Uniqueness
+from ..tables.numbers import NUMBERS, looks_numeric
+from ..tables.schema import Schema
+from ..tables.table import find_columns, name_key, objects
 from .grid import Grid
-from .numerals import looks_numeric
 from .output import listed, quoted
 
 LABEL_NAMES = ("label", "class")
+# The options that declare a column's kind, and what each declares.
+KIND_OPTIONS = {"numeric": "number", "date": "date", "categorical": "category", "text": "text"}
+_USUAL_TARGETS = ("target", "y", "outcome", "category", "type", "group", "grade", "rating", "quality", "labels")
+_COLUMN_OPTIONS = ("label", "ignore", "weight", "identifier", *KIND_OPTIONS)
 _NUMBERS = re.compile(r"(-?[0-9]{1,9})(?:-([0-9]{1,9}))?")
 Classes = Sequence[Collection[str]]  # the labels that a model knows, for each column that a label takes
+# A task's own choice of the label among some columns of a grid, where no option or name settles it; None for the last.
+PickLabel = Callable[[Grid, list[int]], int | None]
 
 
 class Choice(NamedTuple):
@@ -21,11 +31,17 @@ class Choice(NamedTuple):
 
     features: dict[str, int | None]
     labels: dict[str, int]
+    names: list[str]  # of all the grid's columns; those of training where it has no header
 
 
 @dataclass
 class Layout:
-    """The training table's columns, in the order of its file. `asked` is how the user named the labels."""
+    """The training table's columns, in the order of its file. `asked` is how the user named the labels.
+
+    Those `identifiers` that are also `features` look like identifiers so far, and later files may lack them. Whether
+    they are left out is settled when all training rows are known. `marks` is None for a model of format 1, which takes
+    the decimal marks from each file.
+    """
 
     columns: list[str]
     features: list[str]
@@ -34,43 +50,98 @@ class Layout:
     named: bool = True
     is_text: bool = False  # a single feature that is not a number
     depth: int = 0  # of the shallowest class, if training read folders of texts
+    weight: str = ""
+    identifiers: list[str] = field(default_factory=list)
+    kinds: dict[str, str] = field(default_factory=dict)  # as options declared them
+    verbatim: list[str] = field(default_factory=list)  # the columns that must not become floats
+    marks: dict[str, str] | None = None  # each column's decimal mark, where one is settled
+    decimal: str | None = None  # these two as options stated them
+    date_order: str | None = None
 
     def to_state(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value.copy() if isinstance(value, list | dict) else value for name, value in vars(self).items()}
 
     @classmethod
     def from_state(cls, state: Any) -> "Layout":
         try:
-            layout = cls(**state)
-            names = [*layout.columns, *layout.features, *layout.labels, *layout.asked]
-            is_sound = all(isinstance(name, str) for name in names) and isinstance(layout.depth, int)
-            is_sound &= all(isinstance(part, list) for part in (layout.columns, layout.features, layout.labels))
-            if is_sound and layout.features and {*layout.features, *layout.labels} <= set(layout.columns):
-                return layout
-        except TypeError:
+            if (layout := cls(**state))._is_sound():
+                return cls(**layout.to_state())
+        except (TypeError, AttributeError):
             pass
         raise ModelFileError("the model's record of its table's columns is damaged")
+
+    def _is_sound(self) -> bool:
+        lists = self.columns, self.features, self.labels, self.asked, self.identifiers, self.verbatim, [self.weight]
+        return (
+            all(isinstance(names, list) and all(isinstance(name, str) for name in names) for names in lists)
+            and isinstance(self.depth, int)
+            and bool(self.features)
+            and {*self.features, *self.labels} <= set(self.columns)
+            and set(self.kinds.values()) <= set(KIND_OPTIONS.values())
+            and {self.decimal, *(self.marks or {}).values()} <= {None, *NUMBERS.conventions}
+            and self.date_order in (None, *DATES.conventions)
+        )
+
+    @property
+    def _left_out(self) -> list[str]:
+        return [name for name in self.identifiers if name not in self.features]
+
+    def narrowed(self, schema: Schema) -> "Layout":
+        """For a model whose features were fitted: the columns that it uses, read as it settled."""
+        features = [name for name in self.features if schema.columns.get(name) not in ("identifier", "ignore")]
+        kinds = [schema.columns.get(name) for name in features]
+        marks = {name: mark for name, mark in schema.conventions.items() if mark in NUMBERS.conventions}
+        return replace(
+            self,
+            features=features,
+            is_text=self.is_text if features == self.features else len(features) == 1 and kinds != ["number"],
+            identifiers=[*self._left_out, *schema.named("identifier")],
+            verbatim=[name for name, kind in zip(features, kinds, strict=True) if kind != "number"],
+            marks=marks if schema.is_complete else None,
+        )
+
+    def schema(self, fitted: Schema | None) -> Schema:
+        """Each column's role, with the kinds that the features settled."""
+        roles = dict.fromkeys(self.columns, "ignore") | dict.fromkeys(self.labels, "label")
+        roles |= dict.fromkeys(self._left_out, "identifier") | ({self.weight: "weight"} if self.weight else {})
+        if fitted is None:
+            return Schema({name: role for name, role in roles.items() if name not in self.features})
+        return replace(fitted, columns=roles | fitted.columns)
 
     @classmethod
     def of_features(cls, features: Sequence[str] | int) -> "Layout":
         """For a model that knows only the names, or the number, of its features."""
         names = _numbered(features) if isinstance(features, int) else list(map(str, features))
         is_named = not isinstance(features, int) and names != [str(at) for at in range(len(names))]
-        return cls(names, names, named=is_named, is_text=len(names) == 1 and is_named)
+        return cls(names, names, named=is_named, is_text=len(names) == 1 and is_named, marks={})
 
     @classmethod
-    def choose(cls, grid: Grid, reading: Mapping[str, Any]) -> "Layout":
+    def choose(cls, grid: Grid, reading: Mapping[str, Any], pick_label: PickLabel | None = None) -> "Layout":
         """From the first chunk of training data."""
         names, asked = column_names(grid), choices(reading.get("label"))
-        ignored = {*_resolve(grid, choices(reading.get("ignore")), "--ignore"), *_unnamed(grid)}
-        labels = _resolve(grid, asked, "--label") or _default_label(grid, ignored)
-        features = [at for at in range(len(names)) if at not in ignored and at not in labels]
+        given = {option: resolve(grid, choices(reading.get(option)), f"--{option}") for option in _COLUMN_OPTIONS}
+        _require_one_role_each(grid, given)
+        kinds = {names[at]: kind for option, kind in KIND_OPTIONS.items() for at in given[option]}
+        unused = {*given["ignore"], *given["weight"], *_empty_and_unnamed(grid)}
+        labels = given["label"] or _default_label(grid, {*unused, *given["identifier"]}, pick_label)
+        features = sorted(set(range(len(names))) - {*unused, *labels, *given["identifier"]})
         if not features:
             cause = f"no column is left for features beside the label {listed(names[at] for at in labels)}"
             raise grid.source.error(None, f"{cause}. If the file was misread, see --format and --delimiter")
+        if _has_index(grid) and features[0] == 0 and len(features) > 1 and names[0] not in kinds:
+            grid.source.warn(None, "the first column has no name and no repeats, so it is left out as an index")
+            given["identifier"].append(features.pop(0))
         is_text = len(features) == 1 and not _is_numeric(grid.columns[features[0]])
-        is_named = grid.names is not None
-        return cls(names, [names[at] for at in features], [names[at] for at in labels], asked, is_named, is_text)
+        layout = cls(
+            names, [names[at] for at in features], [names[at] for at in labels], asked, bool(grid.names), is_text
+        )
+        layout.weight, layout.kinds = "".join(names[at] for at in given["weight"]), kinds
+        likely = [at for at in features if names[at] not in kinds and _names_rows(names[at], grid.columns[at])]
+        layout.identifiers = [names[at] for at in sorted([*given["identifier"], *likely])]
+        layout.verbatim = [name for name, kind in kinds.items() if kind != "number"]
+        layout.decimal, layout.date_order = reading.get("decimal"), reading.get("date_order")
+        layout.marks = dict.fromkeys(names, layout.decimal) if layout.decimal else {}
+        return layout
 
     def find(self, grid: Grid, reading: Mapping[str, Any], need_labels: bool, classes: Classes = ()) -> Choice:
         """By name where both the training data and this file have names, else by position.
@@ -78,14 +149,16 @@ class Layout:
         A model that does not know its label's column finds it by its `classes`.
         """
         asked = choices(reading.get("label"))
-        given = _resolve(grid, asked, "--label") if asked and asked != self.asked and need_labels else []
+        given = resolve(grid, asked, "--label") if asked and asked != self.asked and need_labels else []
         names = column_names(grid)
         places = find_columns(self.features, names)
         if grid.names is None or (not self.named and None in places):
             names = self._by_position(grid, given)
             places = find_columns(self.features, names)
-        absent = [name for name, at in zip(self.features, places, strict=True) if at is None]
-        if absent and (not grid.is_ragged or len(absent) == len(places)):
+        found = dict(zip(self.features, places, strict=True))
+        needed = [name for name in self.features if name not in self.identifiers] or self.features
+        absent = [name for name in needed if found[name] is None]
+        if absent and (not grid.is_ragged or len(absent) == len(needed)):
             cause = (
                 f"the model needs the column{'s' * (len(absent) > 1)} {listed(absent)}, but there are {listed(names)}"
             )
@@ -96,7 +169,7 @@ class Layout:
             raise grid.source.error(
                 int(grid.place.lines[0]), f"the label{wanted} is missing; name its column with --label"
             )
-        return Choice(dict(zip(self.features, places, strict=True)), {names[at]: at for at in labels})
+        return Choice(found, {names[at]: at for at in labels}, names)
 
     def grow(self, grid: Grid, reading: Mapping[str, Any]) -> None:
         """Take in the columns that a later chunk of training data brings."""
@@ -120,9 +193,10 @@ class Layout:
     def _by_position(self, grid: Grid, labels: list[int]) -> list[str]:
         width, known = len(grid.columns), set(self.labels)
         if not labels and not self.labels and width == len(self.columns) + 1:
-            labels = _default_label(grid, set())
+            labels = _default_label(grid, set(), None)
         unlabelled = [name for name in self.columns if name not in known]
-        for order in (unlabelled, self.features) if labels else (self.columns, unlabelled, self.features):
+        orders = [unlabelled, [name for name in unlabelled if name != self.weight], self.features]
+        for order in orders if labels else [self.columns, *orders]:
             if len(order) + len(labels) == width:
                 names, rest = column_names(grid), iter(order)
                 return [f"{names[at]} (label)" if at in labels else next(rest) for at in range(width)]
@@ -149,24 +223,37 @@ def column_names(grid: Grid) -> list[str]:
     return [name or number + "?" * (number in taken) for name, number in zip(grid.names, numbered, strict=True)]
 
 
-def _unnamed(grid: Grid) -> list[int]:
-    """Columns with no name in the header that are empty, or that come first and number the rows."""
-    unnamed = [at for at, name in enumerate(grid.names or []) if not name]
-    found = [at for at in unnamed if not "".join(grid.columns[at]).strip()]
-    if unnamed[:1] == [0] and found[:1] != [0] and len(set(grid.columns[0])) == len(grid):
-        grid.source.warn(None, "the first column has no name and no repeats, so it is left out as an index")
-        found.append(0)
-    return found
+def _empty_and_unnamed(grid: Grid) -> list[int]:
+    return [at for at, name in enumerate(grid.names or []) if not name and not "".join(grid.columns[at]).strip()]
 
 
-def _resolve(grid: Grid, wanted: list[str], option: str) -> list[int]:
+def _has_index(grid: Grid) -> bool:
+    """Whether the first column has no name and no repeats, as data frames write their index."""
+    return grid.names is not None and not grid.names[0] and len(set(grid.columns[0])) == len(grid)
+
+
+def _names_rows(name: str, cells: Sequence[str]) -> bool:
+    return Uniqueness.of(Cells(name, objects(cells[:100]))).is_identifier(name)
+
+
+def _require_one_role_each(grid: Grid, given: Mapping[str, list[int]]) -> None:
+    if len(given["weight"]) > 1:
+        raise grid.source.error(None, "--weight takes one column")
+    options: dict[int, str] = {}
+    for option, at in [(each, at) for each, places in given.items() for at in places]:
+        if options.setdefault(at, option) != option and {options[at], option} != {"label", "categorical"}:
+            cause = f"the column {quoted(column_names(grid)[at])} is given to both --{options[at]} and --{option}"
+            raise grid.source.error(None, cause)
+
+
+def resolve(grid: Grid, wanted: list[str], option: str) -> list[int]:
     """Columns by name, by number from 1 or from the end, by a range of numbers, or by a list of these."""
     names, found = column_names(grid), list[int]()
     for item in wanted:
         if (at := find_columns([item], names)[0]) is not None:
             found.append(at)
         elif "," in item:
-            found += _resolve(grid, [part.strip() for part in item.split(",")], option)
+            found += resolve(grid, [part.strip() for part in item.split(",")], option)
         elif match := _NUMBERS.fullmatch(item):
             first, last = int(match[1]), int(match[2] or match[1])
             first, last = (first + len(names) + 1, last + len(names) + 1) if last < 0 else (first, last)
@@ -198,21 +285,29 @@ def _are_known(cells: Sequence[str], known: Collection[str]) -> bool:
     return 2 * sum(label in known for label in filled) > len(filled)
 
 
-def _default_label(grid: Grid, ignored: set[int]) -> list[int]:
+def _default_label(grid: Grid, ignored: set[int], pick_label: PickLabel | None) -> list[int]:
     if grid.label is not None:
         return [grid.label]
     usable = [at for at in range(len(grid.columns)) if at not in ignored]
     keys = [name_key(name) for name in column_names(grid)]
     if called := [at for name in LABEL_NAMES for at in usable if keys[at] == name]:
         return called[:1]
-    if (
-        len(usable) > 2
-        and not _is_numeric(grid.columns[usable[0]])
-        and all(_is_numeric(grid.columns[at]) for at in usable[1:])
-    ):
-        advice = f"If the label is the first, use --label {usable[0] + 1}"
-        grid.source.warn(None, f"the last column is taken as the label, though only the first holds names. {advice}")
-    return usable[-1:]
+    names = column_names(grid)
+    usable = [at for at in usable if name_key(names[at]) != "id"] or usable
+    picked = pick_label(grid, usable) if pick_label and usable else None
+    return usable[-1:] if picked is None else [picked]
+
+
+def doubt_the_last_column(grid: Grid, usable: list[int]) -> None:
+    """Stop where the first column looks more like the label: it alone holds names, and they repeat."""
+    if len(usable) < 3 or name_key(column_names(grid)[usable[-1]]) in _USUAL_TARGETS:
+        return
+    first, last = grid.columns[usable[0]], grid.columns[usable[-1]]
+    if _is_numeric(first) or not all(_is_numeric(grid.columns[at]) for at in usable[1:]):
+        return
+    if len(set(first)) <= len(grid) / 2 and len(set(last)) > 2:
+        options = f"--label {usable[0] + 1} or --label {usable[-1] + 1}"
+        raise grid.source.error(None, f"only the first column holds names, so it may be the label. Say {options}")
 
 
 def _is_numeric(cells: Sequence[str]) -> bool:

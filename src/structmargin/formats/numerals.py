@@ -1,153 +1,79 @@
-"""Numbers as people write them: decimal commas, separators of thousands, signs for money and per cent."""
+"""A file's columns of numbers become floats as they are read, which takes a fraction of the memory of their text."""
 
-import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from itertools import compress
+from collections.abc import Mapping, MutableMapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import InputError
-from ..tables.table import MISSING, is_number, is_short, number_text, objects
-from .output import quoted
+from ..tables.notation import NO_VALUE, Parsed, only
+from ..tables.numbers import NUMBERS, first_ambiguous, read_numbers
+from ..tables.numbers import looks_numeric as looks_numeric
+from ..tables.table import EXACT_BELOW
+from ..tables.table import unambiguous as unambiguous
 
-_GAP = " \u00a0\u202f\u2009'’"
-_WRITTEN = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+−]?)(?:[$€£¥]\s?(?P<inner>[-−]?))?"
-    rf"(?P<digits>[1-9][0-9]{{0,2}}(?P<group>[.,{_GAP}])[0-9]{{3}}(?:(?P=group)[0-9]{{3}})*(?:(?!(?P=group))[.,][0-9]+)?"
-    r"|[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?P<power>[eE][-+]?[0-9]+)?(?:\s?(?P<unit>[%$€£¥]))?(?(open)\))"
-)
-_TWO_WAYS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
-_MILLIONS = re.compile(r"\.[0-9]{3}\.")
-_FRACTION = re.compile(r"\.(?![0-9]{3}(?![0-9]))[0-9]")
-_ADVICE = "Say which mark is the decimal one, with --decimal . or --decimal ,"
+_PADDED_CODE = re.compile(r"0[0-9]+")
+_SAMPLE = 200
+Columns = Mapping[str, Sequence[str]]
 
 
-def unambiguous(number: float) -> str:
-    """A number as text that reads back the same whatever the decimal mark is: 1.234 gets a final 0."""
-    text = number_text(number)
-    return text + "0" if _TWO_WAYS.fullmatch(text.removeprefix("-")) else text
-
-
-def looks_numeric(cell: str) -> bool:
-    return is_number(cell := cell.strip()) or _WRITTEN.fullmatch(cell) is not None
-
-
+@dataclass(frozen=True)
 class Numerals:
-    """Reads the columns of one file. `1,234` can be read in two ways: the file's other numbers say which is meant.
+    """How one file writes numbers. `decimal` is the mark that an option or the format states for it."""
 
-    Where those use both marks, each column goes by its own numbers.
-    """
+    decimal: str | None = None
+    has_semicolons: bool = False
 
-    def __init__(self, decimal: str | None = None, has_semicolons: bool = False, advice: str = _ADVICE) -> None:
-        if decimal not in (None, ".", ","):
-            raise InputError(f"the decimal mark is '.' or ',', not {decimal!r}")
-        self._has_semicolons, self._advice = has_semicolons, advice
-        self._marks = {decimal} if decimal else set()
-        self._own_marks: dict[int, set[str]] = defaultdict(set)
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, *NUMBERS.conventions):
+            raise InputError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
 
-    def read(self, columns: Sequence[Sequence[str]], place: Callable[[int], str]) -> list[np.ndarray]:
-        """Each column as floats where all its cells are finite numbers or missing, else as tidied strings."""
-        joined = [" ".join(cells) for cells in columns]
-        if len(self._marks) != 1 and any(map(self._may_differ, joined)):
-            self._settle(columns, joined, place)
-        read = list(map(self._column, columns, joined, map(self._mark, range(len(columns)))))
-        if not self._marks:  # plain fractions here settle a `1,234` in a later chunk
-            pairs = zip(read, joined, strict=True)
-            self._marks = {"." for column, text in pairs if column.dtype != object and _FRACTION.search(text)}
-        return read
+    def floats(self, columns: Columns, marks: MutableMapping[str, str], learn: bool) -> dict[str, np.ndarray]:
+        """The columns whose cells are all numbers with a sure reading, or missing.
 
-    def _may_differ(self, text: str) -> bool:
-        """Whether a point might be something other than the decimal mark."""
-        return "," in text or ("." in text and (self._has_semicolons or _MILLIONS.search(text) is not None))
+        `marks` has the decimal marks that are settled. With `learn`, it gains those that these cells show.
+        """
+        parsed = {
+            name: read_numbers(cells, self.decimal or marks.get(name, ""))
+            for name, cells in columns.items()
+            if all(cell.strip() in NO_VALUE or looks_numeric(cell) for cell in cells[:3])
+        }
+        parsed = {name: numbers for name, numbers in parsed.items() if not len(numbers.others)}
+        if self.decimal and learn:
+            marks.update({name: self.decimal for name in parsed if name not in marks})
+        elif not self.decimal:
+            NUMBERS.refuse_other_dialect((n, columns[n], each.shown, marks.get(n, "")) for n, each in parsed.items())
+            self._settle(columns, parsed, marks, learn)
+        return {name: numbers.values for name, numbers in parsed.items() if _is_faithful(columns[name], numbers.values)}
 
-    def _mark(self, column: int) -> str:
-        """A column's decimal mark, or "" if that is not known."""
-        marks = self._own_marks[column] if len(self._marks) > 1 else self._marks
-        return min(marks) if len(marks) == 1 else ""
-
-    def _settle(self, columns: Sequence[Sequence[str]], joined: list[str], place: Callable[[int], str]) -> None:
-        two_ways = []
-        for at, cells in enumerate(columns):
-            if "," not in joined[at] and "." not in joined[at]:
+    def _settle(
+        self, columns: Columns, parsed: dict[str, Parsed], marks: MutableMapping[str, str], learn: bool
+    ) -> None:
+        """Read each column that has no mark yet by the one that can be told, or else drop it from `parsed`."""
+        shown_by_file = set(marks.values()).union(*(numbers.shown for numbers in parsed.values()))
+        for name in [name for name in parsed if name not in marks]:
+            cells, shown = columns[name], parsed[name].shown
+            if learn and only(shown):
+                marks[name] = only(shown)
+                if marks[name] == "." and "," not in "".join(cells):
+                    continue
+            if (row := first_ambiguous(cells)) is None:
                 continue
-            matches = {cell: _WRITTEN.fullmatch(cell.strip()) for cell in dict.fromkeys(cells)}
-            numbers = {cell: match for cell, match in matches.items() if match}
-            if 2 * len(numbers) < len(matches.keys() - MISSING):
+            if learn and (mark := only(shown or shown_by_file)):
+                marks[name] = mark
+            elif self.has_semicolons and "," in cells[row] and "." not in shown_by_file:
+                mark = ","
+                marks.update({name: mark} if learn else {})
+            elif self.has_semicolons and not shown_by_file and (not learn or any(map(str.isdigit, cells))):
+                raise NUMBERS.doubt(row, name, cells[row])
+            else:
+                del parsed[name]
                 continue
-            has_whole = any(match["digits"].isdigit() for match in numbers.values())
-            for cell, match in numbers.items():
-                if _is_two_ways(match):
-                    two_ways.append((at, cell, has_whole))
-                else:
-                    self._own_marks[at].update(_decimal_mark(match["digits"]))
-            self._marks |= self._own_marks[at]
-        for at, cell, has_whole in two_ways:
-            if not self._mark(at) and (self._marks or self._is_doubtful(cell, has_whole)):
-                cause = f"{quoted(cell.strip())} may have a decimal mark or a separator of thousands"
-                raise InputError(f"{place(columns[at].index(cell))}: {cause}. {self._advice}")
-
-    def _is_doubtful(self, cell: str, has_whole: bool) -> bool:
-        if self._has_semicolons:
-            return "." in cell and has_whole
-        return "," in cell
-
-    def _column(self, cells: Sequence[str], joined: str, mark: str) -> np.ndarray:
-        if (numbers := _plain(cells, joined, mark)) is not None:
-            return numbers
-        is_present = [cell not in MISSING for cell in cells]
-        if not all(is_present):
-            present = list(compress(cells, is_present))
-            if (numbers := _plain(present, " ".join(present), mark)) is not None:
-                column = np.full(len(cells), np.nan)
-                column[is_present] = numbers
-                return column
-        tidy = {cell: _tidy(cell.strip(), mark) for cell in dict.fromkeys(cells)}
-        if all(
-            not text or (is_number(text) and is_short(text) and math.isfinite(float(text))) for text in tidy.values()
-        ):
-            values = {cell: float(text or "nan") for cell, text in tidy.items()}
-            return np.fromiter(map(values.__getitem__, cells), np.float64, len(cells))
-        return objects(list(map(tidy.__getitem__, cells)))
+            parsed[name] = read_numbers(cells, mark)
 
 
-def _plain(cells: Sequence[str], joined: str, decimal: str) -> np.ndarray | None:
-    """The fast way, for numbers with nothing unusual about them."""
-    # Python's float also takes "1_0", "nan", "inf" and the digits of other scripts.
-    if not joined.isascii() or any(sign in joined for sign in ("_nN." if decimal == "," else "_nN")):
-        return None
-    try:
-        plain = (cell.replace(",", ".") for cell in cells) if decimal == "," else cells
-        numbers = np.fromiter(map(float, plain), np.float64, len(cells))
-    except ValueError:
-        return None
-    return numbers if np.abs(numbers).max(initial=0) < 1e15 else None
-
-
-def _tidy(cell: str, decimal: str) -> str:
-    if cell in MISSING:
-        return ""
-    if (match := _WRITTEN.fullmatch(cell)) is None or cell.isdigit():
-        return cell
-    digits = match["digits"]
-    if _is_two_ways(match):
-        mark = digits[-4] if decimal in ("", digits[-4]) else ""
-    else:
-        mark = _decimal_mark(digits) if any(sign in digits for sign in ".,") else ""
-    whole, fraction = digits.rsplit(mark, 1) if mark and mark in digits else (digits, "")
-    number = float(f"0{re.sub('[^0-9]', '', whole)}.{fraction}{match['power'] or ''}")
-    is_negative = match["open"] or match["inner"] or match["sign"] in ("-", "−")
-    return number_text((-number if is_negative else number) / (100 if match["unit"] == "%" else 1))
-
-
-def _is_two_ways(match: re.Match[str]) -> bool:
-    return not match["power"] and _TWO_WAYS.fullmatch(match["digits"]) is not None
-
-
-def _decimal_mark(digits: str) -> str:
-    """The decimal mark that a number has or implies, or ""."""
-    marks = [sign for sign in digits if sign in ".,"]
-    if len(marks) > 1 and marks[-1] == marks[0]:
-        return "," if marks[0] == "." else "."
-    return marks[-1] if marks else ""
+def _is_faithful(cells: Sequence[str], values: np.ndarray) -> bool:
+    """Whether floats keep all that tells the cells apart, which they do not for codes such as `007`."""
+    is_held = not (np.abs(values) >= EXACT_BELOW).any()
+    return is_held and not any(map(_PADDED_CODE.fullmatch, [cell for cell in cells[:_SAMPLE] if cell[:1] == "0"]))

@@ -1,16 +1,21 @@
 """Examples with one label each, from any format that holds them."""
 
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import ExampleError, InputError
 from ..scoring.rows import SparseRows
+from ..tables.cells import Cells
+from ..tables.encoders import read_values
+from ..tables.identifiers import is_identifier_name
+from ..tables.numbers import NUMBERS
 from ..tables.rows import stack_rows, take_rows
-from ..tables.table import Table, objects
+from ..tables.schema import Schema
+from ..tables.table import Table, find_columns, objects
 from .arff import arff_grids
 from .arrow import arrow_grids, is_arrow
 from .delimited import best_fit
@@ -19,7 +24,7 @@ from .fasttext import fasttext_grids
 from .grid import Grid, batches
 from .header import delimited_grids, names_column
 from .json_table import json_grids
-from .layout import Choice, Classes, Layout
+from .layout import Choice, Classes, Layout, PickLabel
 from .non_examples import examples_only
 from .output import quoted
 from .places import FilePlaces, LinePlaces
@@ -27,6 +32,7 @@ from .sentences import nonempty
 from .source import Inputs, Source, sources
 from .svmlight import labelled_rows, read_svmlight
 from .texts import folder_labels, read_texts
+from .totals import Totals
 
 FORMATS = (
     "svmlight",
@@ -56,6 +62,9 @@ class Records:
     label_names: tuple[str, ...] = ()
     taxonomy: list[str] | None = None
     cells: tuple[Grid, dict[str, int | None]] | None = None  # a table as it was typed, and where its features are
+    names: Sequence[str] = ()  # of the columns in `cells`
+    identifiers: Sequence[str] = ()  # those of `names` that name the rows
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.X)
@@ -67,18 +76,22 @@ def read_records(
     purpose: str = "train",
     features: Sequence[str] | int | None = None,
     classes: Classes = (),
+    schema: Schema | None = None,
+    pick_label: PickLabel | None = None,
 ) -> Iterator[Records]:
     """Read for "train" or "evaluate", which need every label, or for "predict", which needs none.
 
-    `reading` may hold the options `format`, `encoding`, `label`, `ignore`, `delimiter`, `header`, `decimal`, `sheet`
-    and `zero_based`. Training adds what later reads must know. `features` stands in for that where a model was not
-    trained from a file: the names of its columns, or their number; and `classes` tells its label's column.
+    `reading` holds the reading options that were given. Training adds what later reads must know. `features` stands
+    in for that where a model was not trained from a file: the names of its columns, or their number; and `classes`
+    tells its label's column. `schema` is what the model's features settled.
     """
     files = sources(inputs, reading.get("encoding"))
     layout = Layout.from_state(reading["layout"]) if "layout" in reading else None
     if layout is None and features is not None and (features if isinstance(features, int) else len(features)):
         layout = Layout.of_features(features)
-    reader = _Reader(reading, purpose, layout, classes)
+    if layout is not None and schema is not None:
+        layout = layout.narrowed(schema)
+    reader = _Reader(reading, purpose, layout, classes, pick_label)
     for records in reader.texts(files) if reader.are_texts(files) else reader.each(files):
         if purpose != "predict":
             _require_labels(records)
@@ -106,6 +119,7 @@ class _Reader:
     purpose: str
     layout: Layout | None
     classes: Classes
+    pick_label: PickLabel | None
 
     def are_texts(self, files: list[Source]) -> bool:
         """Whether each file is one example, rather than a file of examples."""
@@ -136,7 +150,7 @@ class _Reader:
                 raise files[labels.index("")].error(None, cause)
         if self.layout is None:
             depth = 1 + min(label.count("/") for label in labels)
-            self._remember(Layout(["text"], ["text"], named=False, is_text=True, depth=depth))
+            self._remember(Layout(["text"], ["text"], named=False, is_text=True, depth=depth, marks={}))
         for span, texts in read_texts(files):
             place = FilePlaces([file.name for file in files[span]])
             found = None if self.purpose == "predict" else objects(labels[span])[:, None]
@@ -166,7 +180,7 @@ class _Reader:
             grids = arff_grids(file)
         if self.purpose != "predict":
             grids = examples_only(grids, self.reading, self.purpose == "train")
-        return (self._records(grid, format) for grid in grids)
+        return self._each_grid(grids, format)
 
     def _svmlight(self, file: Source) -> Iterator[Records]:
         chunks = read_svmlight(file, self.reading.get("zero_based"))
@@ -182,16 +196,48 @@ class _Reader:
             raise file.error(None, f"this is plain text, but the model needs a table of {len(names)} columns")
         return Table(names, [objects(texts)], {names[0]: "text"}, named=self.layout is not None and self.layout.named)
 
-    def _records(self, grid: Grid, format: str) -> Records:
-        if (layout := self.layout) is None:
-            layout = self._remember(Layout.choose(grid, self.reading))
-        elif self.purpose == "train":
-            layout.grow(grid, self.reading)
+    def _each_grid(self, grids: Iterable[Grid], format: str) -> Iterator[Records]:
+        totals, file_marks = Totals(), dict[str, str]()
+        for grid in (piece for whole in grids for piece in totals.pieces(whole)):
+            layout = self._layout_for(grid)
+            choice = layout.find(grid, self.reading, self.purpose != "predict", self.classes)
+            try:
+                table = self._table(grid, choice, layout, file_marks if layout.marks is None else layout.marks)
+                weights = _weights(grid, choice, layout) if layout.weight and self.purpose == "train" else None
+            except ExampleError as error:
+                raise InputError(f"{grid.place(error.example)}: {error.cause}") from None
             self._remember(layout)
-        choice = layout.find(grid, self.reading, self.purpose != "predict", self.classes)
-        labels = _labels(grid, choice) if choice.labels else None
-        cells = (grid, choice.features)
-        return Records(_table(grid, choice), labels, grid.place, format, tuple(choice.labels), grid.taxonomy, cells)
+            columns = zip(choice.features.values(), table.columns, strict=True)
+            totals.add(len(grid), {at: cells for at, cells in columns if at is not None and cells.dtype != object})
+            labels = _labels(grid, choice) if choice.labels else None
+            records = Records(table, labels, grid.place, format, tuple(choice.labels), grid.taxonomy, weights=weights)
+            records.cells, records.names = (grid, choice.features), choice.names
+            records.identifiers = _identifiers(choice, layout) if self.purpose == "predict" else ()
+            yield records
+
+    def _layout_for(self, grid: Grid) -> Layout:
+        if self.layout is None:
+            layout = Layout.choose(grid, self.reading, self.pick_label)
+            for option in ("decimal", "date_order"):  # from now on the schema's, which a later file may contradict
+                self.reading.pop(option, None)
+            return layout
+        if self.purpose == "train":
+            self.layout.grow(grid, self.reading)
+        return self.layout
+
+    def _table(self, grid: Grid, choice: Choice, layout: Layout, marks: dict[str, str]) -> Table:
+        """Numbers become floats. All other cells stay as they were typed, for the features to read."""
+        cells = {name: [""] * len(grid) if at is None else grid.columns[at] for name, at in choice.features.items()}
+        kinds = {name: grid.kinds[at] for name, at in choice.features.items() if at in grid.kinds} | layout.kinds
+        verbatim = {*layout.verbatim, *(name for name, kind in kinds.items() if kind != "number")}
+        numeric = {name: column for name, column in cells.items() if name not in verbatim}
+        floats = grid.numerals.floats(numeric, marks, learn=self.purpose == "train" or layout.marks is None)
+        if self.purpose == "train":
+            layout.verbatim += [name for name in numeric if name not in floats]
+        columns = [floats[name] if name in floats else _shared(column) for name, column in cells.items()]
+        stated = dict.fromkeys(numeric, grid.numerals.decimal) if grid.numerals.decimal else {}
+        order = self.reading.get("date_order") or (layout.date_order if self.purpose == "train" else None)
+        return Table(list(cells), columns, kinds, marks=stated | marks, date_order=order or "")
 
     def _remember(self, layout: Layout) -> Layout:
         self.layout = layout
@@ -200,10 +246,27 @@ class _Reader:
         return layout
 
 
-def _table(grid: Grid, choice: Choice) -> Table:
-    cells = [[""] * len(grid) if at is None else grid.columns[at] for at in choice.features.values()]
-    kinds = {name: grid.kinds[at] for name, at in choice.features.items() if at in grid.kinds}
-    return Table(list(choice.features), grid.numerals.read(cells, grid.place), kinds)
+def _shared(cells: Sequence[str]) -> np.ndarray:
+    """The cells with one object for equal ones, which is what makes a column of categories small."""
+    distinct: dict[str, str] = {}
+    return objects(list(map(distinct.setdefault, cells, cells)))
+
+
+def _weights(grid: Grid, choice: Choice, layout: Layout) -> np.ndarray:
+    if (at := find_columns([layout.weight], choice.names)[0]) is None:
+        raise ExampleError(0, f"the column {quoted(layout.weight)} of --weight is missing")
+    name, marks = layout.weight, layout.marks if layout.marks is not None else {}
+    floats = grid.numerals.floats({name: grid.columns[at]}, marks, learn=True)
+    weights = read_values(Cells(name, floats.get(name, objects(grid.columns[at]))), NUMBERS, marks.get(name, ""))
+    for row in np.flatnonzero(~(weights >= 0))[:1]:
+        raise ExampleError(row, f"the weight {quoted(grid.columns[at][row])} is not a number of at least 0")
+    return weights
+
+
+def _identifiers(choice: Choice, layout: Layout) -> list[str]:
+    """The model's identifiers, and any other column that is called like one and is neither feature nor label."""
+    own, used = find_columns(layout.identifiers, choice.names), {*choice.features.values(), *choice.labels.values()}
+    return [name for at, name in enumerate(choice.names) if at in own or (is_identifier_name(name) and at not in used)]
 
 
 def _labels(grid: Grid, choice: Choice) -> np.ndarray:

@@ -4,7 +4,7 @@ A step changes the state in place. It sees plain values only: `task`, `params`, 
 Checkpoints are the same in every format.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 State = dict[str, Any]
@@ -25,9 +25,27 @@ def _move_the_taggers_format(state: State) -> None:
         state["reading"]["tokens"]["is_format_given"] = state["reading"].pop("format", None) is not None
 
 
+def _keep_the_tables_features(state: State) -> None:
+    """Format 1 had no identifiers, dates or symbols, stored no decimal mark, and gave each number one spelling."""
+    parameters = [stored for kind, stored in state["params"]["objects"].values() if kind == "TableFeatures"]
+    for features in _fitted_table_features([state["fitted"], *parameters]):
+        features["identifiers"] = []
+        for _, kind, stored in features["encoders"]:
+            stored.insert(*((4, None) if kind == "number" else (1, "canonical")))
+
+
+def _fitted_table_features(parts: Iterable[object]) -> Iterator[State]:
+    for part in parts:
+        if isinstance(part, dict) and part.keys() == {"params", "columns", "named", "encoders"}:
+            yield part
+        elif isinstance(part, dict):
+            yield from _fitted_table_features(part.values())
+
+
 # For each format, the steps that lead from it to the next.
 _STEPS: dict[int, list[Callable[[State], None]]] = {
     1: [
+        _keep_the_tables_features,
         _move_the_taggers_format,
     ],
 }

@@ -1,6 +1,7 @@
 """How each kind of column becomes features."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,31 +13,43 @@ from ..errors import ExampleError, InputError
 from ..ragged import bounds_of
 from ..scoring.rows import SparseRows
 from ..storage.checks import floats, require
+from .cells import SPELLINGS, Cells
+from .dates import DATES
+from .notation import NO_VALUE, Notation
+from .numbers import NUMBERS, parse_number
 from .rows import take_rows
-from .survey import Cells, ColumnSurvey
+from .survey import NOTATIONS, ColumnSurvey
+from .table import canonical, is_short, number_text
 from .terms import inverse_frequencies
 
-KINDS = ("number", "category", "text")
+KINDS = ("number", "date", "category", "text")
 _FAIR_NUMBER = 10
+_YEAR = 365 * 86400.0  # the unit of a column that holds one date throughout
 
 
 @dataclass
 class Number:
-    """(value − centre) / spread. A missing cell counts as the mean, and sets a flag if training had such cells."""
+    """(value − centre) / spread. A missing cell counts as the mean, and sets a flag if training had such cells.
+
+    `convention` is the decimal mark: "" if the training data showed none, and None in a model that did not store it.
+    """
 
     mean: float
     centre: float
     spread: float
     has_flag: bool
+    convention: str | None
     kind = "number"
 
     def names(self, column: str) -> list[str]:
         return [column, f"{column} is missing"] if self.has_flag else [column]
 
+    def notation(self, cells: Cells) -> Notation:
+        """Models of format 1 have a data frame's dates as numbers."""
+        return DATES if self.kind == "date" or (self.convention is None and cells.kind == "date") else NUMBERS
+
     def encode(self, cells: Cells) -> np.ndarray:
-        if fault := cells.fault():
-            raise fault
-        numbers = cells.parsed[0]
+        numbers = read_values(cells, self.notation(cells), self.convention or "")
         is_missing = np.isnan(numbers)
         with np.errstate(over="ignore"):
             values = (np.where(is_missing, self.mean, numbers) - self.centre) / self.spread
@@ -44,13 +57,36 @@ class Number:
             raise ExampleError(row, f"column {cells.name!r} holds {numbers[row]}, which is too large to scale")
         return np.column_stack([values, is_missing]) if self.has_flag else values[:, None]
 
+    def has_gaps(self, cells: Cells) -> bool:
+        return bool(np.isnan(cells.parsed(self.notation(cells), self.convention or "").values).any())
+
     def to_state(self) -> list[Any]:
-        return [self.mean, self.centre, self.spread, self.has_flag]
+        return [self.mean, self.centre, self.spread, self.has_flag, self.convention]
+
+
+class Date(Number):
+    """Seconds since 1970, as a number. `convention` is the order of day and month."""
+
+    kind = "date"
+
+
+def read_values(cells: Cells, notation: Notation, convention: str) -> np.ndarray:
+    """A column's numbers or dates. Without a convention, a cell with two readings must have a usual one."""
+    if fault := cells.fault(notation, convention):
+        raise fault
+    values, _, shown = cells.parsed(notation, convention)
+    if not convention and notation.first_ambiguous(cells.written) is not None:
+        for row, cell in enumerate(cells.written):
+            usual = notation.usual(cell)
+            if (not usual or shown - {usual}) and notation.first_ambiguous([cell]) is not None:
+                raise notation.doubt(row, cells.name, cell)
+    return values
 
 
 @dataclass
 class _Vocabulary:
     values: list[str]
+    spelling: str  # one of `SPELLINGS`
 
     @cached_property
     def index(self) -> Mapping[str, int]:
@@ -59,7 +95,10 @@ class _Vocabulary:
 
 @dataclass
 class Category(_Vocabulary):
-    """A feature for each value seen in training, the missing value included. Other values set none."""
+    """A feature for each value seen in training, the missing value included.
+
+    Any other value counts as the one known value that it is another spelling of, and otherwise sets no feature.
+    """
 
     kind = "category"
 
@@ -72,16 +111,37 @@ class Category(_Vocabulary):
         return SparseRows(bounds_of(known), features[known], np.ones(known.sum()), len(self.values))
 
     def is_strange(self, cells: Cells) -> bool:
-        """Whether most of a fair number of cells are new, as when dates or codes are written in another way."""
+        """Whether most of a fair number of cells are new, as when codes are written in another way."""
         is_new = self._features(cells) < 0
         return len(is_new) >= _FAIR_NUMBER and is_new.mean() > 0.5
 
     def _features(self, cells: Cells) -> np.ndarray:
-        values, codes = cells.distinct
-        return np.array([self.index.get(value, -1) for value in values], np.int64)[codes]
+        values, codes = cells.distinct(self.spelling)
+        return np.array([self.index[v] if v in self.index else self._alike(v) for v in values], np.int64)[codes]
+
+    def _alike(self, value: str) -> int:
+        if self.spelling == "canonical":  # such a model knows `$3` as 3, and no other letter case
+            return self.index.get(number_text(number[0]), -1) if (number := parse_number(value)) else -1
+        return -1 if value in NO_VALUE and self.spelling == "declared" else self._loose_index.get(_loose(value), -1)
+
+    @cached_property
+    def _loose_index(self) -> Mapping[str, int]:
+        found: dict[str, int] = {}
+        for at, key in enumerate(map(_loose, self.values)):
+            found[key] = -1 if key in found else at
+        return found
 
     def to_state(self) -> list[Any]:
-        return [self.values]
+        return [self.values, self.spelling]
+
+
+def _loose(value: str) -> str:
+    """A value apart from letter case, runs of spaces and the spelling of a number."""
+    if value in NO_VALUE:
+        return ""
+    if len(value) < 40 and is_short(value) and (number := parse_number(value)):
+        return number_text(number[0])
+    return " ".join(canonical(value).casefold().split())
 
 
 @dataclass
@@ -95,45 +155,65 @@ class Text(_Vocabulary):
         return [f"{column}:{term}" for term in self.values]
 
     def encode(self, cells: Cells) -> SparseRows:
-        return take_rows(cells.term_counts.tfidf(self.index, self.idf), cells.distinct[1])
+        return take_rows(cells.term_counts(self.spelling).tfidf(self.index, self.idf), cells.distinct(self.spelling)[1])
 
     def to_state(self) -> list[Any]:
-        return [self.values, self.idf]
+        return [self.values, self.spelling, self.idf]
 
 
 Encoder = Number | Category | Text
 
 
-def fit_encoder(survey: ColumnSurvey, n_rows: int, scale: bool, min_count: int) -> Encoder:
-    kind, n_missing = survey.decide(), n_rows - survey.n_present
-    if kind == "number":
-        if survey.fault:
-            raise survey.fault
-        mean, spread = survey.moments.mean, math.sqrt(survey.moments.squares / max(survey.moments.n, 1))
-        if not math.isfinite(mean + spread):
-            raise InputError(f"column {survey.name!r} holds numbers too large to work with")
-        return Number(mean, mean, spread or 1.0, n_missing > 0) if scale else Number(mean, 0.0, 1.0, n_missing > 0)
+def fit_measured(survey: ColumnSurvey, kind: str, n_rows: int, scale: bool, convention: str) -> Number:
+    """The encoder of a column of numbers or dates. Dates are always scaled, since their unit and origin are ours."""
+    measure = survey.measures[kind]
+    if measure.fault:
+        raise measure.fault
+    moments = measure.moments[convention == NOTATIONS[kind].conventions[1]]
+    mean, spread = moments.mean, math.sqrt(moments.squares / max(moments.n, 1))
+    if not math.isfinite(mean + spread):
+        raise InputError(f"column {survey.name!r} holds numbers too large to work with")
+    if kind == "date":
+        return Date(mean, mean, spread or _YEAR, moments.n < n_rows, convention)
+    return Number(mean, *((mean, spread or 1.0) if scale else (0.0, 1.0)), moments.n < n_rows, convention)
+
+
+def fit_counted(survey: ColumnSurvey, kind: str, n_rows: int, min_count: int) -> Category | Text:
+    """The encoder of a column of categories or text."""
     counts = survey.counts(kind)
+    if kind == "category" and survey.kind is None:
+        counts = _in_one_case(counts)
     values = sorted(value for value, n in counts.items() if n >= min_count)
     if kind == "category":
-        return Category([""] * (n_missing >= min_count) + values)
-    return Text(values, inverse_frequencies(np.array([counts[value] for value in values], np.float64), n_rows))
+        return Category([""] * (n_rows - survey.n_present >= min_count) + values, survey.spelling)
+    frequencies = np.array([counts[value] for value in values], np.float64)
+    return Text(values, survey.spelling, inverse_frequencies(frequencies, n_rows))
+
+
+def _in_one_case(counts: Counter[str]) -> Counter[str]:
+    """Count words that differ only in letter case under their commonest spelling. `a` and `A` are codes, and stay."""
+    merged, spellings = Counter[str](), dict[str, str]()
+    for value in sorted(counts, key=lambda value: (-counts[value], value)):
+        merged[spellings.setdefault(value.casefold() if len(value) > 1 else value, value)] += counts[value]
+    return merged
 
 
 def restore_encoder(kind: Any, state: Any) -> Encoder:
     require(isinstance(kind, str) and kind in KINDS, "a column has an unknown kind")
-    size = {"number": 4, "category": 1, "text": 2}[kind]
+    size = {"category": 2, "text": 3}.get(kind, 5)
     require(isinstance(state, list | tuple) and len(state) == size, "a column's state is incomplete")
-    if kind == "number":
+    if kind in NOTATIONS:
         is_sound = all(isinstance(number, float) and math.isfinite(number) for number in state[:3]) and state[2] > 0
         require(is_sound and isinstance(state[3], bool), "a column's scaling is not valid")
-        return Number(*state)
+        require(state[4] in (None, "", *NOTATIONS[kind].conventions), "a column's convention is not known")
+        return Date(*state) if kind == "date" else Number(*state)
     values = distinct_strings(state[0], "a column's values")
+    require(isinstance(state[1], str) and state[1] in SPELLINGS, "a column's spelling is not known")
     if kind == "category":
-        return Category(values)
-    idf = floats(state[1], (len(values),), "idf")
+        return Category(values, state[1])
+    idf = floats(state[2], (len(values),), "idf")
     require(((idf >= 1) & (idf < 100)).all(), "idf is out of range")
-    return Text(values, idf)
+    return Text(values, state[1], idf)
 
 
 def distinct_strings(value: Any, what: str) -> list[str]:

@@ -1,7 +1,8 @@
-"""Tables of numbers, categories and text to feature rows."""
+"""Tables of numbers, dates, categories and text to feature rows."""
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,36 +11,49 @@ from ..errors import InputError, InputWarning, ModelFileError
 from ..parameters import require_flag, require_whole
 from ..scoring.rows import Rows
 from ..storage.checks import require
-from .encoders import KINDS, Category, Encoder, Number, distinct_strings, fit_encoder, restore_encoder
+from . import frames
+from .cells import Cells
+from .dates import DATES
+from .encoders import KINDS, Category, Encoder, Number, distinct_strings, fit_counted, fit_measured, restore_encoder
+from .numbers import NUMBERS
 from .rows import side_by_side
-from .survey import Cells, ColumnSurvey
+from .schema import Schema, some
+from .survey import NOTATIONS, ColumnSurvey
 from .table import Table, find_columns, lookalikes, objects
 
-_DEFAULTS = {"scale": True, "kinds": None, "ngrams": 1, "min_count": 1}
+_UNUSED = ("identifier", "ignore")
+_DEFAULTS = {"scale": True, "kinds": None, "ngrams": 1, "min_count": 1, "decimal": None, "date_order": None}
 
 
 class _Survey(NamedTuple):
     n_rows: int
     named: bool
+    date_order: str
     columns: list[ColumnSurvey]
 
 
 class TableFeatures:
-    """Turns a table into features: standardised numbers, one feature per category, and tf-idf for text.
+    """Turns a table into features: standardised numbers and dates, one feature per category, and tf-idf for text.
 
     A table is a data frame, a dict of columns, a list of texts, of dicts or of rows, or a 2-D array. Columns are found
-    again by name, in any order and letter case. This is a scikit-learn transformer.
+    again by name, in any order and letter case. A column that only names the rows is left out. This is a
+    scikit-learn transformer.
 
     Parameters
     ----------
     scale : bool, default=True
         Give each column of numbers mean 0 and variance 1.
     kinds : mapping, optional
-        Column names to "number", "category", "text" or "ignore". Other columns are judged by their cells.
+        Column names to "number", "date", "category", "text", "identifier" or "ignore". Other columns are judged by
+        their cells.
     ngrams : int, default=1
         The longest run of words that is a feature of text.
     min_count : int, default=1
         Drop the categories and terms that are in fewer rows than this.
+    decimal : "." or ",", optional
+        The decimal mark in cells such as `1,234`. By default, the one that the other cells show in training.
+    date_order : "day-first" or "month-first", optional
+        The order in cells such as `03/04/2024`. By default, the one that the other cells show in training.
 
     Attributes
     ----------
@@ -47,12 +61,22 @@ class TableFeatures:
         The columns in use.
     kinds_ : dict
         The kind of each of them.
+    schema_ : Schema
+        All that was settled about the columns. Print it to see that.
     """
 
     def __init__(
-        self, *, scale: bool = True, kinds: Mapping[Any, str] | None = None, ngrams: int = 1, min_count: int = 1
+        self,
+        *,
+        scale: bool = True,
+        kinds: Mapping[Any, str] | None = None,
+        ngrams: int = 1,
+        min_count: int = 1,
+        decimal: str | None = None,
+        date_order: str | None = None,
     ) -> None:
         self.scale, self.kinds, self.ngrams, self.min_count = scale, kinds, ngrams, min_count
+        self.decimal, self.date_order = decimal, date_order
 
     def fit(self, X: Any, y: Any = None) -> "TableFeatures":
         """Learn each column's kind, and its scaling, categories or terms."""
@@ -60,7 +84,7 @@ class TableFeatures:
         return self
 
     def transform(self, X: Any) -> Any:
-        """The features: an array if all columns are numbers, else a SciPy CSR array."""
+        """The features: an array if all columns are numbers or dates, else a SciPy CSR array."""
         return _exported(self._rows(X))
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
@@ -70,6 +94,18 @@ class TableFeatures:
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """A name for each feature: `age`, `age is missing`, `colour=red`, `title:shoes`."""
         return objects([name for column, encoder in self._fitted().items() for name in encoder.names(column)])
+
+    @property
+    def schema_(self) -> Schema:
+        if not self.__sklearn_is_fitted__():
+            raise AttributeError("schema_ exists only after `fit`")
+        kinds = {**dict.fromkeys(self._columns, "ignore"), **dict.fromkeys(self._identifiers, "identifier")}
+        conventions = self._conventions()
+        settled = {name: convention for name, convention in conventions.items() if convention}
+        return Schema(kinds | self.kinds_, settled, None not in conventions.values())
+
+    def _conventions(self) -> dict[str, str | None]:
+        return {name: encoder.convention for name, encoder in self._encoders.items() if isinstance(encoder, Number)}
 
     def _survey(self, X: Any) -> _Survey:
         """Sum up one shard of a table, for `_adopt`."""
@@ -82,38 +118,68 @@ class TableFeatures:
             raise InputError("the table has no rows")
         for column in (column for survey in surveys for column in survey.columns):
             merged[column.name] = merged[column.name] + column if column.name in merged else column
-        used = {name: column for name, column in merged.items() if column.kind != "ignore"}
+        used = {name: column for name, column in merged.items() if column.kind not in _UNUSED}
         if not used:
             raise InputError("the table has no column to make features from")
-        encoders = {name: fit_encoder(column, n_rows, self.scale, self.min_count) for name, column in used.items()}
+        found = [name for name, column in used.items() if column.is_identifier]
+        if 0 < len(found) < len(used):
+            used = {name: column for name, column in used.items() if name not in found}
+            advice = "To keep one, give its kind (--numeric or --categorical; in Python, `kinds`)"
+            _warn(f"left out as an identifier, with its own value in each row: {some(found)}. {advice}")
+        encoders = self._fit_encoders(used, n_rows, surveys[0].date_order)
         if not any(isinstance(encoder, Number) or encoder.values for encoder in encoders.values()):
             raise InputError(f"the table gives no features: no word or category is in {self.min_count} or more rows")
-        self._take(list(merged), any(survey.named for survey in surveys if survey.n_rows), encoders)
+        identifiers = [name for name, column in merged.items() if name not in used and column.kind != "ignore"]
+        self._take(list(merged), any(survey.named for survey in surveys if survey.n_rows), encoders, identifiers)
         if empty := [name for name, column in used.items() if not column.n_present]:
-            _warn(f"every cell is empty in {_some(empty)}")
-        numbers = [name for name, kind in self.kinds_.items() if kind == "number"]
-        _warn_of_gaps([name for name in numbers if 0 < used[name].n_present < n_rows])
+            _warn(f"every cell is empty in {some(empty)}")
+        _warn_of_gaps([name for name in self._conventions() if 0 < used[name].n_present < n_rows])
         for name, encoder in encoders.items():
-            if isinstance(encoder, Category) and (similar := lookalikes(encoder.values)):
-                _warn(f"in column {name!r}, {_some(similar[0])} differ only in case or spelling; each is a category")
+            if isinstance(encoder, Category):
+                _say_spellings(used[name], encoder)
+
+    def _fit_encoders(self, used: dict[str, ColumnSurvey], n_rows: int, date_order: str) -> dict[str, Encoder]:
+        kinds = {name: column.decide() for name, column in used.items()}
+        stated = {"number": self.decimal, "date": self.date_order or date_order}
+        shown = {kind: set[str]() for kind in NOTATIONS}
+        for name, kind in kinds.items():
+            if kind in NOTATIONS:
+                shown[kind] |= used[name].measures[kind].shown
+        encoders: dict[str, Encoder] = {}
+        for name, kind in kinds.items():
+            if kind in NOTATIONS:
+                convention = stated[kind] or used[name].measures[kind].convention(name, NOTATIONS[kind], shown[kind])
+                encoders[name] = fit_measured(used[name], kind, n_rows, self.scale, convention)
+            else:
+                encoders[name] = fit_counted(used[name], kind, n_rows, self.min_count)
+        return encoders
 
     def _rows(self, X: Any) -> Rows:
         """The features in the layout that the solvers read."""
-        encoders = self._fitted()
-        cells = self._find(Table.from_any(X))
-        rows = self._encode(cells)
-        unflagged = [name for name, encoder in encoders.items() if isinstance(encoder, Number) and not encoder.has_flag]
-        _warn_of_gaps([name for name in unflagged if np.isnan(cells[name].parsed[0]).any()])
+        encoders, table = dict(self._fitted()), Table.from_any(X)
+        cells = self._find(table)
+        measured = {name: encoder for name, encoder in encoders.items() if isinstance(encoder, Number)}
+        for name, encoder in measured.items():
+            if encoder.kind == "date" and table.date_order:
+                encoders[name] = measured[name] = replace(encoder, convention=table.date_order)
+        for notation in (NUMBERS,) if table.date_order else (NUMBERS, DATES):
+            conventions = {name: each.convention or "" for name, each in measured.items() if each.kind == notation.kind}
+            notation.refuse_other_dialect(
+                (name, cells[name].written, cells[name].parsed(notation, convention).shown, convention)
+                for name, convention in conventions.items()
+            )
+        rows = _encode(encoders, cells)
+        _warn_of_gaps([name for name, each in measured.items() if not each.has_flag and each.has_gaps(cells[name])])
         categories = {name: encoder for name, encoder in encoders.items() if isinstance(encoder, Category)}
         if strange := [name for name, encoder in categories.items() if encoder.is_strange(cells[name])]:
-            _warn(f"most values in {_some(strange)} were not seen in training, and count for nothing")
+            _warn(f"most values in {some(strange)} were not seen in training, and count for nothing")
         return rows
 
     def _fit_rows(self, X: Any) -> Rows:
         """`fit` and `_rows` in one reading."""
         survey, cells = self._read(Table.from_any(X))
         self._adopt([survey])
-        return self._encode(cells)
+        return _encode(self._encoders, cells)
 
     def _to_state(self) -> dict[str, Any]:
         """The parameters and all that was fitted, as plain values and arrays."""
@@ -123,11 +189,14 @@ class TableFeatures:
             "kinds": kinds,
             "ngrams": int(self.ngrams),
             "min_count": int(self.min_count),
+            "decimal": self.decimal,
+            "date_order": self.date_order,
         }
         if not self.__sklearn_is_fitted__():
             return {"params": params}
         encoders = [[name, encoder.kind, encoder.to_state()] for name, encoder in self._encoders.items()]
-        return {"params": params, "columns": self._columns, "named": self._named, "encoders": encoders}
+        columns = {"columns": self._columns, "named": self._named, "identifiers": self._identifiers}
+        return {"params": params, **columns, "encoders": encoders}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any], fitted: bool = False) -> "TableFeatures":
@@ -139,7 +208,8 @@ class TableFeatures:
                 columns = distinct_strings(state["columns"], "the column names")
                 encoders = {name: restore_encoder(kind, saved) for name, kind, saved in state["encoders"]}
                 require(encoders and encoders.keys() <= set(columns), "its columns do not match")
-                features._take(columns, bool(state["named"]), encoders)
+                identifiers = distinct_strings(state["identifiers"], "the identifiers")
+                features._take(columns, bool(state["named"]), encoders, identifiers)
         except (KeyError, TypeError, ValueError, IndexError) as error:
             raise ModelFileError(f"the table's features are damaged: {error}") from None
         return features
@@ -172,8 +242,11 @@ class TableFeatures:
         for name in ("ngrams", "min_count"):
             require_whole(name, getattr(self, name))
         kinds = {} if self.kinds is None else self.kinds
-        if not isinstance(kinds, Mapping) or any(kind not in (*KINDS, "ignore") for kind in kinds.values()):
-            raise InputError(f"kinds must map columns to 'number', 'category', 'text' or 'ignore', not {kinds!r}")
+        if not isinstance(kinds, Mapping) or any(kind not in (*KINDS, *_UNUSED) for kind in kinds.values()):
+            raise InputError(f"kinds must map columns to one of {some([*KINDS, *_UNUSED])}, not {kinds!r}")
+        for name, notation in (("decimal", NUMBERS), ("date_order", DATES)):
+            if (value := getattr(self, name)) not in (None, *notation.conventions):
+                raise InputError(f"{name} must be one of {some([*notation.conventions])} or None, not {value!r}")
 
     def _read(self, table: Table) -> tuple[_Survey, dict[str, Cells]]:
         self._check_params()
@@ -182,20 +255,17 @@ class TableFeatures:
             if at is not None:
                 kinds[table.names[at]] = kind
             elif len(table):
-                raise InputError(f"a kind is given for column {name!r}, but the columns are {_some(table.names)}")
-        cells = {
-            name: Cells(name, column, self.ngrams) for name, column in zip(table.names, table.columns, strict=True)
-        }
-        columns = [
-            ColumnSurvey(name, self.ngrams, "ignore")
-            if kinds.get(name) == "ignore"
-            else ColumnSurvey.of(cells[name], kinds.get(name))
-            for name in (table.names if len(table) else ())
-        ]
-        return _Survey(len(table), table.named, columns), cells
+                raise InputError(f"a kind is given for column {name!r}, but the columns are {some(table.names)}")
+        cells = {name: self._cells(table, name, at) for at, name in enumerate(table.names)}
+        names = table.names if len(table) else ()
+        columns = [ColumnSurvey.of(cells[name], kinds.get(name), table.marks.get(name, "")) for name in names]
+        return _Survey(len(table), table.named, table.date_order, columns), cells
 
-    def _take(self, columns: list[str], named: bool, encoders: dict[str, Encoder]) -> None:
-        self._columns, self._named, self._encoders = columns, named, encoders
+    def _cells(self, table: Table, name: str, at: int) -> Cells:
+        return Cells(name, table.columns[at], self.ngrams, table.kinds.get(table.names[at]))
+
+    def _take(self, columns: list[str], named: bool, encoders: dict[str, Encoder], identifiers: list[str]) -> None:
+        self._columns, self._named, self._encoders, self._identifiers = columns, named, encoders, identifiers
         self.n_features_in_ = len(columns)
         self.feature_names_in_ = objects(list(encoders))
         self.kinds_ = {name: encoder.kind for name, encoder in encoders.items()}
@@ -216,23 +286,26 @@ class TableFeatures:
         if not table.named or (not self._named and None in places):
             order = self._columns if len(table.names) == len(self._columns) else wanted
             if len(table.names) != len(order):
-                raise InputError(f"X has {len(table.names)} columns, but {len(order)} were fitted: {_some(order)}")
+                raise InputError(f"X has {len(table.names)} columns, but {len(order)} were fitted: {some(order)}")
             places = find_columns(wanted, order)
         if absent := [name for name, at in zip(wanted, places, strict=True) if at is None]:
-            raise InputError(f"the table lacks {_some(absent)}; its columns are {_some(table.names)}")
+            raise InputError(f"the table lacks {some(absent)}; its columns are {some(table.names)}")
         pairs = zip(wanted, places, strict=True)
-        return {name: Cells(name, table.columns[at], self.ngrams) for name, at in pairs if at is not None}
+        return {name: self._cells(table, name, at) for name, at in pairs if at is not None}
 
-    def _encode(self, cells: dict[str, Cells]) -> Rows:
-        return side_by_side([encoder.encode(cells[name]) for name, encoder in self._encoders.items()])
+
+def _encode(encoders: dict[str, Encoder], cells: dict[str, Cells]) -> Rows:
+    return side_by_side([encoder.encode(cells[name]) for name, encoder in encoders.items()])
 
 
 def needs_table_features(X: Any) -> bool:
     """Whether X is something other than a matrix of numbers: a `Table`, texts, or columns that are not numbers."""
     if isinstance(X, Table | Mapping):
         return not hasattr(X, "tocsr")
-    if hasattr(X, "columns") and hasattr(X, "dtypes"):
-        return not all(str(dtype).lower().startswith(("int", "uint", "float", "bool", "sparse")) for dtype in X.dtypes)
+    if frames.is_frame(X):
+        return not frames.is_numeric(X)
+    if frames.is_series(X):
+        X = frames.wrapped(X).drop_nulls().head(1).to_list()
     if isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1:
         return isinstance(next((item for item in X if not isinstance(item, float | None)), None), str | Mapping)
     return False
@@ -247,14 +320,16 @@ def _exported(rows: Rows) -> Any:
     return matrix
 
 
+def _say_spellings(column: ColumnSurvey, encoder: Category) -> None:
+    for group in lookalikes(column.counts("category"))[:1] if column.kind is None else ():
+        outcome = "each is a category" if all(value in encoder.index for value in group) else "they count as one"
+        _warn(f"in column {column.name!r}, {some(group)} differ only in case or spelling; {outcome}")
+
+
 def _warn_of_gaps(names: list[str]) -> None:
     if names:
-        _warn(f"numbers are missing in {_some(names)}; the column's mean in training stands in for them")
+        _warn(f"numbers are missing in {some(names)}; the column's mean in training stands in for them")
 
 
 def _warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=4)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")

@@ -1,18 +1,23 @@
-"""What is learned about a table's column, in a form that adds up over shards."""
+"""What is learned about a table's column, in a form that adds up over shards, and the kind that follows from it."""
 
-import math
 import re
 import warnings
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from ..errors import ExampleError, InputError, InputWarning
-from .table import as_strings, canonical, is_number, name_key
+from .cells import Cells
+from .dates import DATES, parse_date
+from .identifiers import Uniqueness
+from .notation import NO_VALUE, Notation, only
+from .numbers import NUMBERS
+from .table import as_strings, name_key
 from .terms import UNSPACED, TermCounts
 
+NOTATIONS = {"number": NUMBERS, "date": DATES}
 # A column with more values than this, or with a longer cell, is not taken for categories unless it is said to be.
 _MOST_CATEGORIES = 10_000
 _LONGEST_CATEGORY = 200
@@ -21,54 +26,7 @@ _MOST_CODES = 256
 _WORD = re.compile(f"[{UNSPACED}]|[^\\s{UNSPACED}]+")
 
 
-class Cells:
-    """One column's cells, seen as numbers, as distinct values or as terms. Each view is made once."""
-
-    def __init__(self, name: str, column: np.ndarray, ngrams: int) -> None:
-        self.name, self.column, self.ngrams = name, column, ngrams
-
-    @cached_property
-    def distinct(self) -> tuple[list[str], np.ndarray]:
-        """The distinct values, and each cell's position among them."""
-        cells = as_strings(self.column).tolist()
-        values: dict[str, int] = {}
-        codes = {cell: values.setdefault(canonical(cell), len(values)) for cell in dict.fromkeys(cells)}
-        return list(values), np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
-
-    @cached_property
-    def term_counts(self) -> TermCounts:
-        """The terms of each distinct value."""
-        return TermCounts.of(self.distinct[0], self.ngrams)
-
-    @cached_property
-    def parsed(self) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers (NaN where missing, infinite where not finite), and the rows that hold something else."""
-        if self.column.dtype != object:
-            return self.column, np.zeros(0, np.int64)
-        values, codes = self.distinct
-        numbers = np.array([_number(value) for value in values], np.float64)
-        is_other = np.isnan(numbers) & np.array([value != "" for value in values], bool)
-        return numbers[codes], np.flatnonzero(is_other[codes])
-
-    def fault(self) -> ExampleError | None:
-        """What keeps this from being a column of numbers."""
-        numbers, others = self.parsed
-        if len(others):
-            cell = str(self.column[others[0]])[:40]
-            return ExampleError(others[0], f"column {self.name!r} holds numbers, but {cell!r} is not one")
-        for row in np.flatnonzero(np.isinf(numbers))[:1]:
-            cause = f"column {self.name!r} holds {self.column[row]}, which is not a finite number"
-            return ExampleError(row, f"{cause}; a missing value is an empty cell")
-        return None
-
-
-def _number(value: str) -> float:
-    if not is_number(value):
-        return math.nan
-    return math.inf if math.isnan(number := float(value)) else number
-
-
-@dataclass
+@dataclass(frozen=True)
 class Moments:
     """The count, mean and sum of squared deviations of some numbers."""
 
@@ -78,7 +36,7 @@ class Moments:
 
     @classmethod
     def of(cls, numbers: np.ndarray) -> "Moments":
-        if not len(numbers):
+        if not len(numbers := numbers[np.isfinite(numbers)]):
             return cls()
         with np.errstate(over="ignore", invalid="ignore"):
             shifted = numbers - numbers[0]  # exactly 0 in a constant column
@@ -94,6 +52,48 @@ class Moments:
 
 
 @dataclass
+class Measure:
+    """A column read as numbers or as dates. It has moments for each of the notation's two conventions."""
+
+    n_read: int = 0
+    n_others: int = 0
+    moments: tuple[Moments, Moments] = (Moments(), Moments())
+    shown: Set[str] = frozenset()
+    ambiguous: tuple[int, str] | None = None  # the first row with two readings, and its cell
+    fault: ExampleError | None = None
+
+    @classmethod
+    def of(cls, cells: Cells, notation: Notation, mark: str = "") -> "Measure":
+        values, others, shown = cells.parsed(notation)
+        n_read, ambiguous = int(np.count_nonzero(~np.isnan(values))), None
+        first = second = Moments.of(values)
+        if n_read >= len(others) and (row := notation.first_ambiguous(cells.written)) is not None:
+            ambiguous = row, cells.strings[row]
+            first, second = (Moments.of(cells.parsed(notation, each).values) for each in notation.conventions)
+        return cls(n_read, len(others), (first, second), {mark} if mark else shown, ambiguous, cells.fault(notation))
+
+    def __add__(self, other: "Measure") -> "Measure":
+        return Measure(
+            self.n_read + other.n_read,
+            self.n_others + other.n_others,
+            (self.moments[0] + other.moments[0], self.moments[1] + other.moments[1]),
+            self.shown | other.shown,
+            self.ambiguous or other.ambiguous,
+            self.fault or other.fault,
+        )
+
+    def convention(self, name: str, notation: Notation, shown_by_table: Set[str]) -> str:
+        """What the column's own cells show, else the whole table's; "" if nothing does and no cell needs it."""
+        shown = self.shown or shown_by_table
+        if len(shown) == 1 or self.ambiguous is None:
+            return only(shown)
+        row, cell = self.ambiguous
+        if shown or not notation.usual(cell):
+            raise notation.doubt(row, name, cell)
+        return notation.usual(cell)
+
+
+@dataclass
 class ColumnSurvey:
     """A column summed up for each kind that it may turn out to be. None stands for counts that were not kept."""
 
@@ -101,43 +101,61 @@ class ColumnSurvey:
     ngrams: int
     kind: str | None = None
     n_present: int = 0
-    n_others: int = 0
     n_words: int = 0
-    moments: Moments = field(default_factory=Moments)
-    fault: ExampleError | None = None
-    values: Counter[str] | None = field(default_factory=Counter)
-    terms: Counter[str] | None = field(default_factory=Counter)
+    measures: dict[str, Measure] = field(default_factory=lambda: dict.fromkeys(NOTATIONS, Measure()))
+    uniqueness: Uniqueness = field(default_factory=Uniqueness)
+    values: Counter[str] | None = None
+    terms: Counter[str] | None = None
 
     @classmethod
-    def of(cls, cells: Cells, kind: str | None) -> "ColumnSurvey":
-        numbers, others = cells.parsed
-        n_present = len(others) + int(np.count_nonzero(~np.isnan(numbers)))
-        moments = Moments.of(numbers[np.isfinite(numbers)])
-        survey = cls(
-            cells.name, cells.ngrams, kind, n_present, len(others), n_present, moments, cells.fault(), None, None
-        )
-        if kind == "number":
-            return survey
-        if kind is None and not len(others):
-            # Cheap on purpose: wide tables of numbers come this way.
-            if cells.column.dtype == object or len(np.unique(numbers[: 4 * _MOST_CODES])) <= _MOST_CODES:
-                survey._count_codes(cells)
-        else:
+    def of(cls, cells: Cells, kind: str | None, mark: str = "") -> "ColumnSurvey":
+        survey = cls(cells.name, cells.ngrams, kind)
+        if kind in ("category", "text"):
             survey._count(cells)
+        elif kind in NOTATIONS:
+            survey._measure(cells, NOTATIONS[kind], mark)
+        elif kind is None:
+            survey._judge(cells, mark)
         return survey
 
+    @property
+    def spelling(self) -> str:
+        return "declared" if self.kind == "category" else "plain"
+
+    def _judge(self, cells: Cells, mark: str) -> None:
+        if not self._measure(cells, NUMBERS, mark).n_others:
+            # Cheap on purpose: wide tables of numbers come this way.
+            if not cells.is_float or len(np.unique(cells.column[: 4 * _MOST_CODES])) <= _MOST_CODES:
+                self._count_codes(cells)
+        elif _starts_with_dates(cells) and not self._measure(cells, DATES).n_others:
+            self.uniqueness = Uniqueness(len(cells.column), are_whole=False, are_words=False, are_codes=False)
+            return
+        else:
+            self._count(cells)
+        self.uniqueness = Uniqueness.of(cells)
+
+    def _measure(self, cells: Cells, notation: Notation, mark: str = "") -> Measure:
+        measure = self.measures[notation.kind] = Measure.of(cells, notation, mark if notation is NUMBERS else "")
+        self.n_present = measure.n_read + measure.n_others
+        return measure
+
     def _count_codes(self, cells: Cells) -> None:
-        codes, counts = np.unique(cells.parsed[0], return_counts=True)
-        if len(codes) <= _MOST_CODES:
-            pairs = zip(as_strings(codes).tolist(), counts.tolist(), strict=True)
-            self.values = Counter({value: n for value, n in pairs if value})
+        if cells.is_float:
+            codes, counts = np.unique(cells.column, return_counts=True)
+            values = as_strings(codes[: _MOST_CODES + 1]).tolist()
+        else:
+            values, positions = cells.distinct(self.spelling)
+            counts = np.bincount(positions)
+        if len(values) <= _MOST_CODES:
+            self.values = Counter({value: n for value, n in zip(values, counts.tolist(), strict=True) if value})
 
     def _count(self, cells: Cells) -> None:
-        values, codes = cells.distinct
+        values, codes = cells.distinct(self.spelling)
         repeats = np.bincount(codes, minlength=len(values))
         counts = Counter({value: n for value, n in zip(values, repeats.tolist(), strict=True) if value})
+        self.n_present = counts.total()
         if self.kind != "category":
-            self.terms = Counter(cells.term_counts.frequencies(repeats))
+            self.terms = Counter(cells.term_counts(self.spelling).frequencies(repeats))
         if self.kind == "category" or (self.kind is None and _may_be_categories(counts)):
             self.values = counts
             self.n_words = sum(n * len(_WORD.findall(value)) for value, n in counts.items())
@@ -149,46 +167,59 @@ class ColumnSurvey:
             self.ngrams,
             self.kind or other.kind,
             self.n_present + other.n_present,
-            self.n_others + other.n_others,
-            self.n_words + other.n_words,
-            self.moments + other.moments,
-            self.fault or other.fault,
+            self._n_words() + other._n_words(),
+            {kind: self.measures[kind] + other.measures[kind] for kind in NOTATIONS},
+            self.uniqueness + other.uniqueness,
             _sum(self.values, other.values),
             _sum(self._terms(), other._terms()) if has_terms else None,
         )
+
+    def _n_words(self) -> int:
+        return self.n_words or self.n_present
 
     def _terms(self) -> Counter[str] | None:
         if self.terms is not None or self.values is None:
             return self.terms
         return Counter(TermCounts.of(self.values, self.ngrams).frequencies(np.array(list(self.values.values()))))
 
+    @property
+    def is_identifier(self) -> bool:
+        return self.kind is None and self.uniqueness.is_identifier(self.name)
+
     def decide(self) -> str:
         """The column's kind: as given, else by its cells."""
         if self.kind is not None:
             return self.kind
-        if not self.n_others:
+        if not self.measures["number"].n_others:
             return "number"
-        if self.n_others <= self.n_present / 2:
-            self._doubt()
+        for kind, measure in self.measures.items():
+            if measure.n_read >= self.n_present or (measure.n_read and not measure.n_others and self.values is None):
+                return kind
+            if measure.fault and 2 * measure.n_read >= self.n_present:
+                self._doubt(measure.fault, measure.n_others, kind)
         if self.values is None or not _may_be_categories(self.values) or name_key(self.name) == "text":
             return "text"
-        words, is_varied = self.n_words / self.n_present, len(self.values) > self.n_present / 2
+        words, is_varied = self._n_words() / self.n_present, len(self.values) > self.n_present / 2
         return "text" if words >= 3 or (words >= 1.5 and is_varied) else "category"
 
-    def _doubt(self) -> None:
-        """Numbers with a few other cells among them are more likely a slip than categories."""
-        assert self.fault is not None
+    def _doubt(self, fault: ExampleError, n_others: int, kind: str) -> None:
+        """Numbers or dates with a few other cells among them are more likely a slip than categories."""
         advice = "Mend the cell, or give the column's kind (--categorical or --text; in Python, `kinds`)"
-        if self.n_others <= max(1, self.n_present / 10) and self.n_present > 2:
-            raise ExampleError(self.fault.example, f"{self.fault.cause}. {advice}")
-        warnings.warn(f"{self.fault.cause}, so none is read as a number. {advice}", InputWarning, stacklevel=2)
+        if n_others <= max(1, self.n_present / 10) and self.n_present > 2:
+            raise ExampleError(fault.example, f"{fault.cause}. {advice}")
+        warnings.warn(f"{fault.cause}, so none is read as a {kind}. {advice}", InputWarning, stacklevel=2)
 
     def counts(self, kind: str) -> Counter[str]:
         """The rows that hold each category, or each term."""
         counts = self.values if kind == "category" else self.terms
         if counts is None:
-            raise InputError(f"column {self.name!r} holds only numbers in some shards and not in others; give its kind")
+            raise InputError(f"column {self.name!r} is of one kind in some shards and not in others; give its kind")
         return counts
+
+
+def _starts_with_dates(cells: Cells) -> bool:
+    first = [bare for cell in cells.strings[:1000] if (bare := cell.strip()) not in NO_VALUE][:5]
+    return not first or any(len(cell) < 80 and parse_date(cell) for cell in first)
 
 
 def _may_be_categories(counts: Counter[str]) -> bool:

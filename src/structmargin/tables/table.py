@@ -4,14 +4,18 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
+from . import frames
 
 MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NULL", "null"})
+AMBIGUOUS_DIGITS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")  # a fraction, or thousands
+EXACT_BELOW = 1e15  # a float holds every whole number of this size
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 
 
@@ -20,12 +24,15 @@ class Table:
     """Columns of equal length: float64 with NaN for a missing cell, or `str` objects with "" for one.
 
     `kinds` holds what the source declares about a column. A table that is not `named` is matched by position.
+    `marks` has the decimal marks by which a file's columns became floats, and `date_order` is one stated for the file.
     """
 
     names: list[str]
     columns: list[np.ndarray]
     kinds: dict[str, str] = field(default_factory=dict)
     named: bool = True
+    marks: dict[str, str] = field(default_factory=dict)
+    date_order: str = ""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -36,7 +43,7 @@ class Table:
 
     def take(self, indices: Any) -> "Table":
         """The chosen rows."""
-        return Table(self.names, [column[indices] for column in self.columns], self.kinds, self.named)
+        return replace(self, columns=[column[indices] for column in self.columns])
 
     def __getitem__(self, indices: Any) -> "Table":
         return self.take(indices)
@@ -55,22 +62,23 @@ class Table:
                 for lookup, part in zip(lookups, parts, strict=True)
             ]
             is_mixed = any(piece.dtype == object for piece in pieces)
-            columns.append(np.concatenate([as_strings(piece) for piece in pieces] if is_mixed else pieces))
-        return cls(names, columns, {k: v for part in parts for k, v in part.kinds.items()}, parts[0].named)
+            columns.append(np.concatenate([_as_cells(piece) for piece in pieces] if is_mixed else pieces))
+        kinds = {name: kind for part in parts for name, kind in part.kinds.items()}
+        marks = {name: mark for part in parts for name, mark in part.marks.items()}
+        return cls(names, columns, kinds, parts[0].named, marks, parts[0].date_order)
 
     @classmethod
     def from_texts(cls, texts: Iterable[Any], name: str = "text") -> "Table":
-        return cls([name], [_column(objects(list(texts)), name)], {name: "text"}, named=False)
+        return cls([name], [as_strings(_column(list(texts), name)[0])], {name: "text"}, named=False)
 
     @classmethod
     def from_any(cls, X: Any) -> "Table":
         """A table from a data frame, a dict of columns, a list of texts, of dicts or of rows, or a 2-D array."""
         if isinstance(X, Table):
             return X
-        if hasattr(X, "column_names") and hasattr(X, "to_pydict"):
-            X = X.to_pydict()
-        if hasattr(X, "columns"):
-            return cls._from_columns([(name, _frame_column(X, at, name)) for at, name in enumerate(X.columns)])
+        if frames.is_frame(X):
+            frame = frames.wrapped(X)
+            return cls._from_columns([(name, frame.get_column(name).to_native()) for name in frame.columns])
         if isinstance(X, Mapping):
             return cls._from_columns(list(X.items()))
         if isinstance(X, str | bytes) or hasattr(X, "tocsr") or not (isinstance(X, Iterable) or hasattr(X, "shape")):
@@ -78,7 +86,8 @@ class Table:
         if getattr(X, "ndim", 1) == 2:
             return cls._from_columns(list(enumerate(np.asarray(X).T)))
         name = getattr(X, "name", None)  # of a Series, by which a file's column is found later
-        return cls._from_list(list(X), name if isinstance(name, str) and name else "text")
+        items = frames.wrapped(X).to_list() if frames.is_series(X) else list(X)
+        return cls._from_list(items, name if isinstance(name, str) and name else "text")
 
     @classmethod
     def _from_list(cls, items: list[Any], text_name: str) -> "Table":
@@ -99,13 +108,14 @@ class Table:
         names = [str(name) for name, _ in pairs]
         if len(set(names)) < len(names):
             raise InputError(f"two columns are called {next(name for name in names if names.count(name) > 1)!r}")
-        columns = [_column(values, str(name)) for name, values in pairs]
+        read = [_column(values, str(name)) for name, values in pairs]
+        columns = [column for column, _ in read]
         for name, column in zip(names, columns, strict=True):
             if len(column) != len(columns[0]):
                 raise InputError(f"column {name!r} has {len(column)} cells, but {names[0]!r} has {len(columns[0])}")
-        categorical = [str(name) for name, values in pairs if _is_categorical(values)]
+        kinds = {name: kind for name, (_, kind) in zip(names, read, strict=True) if kind}
         named = not all(isinstance(name, int | np.integer) for name, _ in pairs)
-        return cls(names, columns, dict.fromkeys(categorical, "category"), named)
+        return cls(names, columns, kinds, named)
 
 
 def objects(items: Sequence[Any]) -> np.ndarray:
@@ -137,6 +147,12 @@ def is_number(cell: str) -> bool:
 def number_text(number: float) -> str:
     """The shortest text that reads back as this number, with no ".0"."""
     return repr(float(number) + 0.0).removesuffix(".0")
+
+
+def unambiguous(number: float) -> str:
+    """A number as text that reads back the same whatever the decimal mark is: 1.234 gets a final 0."""
+    text = number_text(number)
+    return text + "0" if AMBIGUOUS_DIGITS.fullmatch(text.removeprefix("-")) else text
 
 
 def canonical(cell: str) -> str:
@@ -172,37 +188,42 @@ def as_strings(column: np.ndarray) -> np.ndarray:
     return objects(["" if math.isnan(number) else number_text(number) for number in column.tolist()])
 
 
-def _frame_column(frame: Any, at: int, name: Any) -> Any:
-    return frame.iloc[:, at] if hasattr(frame, "iloc") else frame[name]
+def _as_cells(column: np.ndarray) -> np.ndarray:
+    if column.dtype == object:
+        return column
+    return objects(["" if math.isnan(number) else unambiguous(number) for number in column.tolist()])
 
 
-def _is_categorical(values: Any) -> bool:
-    return str(getattr(values, "dtype", "")).lower().startswith(("categor", "enum"))
-
-
-def _column(values: Any, name: str) -> np.ndarray:
+def _column(values: Any, name: str) -> tuple[np.ndarray, str | None]:
+    """The cells, and the kind that their type declares."""
     if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
         raise InputError(f"column {name!r} must be a list of cells, not {type(values).__name__}")
+    values, kind = frames.series_cells(values) if frames.is_series(values) else (values, None)
     array = np.asarray(values) if hasattr(values, "dtype") else objects(values)
     if array.ndim != 1 or array.dtype.kind == "c":
         raise InputError(f"column {name!r} must hold one real number or text in each cell")
-    if array.dtype.kind in "fiu":
-        return array.astype(np.float64)
-    if array.dtype.kind in "mM":
-        seconds = (array - np.zeros((), array.dtype)) / np.timedelta64(1, "s")
-        return np.asarray(seconds, np.float64)
+    if array.dtype.kind == "f" or (array.dtype.kind in "iu" and np.abs(array * 1.0).max(initial=0) < EXACT_BELOW):
+        return array.astype(np.float64), kind
+    if array.dtype.kind == "m":
+        return np.asarray(array / np.timedelta64(1, "s"), np.float64), kind
+    if array.dtype.kind == "M":
+        array, kind = array.astype("datetime64[us]"), "date"
     cells = array.tolist()
     types = set(map(type, cells))
     if types <= {str}:
-        return objects(cells)
-    return objects([_cell_text(cell, name, row) for row, cell in enumerate(cells)])
+        return objects(cells), kind
+    if types <= {float, np.float64, type(None)}:
+        return np.array(cells, np.float64), kind
+    return objects([_cell_text(cell, name, row) for row, cell in enumerate(cells)]), kind
 
 
-def _cell_text(cell: Any, name: str, row: int) -> str:
+def _cell_text(cell: object, name: str, row: int) -> str:
     if isinstance(cell, str | bool | np.bool_ | int | np.integer):
         return str(cell)
     if isinstance(cell, float | np.floating):
-        return "" if math.isnan(cell) else number_text(float(cell))
+        return "" if math.isnan(cell) else unambiguous(float(cell))
+    if isinstance(cell, Decimal) and AMBIGUOUS_DIGITS.fullmatch(str(abs(cell))):
+        return f"{cell}0"
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(cell, bytes | complex | list | tuple | dict | set | np.ndarray):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, repeat
 from typing import NamedTuple
 
@@ -17,17 +17,44 @@ UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(f"[{UNSPACED}]|(?:[^\\W{UNSPACED}]|[{_MARKS}])+")
 _ASCII_WORDS = {code: chr(code).lower() if _WORD.match(chr(code)) else " " for code in range(128)}
+_SYMBOL_CATEGORIES = ("So", "Sm", "Sc")
+_ASCII_SYMBOLS = {code: chr(code) if chr(code) in "$+<=>|~%#" else None for code in range(128)}
+_NO_WORD = re.compile(r"[^\w\s]")
+_SIGNS = re.compile(r"[+#]+")
+_SUFFIXED = re.compile(r"\b[A-Za-z](?:\+\+?|#)(?![\w+#])")  # C++, C#, A+
+_EMOTICON = re.compile(r"[:;]-?[()](?!\S)")
 _BATCH = 1 << 18
 
 
-def terms(text: str, ngrams: int) -> list[str]:
-    """The words of a text in lower case, and their runs of up to `ngrams`."""
+def terms(text: str, ngrams: int, with_symbols: bool) -> list[str]:
+    """The words of a text in lower case, their runs of up to `ngrams`, and its distinct symbols."""
     if text.isascii():
         words = text.translate(_ASCII_WORDS).split()
     else:
         words = _WORD.findall(unicodedata.normalize("NFC", text).lower())
     runs = range(2, min(ngrams, len(words)) + 1)
-    return words + [" ".join(words[at : at + n]) for n in runs for at in range(len(words) - n + 1)]
+    words += [" ".join(words[at : at + n]) for n in runs for at in range(len(words) - n + 1)]
+    return words + _symbols(text) if with_symbols else words
+
+
+def _symbols(text: str) -> list[str]:
+    """Emoji, emoticons, signs for money and mathematics, and letters with such a sign. Punctuation is no term."""
+    if text.isascii():
+        found = set(text.translate(_ASCII_SYMBOLS))
+    else:
+        signs = set(_NO_WORD.findall(text))
+        found = {sign for sign in signs if sign in "%#" or unicodedata.category(sign) in _SYMBOL_CATEGORIES}
+    if "+" in found or "#" in found:
+        found.update(_suffixed(text))
+    if ":)" in text or ":(" in text or ";)" in text or "-)" in text or "-(" in text:
+        found.update(face.replace("-", "") for face in _EMOTICON.findall(text))
+    return sorted(found)
+
+
+def _suffixed(text: str) -> Iterator[str]:
+    for signs in _SIGNS.finditer(text):
+        if match := _SUFFIXED.match(text, max(signs.start() - 1, 0)):
+            yield match[0].lower()
 
 
 class TermCounts(NamedTuple):
@@ -37,11 +64,11 @@ class TermCounts(NamedTuple):
     rows: SparseRows
 
     @classmethod
-    def of(cls, texts: Iterable[str], ngrams: int) -> "TermCounts":
+    def of(cls, texts: Iterable[str], ngrams: int, with_symbols: bool = True) -> "TermCounts":
         numbers: dict[str, int] = defaultdict(count().__next__)
         batches, ids, lengths = [], list[int](), list[int]()
         for text in texts:
-            found = terms(text, ngrams)
+            found = terms(text, ngrams, with_symbols)
             ids += map(numbers.__getitem__, found)
             lengths.append(len(found))
             if len(ids) > _BATCH:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ExampleError, InputError
+from ..tables.frames import is_frame, is_series, wrapped
 
 
 def collection(items: Any, name: str) -> Any:
@@ -15,6 +16,8 @@ def collection(items: Any, name: str) -> Any:
         raise InputError(f"this estimator requires {name} to be passed, but the target {name} is None")
     if isinstance(items, str | bytes):
         raise InputError(f"{name} must be a collection of examples, not a bare string")
+    if is_frame(items):
+        return wrapped(items).to_native()
     if hasattr(items, "shape") or (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
         return items
     if hasattr(items, "__array__"):
@@ -43,6 +46,8 @@ def take(items: Any, chosen: np.ndarray) -> Any:
         return items.tocsr()[chosen]
     if isinstance(items, np.ndarray):
         return items[chosen]
+    if is_frame(items) or is_series(items):
+        return wrapped(items)[chosen].to_native()
     return items.take(chosen) if hasattr(items, "take") else [items[k] for k in chosen]
 
 
@@ -98,4 +103,6 @@ def as_list(items: Any) -> list[Any]:
     items = collection(items, "X")
     if hasattr(items, "iloc"):
         return [items.iloc[k] for k in range(len(items))]
+    if is_frame(items):
+        return wrapped(items).rows(named=True)
     return [items[[k]] for k in range(count(items))] if hasattr(items, "tocsr") else list(items)

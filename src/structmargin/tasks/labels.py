@@ -1,6 +1,7 @@
 """Users' labels, their numbers from 0, and costs between them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 from .. import limits
 from ..errors import ExampleError, InputError
 from ..storage import checks
+
+_BETWEEN_LABELS = re.compile("[;,|]")
 
 
 def _fault(label: Any) -> str | None:
@@ -61,6 +64,20 @@ class Labels:
         if len(self) < 2:
             found = f"only one class, {self.classes.tolist()[0]!r}" if len(self) else "no labels"
             raise InputError(f"the training data has {found}; at least two classes are needed")
+
+    def refuse_several(self) -> None:
+        """Stop at labels such as `billing;bug` that are lists of other labels, or that list the same in two orders."""
+        texts = {label for label in self.numbers if isinstance(label, str)}
+        seen: dict[frozenset[str], list[str]] = {}
+        for label in sorted(filter(_BETWEEN_LABELS.search, texts)):
+            parts = [part.strip(" '\"") for part in _BETWEEN_LABELS.split(label.strip("[]"))]
+            is_reordered = seen.setdefault(frozenset(parts), parts) != parts
+            if len(set(parts)) == len(parts) and (texts.issuperset(parts) or is_reordered) and "" not in parts:
+                raise InputError(
+                    f"the label {label!r} is a list of several labels. That is the `multilabel` task, which this "
+                    "release does not have. To make each such list one class, give --whole-labels (in Python, "
+                    "`whole_labels=True`)"
+                )
 
     def encode(self, labels: Iterable[Any]) -> np.ndarray:
         items = _listed(labels)

@@ -1,6 +1,6 @@
 """Classes: Ψ(x, y) = x ⊗ e(y), with 0/1 loss or costs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..solvers.problem import Candidates, Problem, fingerprint
 from ..structures.classes import most_violated
 from .base import Task
 from .labels import Labels
-from .rows import RowEncoder, row_fingerprints
+from .rows import RowEncoder, pieces, row_fingerprints
 
 
 class MulticlassProblem(Problem):
@@ -65,14 +65,19 @@ class MulticlassTask(Task):
 
     def adopt(self, surveys: list[Any]) -> None:
         self.encoder.adopt([survey[0] for survey in surveys])
-        self.labels = Labels.merge(survey[1] for survey in surveys)
+        self._adopt_labels([survey[1] for survey in surveys])
+
+    def _adopt_labels(self, surveys: list[np.ndarray]) -> None:
+        self.labels = Labels.merge(surveys)
+        if not self.params.get("whole_labels"):
+            self.labels.refuse_several()
 
     def problem(self, X: Any, y: Any) -> Problem:
         return self._problem(self.encoder.rows(X), y)
 
     def prepare(self, X: Any, y: Any) -> Problem:
         rows = self.encoder.fit_rows(X)
-        self.labels = Labels.merge([Labels.survey(y)])
+        self._adopt_labels([Labels.survey(y)])
         return self._problem(rows, y)
 
     def _problem(self, rows: Rows, y: Any) -> Problem:
@@ -95,16 +100,21 @@ class MulticlassTask(Task):
     def scores(self, X: Any) -> np.ndarray:
         return self.scorer.scores(self.encoder.rows(X))
 
+    def _scores_in_pieces(self, X: Any) -> Iterator[np.ndarray]:
+        return map(self.scorer.scores, pieces(self.encoder.rows(X), self.scorer.n_parts))
+
     def predict(self, X: Any) -> np.ndarray:
-        return self.labels.decode(self.scores(X).argmax(axis=1))
+        return self.labels.decode(np.concatenate([scores.argmax(axis=1) for scores in self._scores_in_pieces(X)]))
 
     def k_best(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The labels and scores of the k best classes of each row, or of all if there are fewer."""
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"k must be a whole number from 1, not {k!r}")
-        scores = self.scores(X)
-        order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-        return self.labels.decode(order), np.take_along_axis(scores, order, axis=1)
+        orders, best = [], []
+        for scores in self._scores_in_pieces(X):
+            orders.append(np.argsort(-scores, axis=1, kind="stable")[:, :k].copy())  # a view would keep them all
+            best.append(np.take_along_axis(scores, orders[-1], axis=1))
+        return self.labels.decode(np.concatenate(orders)), np.concatenate(best)
 
     @property
     def n_features(self) -> int:

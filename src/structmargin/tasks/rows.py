@@ -1,7 +1,7 @@
 """From users' arrays, sparse matrices and tables to checked feature rows."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,26 @@ from .. import limits
 from ..errors import ExampleError, InputError
 from ..scoring.rows import Rows, SparseRows
 from ..storage import checks
+from ..tables import frames
+from ..tables.cells import Cells
+from ..tables.encoders import read_values
 from ..tables.features import TableFeatures, needs_table_features
-from ..tables.rows import resized
+from ..tables.numbers import NUMBERS
+from ..tables.rows import resized, take_rows
+from ..tables.table import Table, find_columns
+
+_SCORES_AT_ONCE = 2**20
+
+
+def pieces(rows: Rows, n_scores: int) -> Iterator[Rows]:
+    """A few rows at a time, so that memory does not grow with the rows times the scores of each."""
+    step = max(1, _SCORES_AT_ONCE // n_scores)
+    if len(rows) <= step:
+        yield rows
+        return
+    for start in range(0, len(rows), step):
+        end = min(start + step, len(rows))
+        yield rows[start:end] if isinstance(rows, np.ndarray) else take_rows(rows, np.arange(start, end))
 
 
 def as_rows(X: Any, names: np.ndarray | None = None) -> Rows:
@@ -42,7 +60,7 @@ def _sparse(X: Any) -> SparseRows:
 
 def _dense(X: Any) -> np.ndarray:
     try:
-        matrix = np.asarray(X)
+        matrix = frames.wrapped(X).to_numpy() if frames.is_frame(X) else np.asarray(X)
         if matrix.dtype.kind == "c":
             raise ValueError("Complex data not supported")
         matrix = np.require(matrix, np.float64, ["C", "W", "E"])
@@ -62,13 +80,16 @@ class RowEncoder:
             raise InputError(f"features must be None, a TableFeatures or a function, not {features!r}")
         self.table = copy.deepcopy(features) if isinstance(features, TableFeatures) else None
         self.function = features if self.table is None else None
+        self.is_gram = isinstance(params.get("kernel"), str) and params["kernel"] == "precomputed"
         self.n_features = 0
-        self.columns: np.ndarray | None = None  # the names of a data frame's columns
+        self.columns: np.ndarray | None = None  # the names of a data frame's columns, where it is taken as a matrix
 
     def _table_for(self, X: Any) -> TableFeatures | None:
-        if self.table is None and self.function is None and needs_table_features(X):
-            return TableFeatures()
-        return self.table
+        """A data frame with names is a table whatever it holds, unless it stands for a sparse or a Gram matrix."""
+        if self.table is not None or self.function is not None:
+            return self.table
+        is_named_frame = self._names(X) is not None and not frames.is_sparse(X) and not self.is_gram
+        return TableFeatures() if is_named_frame or needs_table_features(X) else None
 
     def survey(self, X: Any) -> dict[str, Any]:
         if table := self._table_for(X):
@@ -104,7 +125,7 @@ class RowEncoder:
         if self.function is None and needs_table_features(X):
             X = self._from_table(X)
         elif self.columns is not None and (names := self._names(X)) is not None:
-            X = X.iloc[:, _find(self.columns, names)] if hasattr(X, "iloc") else X[self.columns.tolist()]
+            X = frames.wrapped(X)[:, _find(self.columns, names)].to_native()
         rows = self._numeric(X)
         if isinstance(X, SparseRows):
             return resized(X, self.n_features)
@@ -114,26 +135,18 @@ class RowEncoder:
 
     def _from_table(self, X: Any) -> np.ndarray:
         """A table of cells, such as the command line reads, for a model that was trained on a matrix."""
-        from ..tables.table import Table
-
         table = Table.from_any(X)
-        columns = (
-            table.columns if self.columns is None else [table.columns[k] for k in _find(self.columns, table.names)]
-        )
-        matrix = np.empty((len(table), len(columns)))
-        for number, column in enumerate(columns):
-            try:
-                matrix[:, number] = column
-            except (TypeError, ValueError):
-                sample = next(k for k, cell in enumerate(column) if not _is_number(cell))
-                raise ExampleError(sample, f"feature {number} is {column[sample]!r}, not a number") from None
+        places = range(len(table.names)) if self.columns is None else _find(self.columns, table.names)
+        matrix = np.empty((len(table), len(places)))
+        for number, at in enumerate(places):
+            matrix[:, number] = read_values(Cells(table.names[at], table.columns[at]), NUMBERS, "")
         return matrix
 
     def _numeric(self, X: Any) -> Rows:
         return as_rows(self.function(X)) if self.function else as_rows(X, self._names(X))
 
     def _names(self, X: Any) -> np.ndarray | None:
-        names = list(getattr(X, "columns", ())) if self.function is None else []
+        names = frames.wrapped(X).columns if self.function is None and frames.is_frame(X) else []
         return np.array(names, object) if names and all(isinstance(name, str) for name in names) else None
 
     @property
@@ -156,24 +169,12 @@ class RowEncoder:
         checks.require(self.columns is None or self.columns.shape == (self.n_features,), "its columns do not match")
 
 
-def _is_number(cell: Any) -> bool:
-    try:
-        float(cell)
-    except (TypeError, ValueError):
-        return False
-    return True
-
-
 def _find(wanted: np.ndarray, names: Any) -> list[int]:
-    """The positions of the training columns, by exact name or else in any letter case."""
-    names = list(names)
-    if names == wanted.tolist():
-        return list(range(len(names)))
-    places = {str(name).strip().casefold(): k for k, name in enumerate(names)} | {n: k for k, n in enumerate(names)}
-    found = [places.get(name, places.get(name.strip().casefold(), -1)) for name in wanted]
-    if -1 in found:
-        raise InputError(f"the input lacks the column {wanted[found.index(-1)]!r}, which the model was trained on")
-    return found
+    """The positions of the training columns."""
+    found = find_columns(wanted.tolist(), list(names))
+    if None in found:
+        raise InputError(f"the input lacks the column {wanted[found.index(None)]!r}, which the model was trained on")
+    return [at for at in found if at is not None]
 
 
 def row_fingerprints(shared: int, codes: np.ndarray) -> np.ndarray:

@@ -68,6 +68,7 @@ class Plugin(ABC):
     # Each is a list of `click.Option`, besides the options that all tasks share (see `cli.options`).
     parameter_options: Sequence[click.Option] = ()  # train and tune: those that the user gave go to `build`
     reading_options: Sequence[click.Option] = ()  # all that read data: those given go into `reading`, as JSON values
+    schema_options: Sequence[click.Option] = ()  # train and tune: these go into `reading` too
     finishing_options: Sequence[click.Option] = ()  # these four always pass their values; these go to `finish`
     predict_options: Sequence[click.Option] = ()
     evaluate_options: Sequence[click.Option] = ()

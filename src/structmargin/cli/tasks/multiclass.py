@@ -12,6 +12,7 @@ from ..options import choice, option
 from .base import Examples, Options, Result
 from .rows import (
     K_BEST,
+    KEEP,
     ROW_PARAMETERS,
     RowPlugin,
     in_a_line,
@@ -31,13 +32,15 @@ class MulticlassPlugin(RowPlugin):
     parameter_options = (
         choice("--loss", "zero_one", help="Every mistake costs 1, which is the default; see --costs."),
         option("--class-weight", multiple=True, metavar="balanced|LABEL=WEIGHT", help="Weigh classes. Repeatable."),
+        option("--whole-labels", is_flag=True, help="Take a label that lists several, such as a;b, as one class."),
         *ROW_PARAMETERS,
     )
-    predict_options = (K_BEST,)
+    predict_options = (K_BEST, KEEP)
 
     def labels_of(self, records: Any, reading: dict[str, Any], purpose: str) -> list[Any]:
         if records.labels.shape[1] != 1:
-            raise InputError(f"multiclass takes one label a row, but there are more in {listed(records.label_names)}")
+            cause = f"multiclass takes one label a row, but there are more in {listed(records.label_names)}"
+            raise InputError(f"{cause}. Levels are the `taxonomy` task, and sets the `multilabel` task, not here yet")
         return records.labels[:, 0].tolist()
 
     def known_labels(self, task: Any) -> list[set[str]]:

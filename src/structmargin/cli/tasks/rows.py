@@ -1,38 +1,38 @@
 """What the tasks that give a class to a row share: their formats, their features and the layout of predictions."""
 
-import re
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...errors import InputError, InputWarning
+from ...errors import InputError
 from ...formats.output import csv_line, listed
 from ..console import note, one_line
 from ..data import name_of
-from ..options import COUNT, FILE, ROW_OPTIONS, TABLE_OPTIONS, option, switch
+from ..options import COUNT, FILE, KIND_OPTIONS, ROW_OPTIONS, TABLE_OPTIONS, option, switch
 from .base import Examples, Options, Plugin
 
-_KINDS = {"text": "text", "categorical": "category", "numeric": "number"}
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|sku|index))$|[a-z]I[dD]$")
-_TABLE_PARAMETERS = ("scale", "ngrams", "min_count", *_KINDS)
+if TYPE_CHECKING:
+    from ...formats.grid import Grid
+
+_TABLE_PARAMETERS = ("scale", "ngrams", "min_count")
+_WEIGHT = option("--weight", metavar="COLUMN", help="The column that holds each row's weight in training.")
 
 ROW_PARAMETERS = [
     option("--costs", type=FILE, help="The cost of each pair of true and predicted labels, in place of --loss."),
     *ROW_OPTIONS,
     switch("scale", "Standardise a table's numbers. Default: yes."),
-    option("--text", multiple=True, metavar="COLUMN", help="Read this column as text, by tf-idf. Repeatable."),
-    option("--categorical", multiple=True, metavar="COLUMN", help="Read this column as categories. Repeatable."),
-    option("--numeric", multiple=True, metavar="COLUMN", help="Read this column as numbers. Repeatable."),
     option("--ngrams", type=COUNT, metavar="N", help="The longest run of words that is a feature. Default: 1."),
     option("--min-count", type=COUNT, metavar="N", help="Drop terms and categories in fewer rows. Default: 1."),
 ]
 K_BEST = option("--k-best", type=COUNT, metavar="K", help="Give the K best classes, each with its score.")
+KEEP = option("--keep", multiple=True, metavar="COLUMNS", help="Write these columns beside the predictions.")
 
 
 class RowPlugin(Plugin):
+    schema_options = (*KIND_OPTIONS, _WEIGHT)
     reading_options = (
         option(
             "--label",
@@ -56,36 +56,43 @@ class RowPlugin(Plugin):
     def ranking(self, task: Any, X: Any, options: Options) -> tuple[Any, Any]:
         """Each row's best labels and their scores, as arrays with `options["k_best"]` columns."""
 
+    def label_column(self, grid: "Grid", usable: list[int], reading: Options) -> int | None:
+        """The label among these columns of the first training chunk, where no option or name says. None is the last."""
+        from ...formats.layout import doubt_the_last_column
+
+        doubt_the_last_column(grid, usable)
+        return None
+
     def choices(self, task: Any, X: Any, options: Options) -> Any:
         return task.predict(X)
 
     def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
-        from ...formats.places import FilePlaces
         from ...formats.records import read_records
+        from .row_keys import Keys
 
         reading.update({key: list(reading[key]) for key in ("label", "ignore") if key in reading})
-        columns, classes = None, []
+        columns, classes, schema = None, [], None
         if task is not None:  # a model that was trained in Python remembers no layout
-            names = task.encoder.input_names
+            names, schema = task.encoder.input_names, task.encoder.table and task.encoder.table.schema_
             columns = task.n_features if names is None else list(names)
             classes = self.known_labels(task) if purpose != "predict" and "layout" not in reading else []
-        for records in read_records(path, reading, purpose, columns, classes):
+        pick_label = partial(self.label_column, reading=reading)
+        for records in read_records(path, reading, purpose, columns, classes, schema, pick_label):
             if purpose == "train":
                 _remember(records, reading, path)
             elif records.format == "svmlight" and (reading.get("tabular") if task is None else task.encoder.table):
                 raise InputError(f"{name_of([path])}: this is an SVM-light file, but the model is for tables or texts")
             labels = None if purpose == "predict" else self.labels_of(records, reading, purpose)
-            files = records.place.files if isinstance(records.place, FilePlaces) else None
-            yield Examples(records.X, labels, records.place, source=files)
+            keys = Keys.of(records, reading) if purpose == "predict" else None
+            yield Examples(records.X, labels, records.place, records.weights, source=keys)
 
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
-        from ...formats.labels import warn_about_lone_labels
+        from ...formats.labels import refuse_lone_labels
+        from ...formats.layout import LABEL_NAMES
 
-        if reading.get("label_names"):
-            warn_about_lone_labels(examples.y)
-        if reading.get("tabular") and (names := _identifiers(examples.X)):
-            message = f"every row has its own value in {listed(names)}; if that only names the row, use --ignore"
-            warnings.warn(message, InputWarning, stacklevel=1)
+        names = reading.get("label_names")
+        if names and not reading.get("label") and names[0].casefold() not in LABEL_NAMES:
+            refuse_lone_labels(examples.y, names[0])
 
     def join(self, parts: list[Any]) -> Any:
         from ...formats.records import join_inputs
@@ -115,9 +122,10 @@ class RowPlugin(Plugin):
 
     def render(self, task: Any, examples: Examples, options: Options) -> str:
         header, rows = self._columns(task, examples.X, options)
-        if examples.source:  # each example is a file, and nobody knows their order by heart
-            header, rows = ["file", *header], [[file, *row] for file, row in zip(examples.source, rows, strict=True)]
         suffix = (options["output"] or "").lower().rpartition(".")[2]
+        if keys := examples.source.columns(options["keep"], with_identifiers=suffix in ("csv", "tsv")):
+            header = [*(f"input_{name}" if name in header else name for name in keys), *header]
+            rows = [[*cells, *row] for *cells, row in zip(*keys.values(), rows, strict=True)]
         if suffix not in ("csv", "tsv"):
             return "".join("\t".join(map(one_line, row)) + "\n" for row in rows)
         rows = rows if examples.offset else [header, *rows]
@@ -129,8 +137,9 @@ class RowPlugin(Plugin):
             found = [[{"label": label, "score": score} for label, score in zip(*row, strict=True)] for row in rows]
         else:
             found = self.choices(task, examples.X, options).tolist()
-        if examples.source:
-            return [{"file": file, "prediction": each} for file, each in zip(examples.source, found, strict=True)]
+        if keys := examples.source.columns(options["keep"], with_identifiers=False):
+            names = [*("input_prediction" if name == "prediction" else name for name in keys), "prediction"]
+            return [dict(zip(names, row, strict=True)) for row in zip(*keys.values(), found, strict=True)]
         return found
 
     def _columns(self, task: Any, X: Any, options: Options) -> tuple[list[str], list[list[Any]]]:
@@ -155,23 +164,21 @@ def _remember(records: Any, reading: dict[str, Any], path: str) -> None:
     reading.setdefault("label_names", list(records.label_names))
 
 
-def _identifiers(table: Any) -> list[str]:
-    """The columns of a table that are called like an identifier, and have no repeats."""
-    pairs = zip(table.names, table.columns, strict=True)
-    return [name for name, cells in pairs if _IDENTIFIER.search(name) and len(set(cells.tolist())) == len(table) >= 20]
-
-
 def _table_features(params: dict[str, Any], reading: Options) -> Any:
     """Take the options that describe features out of `params`."""
     from ...tables.features import TableFeatures
 
     given = {name: params.pop(name) for name in _TABLE_PARAMETERS if name in params}
+    layout = reading.get("layout", {})
     if not reading["tabular"]:
-        if unused := [name for name in given if given[name] is not False]:
+        declared = [each.name for each in RowPlugin.schema_options if each.name in reading]
+        if unused := [*(name for name in given if given[name] is not False), *declared]:
             raise InputError(f"--{unused[0].replace('_', '-')} is for tables; SVM-light rows are used as they are")
         return None
-    kinds = {column: kind for name, kind in _KINDS.items() for column in given.pop(name, ())}
-    return TableFeatures(kinds=kinds or None, **given)
+    if "weight" in reading and not layout["weight"]:
+        raise InputError("--weight names a column of a table, and these are texts")
+    kinds = {name: kind for name, kind in layout["kinds"].items() if name in layout["features"]}
+    return TableFeatures(kinds=kinds or None, decimal=layout["decimal"], date_order=layout["date_order"], **given)
 
 
 def typed(text: str, reading: Options) -> Any:

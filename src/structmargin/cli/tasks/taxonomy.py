@@ -9,7 +9,7 @@ from ...errors import InputError
 from ..console import note, percent, table
 from ..options import AMOUNT, FILE, choice, option, switch
 from .base import Examples, Options, Result
-from .rows import K_BEST, ROW_PARAMETERS, RowPlugin, in_a_line, numbered, spellings, strongest, warm_up
+from .rows import K_BEST, KEEP, ROW_PARAMETERS, RowPlugin, in_a_line, numbered, spellings, strongest, warm_up
 
 
 class TaxonomyPlugin(RowPlugin):
@@ -35,6 +35,7 @@ class TaxonomyPlugin(RowPlugin):
     )
     predict_options = (
         K_BEST,
+        KEEP,
         option("--within", metavar="NODE", help="Choose among this node and the classes below it."),
         option(
             "--min-margin",
