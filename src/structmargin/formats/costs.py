@@ -6,7 +6,8 @@ from ..tables.notation import only
 from ..tables.numbers import NUMBERS, first_ambiguous, read_numbers
 from ..tables.table import name_key
 from .delimited import Row, choose_delimiter, read_rows
-from .output import counted, quoted
+from .numerals import looks_numeric
+from .output import listed, quoted
 from .source import Input, Source, source
 
 _COLUMNS = (
@@ -41,13 +42,24 @@ def read_costs(path: Input, encoding: str | None = None) -> dict[tuple[str, str]
 
 
 def _triples(file: Source, rows: list[Row]) -> list[Row]:
+    """The true label, the predicted label and the cost of each entry, as text."""
+    for at, (_, header) in enumerate(rows[:2]):  # a row of headings may stand above the header
+        named = [column for names in _COLUMNS for column, cell in enumerate(header) if name_key(cell) in names]
+        if len(named) == 3 and name_key(header[named[2]]) in _COLUMNS[2]:
+            return _labelled(file, [(line, [cells[column] for column in named]) for line, cells in rows[at + 1 :]])
     (first, header), body = rows[0], rows[1:]
-    if len(rows) == len(header) > 2 and sorted(header[1:]) == sorted(cells[0] for _, cells in body):
+    labels = [cells[0] for _, cells in body]
+    if len(header) > 2 and sorted(header[1:]) == sorted(labels):
         return [(line, [cells[0], *pair]) for line, cells in body for pair in zip(header[1:], cells[1:], strict=True)]
-    named = [at for names in _COLUMNS for at, cell in enumerate(header) if name_key(cell) in names]
-    if len(named) == 3 and name_key(header[named[2]]) in _COLUMNS[2]:
-        return [(line, [cells[at] for at in named]) for line, cells in body]
-    if len(header) != 3:
-        wanted = "a true label, a predicted label and a cost, or a matrix with the same labels on both sides"
-        raise file.error(first, f"expected {wanted}, but found {counted(len(header), 'cell')}")
-    return body if name_key(header[2]) in _COLUMNS[2] else rows
+    if len(header) == 3 and (looks_numeric(header[2]) or name_key(header[2]) in _COLUMNS[2] or not body) and header[0]:
+        return _labelled(file, body if name_key(header[2]) in _COLUMNS[2] else rows)
+    cause = f"the columns are headed {listed(header[1:])}, and the rows {listed(labels)}"
+    wanted = "a true label, a predicted label and a cost, or a matrix with the same labels on both sides"
+    raise file.error(first, f"expected {wanted}, but {cause}")
+
+
+def _labelled(file: Source, triples: list[Row]) -> list[Row]:
+    for line, (true, predicted, _) in triples:
+        if not (true and predicted):
+            raise file.error(line, "a label is missing. Remove the row if it holds totals or units")
+    return triples

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .. import limits
 from ..errors import InputError
+from ..tables.table import MISSING
 from .numerals import looks_numeric
 from .output import counted, quoted
 from .source import Source
@@ -43,45 +44,42 @@ def read_rows(source: Source, delimiter: str | None = None, sheet: str | None = 
 
 
 def table_rows(
-    source: Source, delimiter: str, sheet: str | None, is_header: HeaderTest | None = None, in_training: bool = True
+    source: Source, delimiter: str, sheet: str | None, is_header: HeaderTest | None = None, known_width: int = 0
 ) -> Iterator[Row]:
     """Like `read_rows`, with the rows of empty cells. Everything above a row that passes `is_header` is a title.
 
-    Outside training, a row with as many cells as the table is a title in no other case, since it may be a record.
+    `known_width` is that of a model's training table. Rows for a model may be empty, or nearly so, from the first on.
     """
     rows = sheet_rows(source, sheet) if source.is_workbook else _split(source, delimiter)
     sample, filled = list[Row](), list[Row]()
     for row in rows:
         sample.append(row)
-        if is_filled(row[1]):
-            filled.append(row)
-            if len(filled) == _SAMPLE:
-                break
-    if not (sample and (filled or not in_training)):
+        filled += [row] * is_filled(row[1])
+        if len(filled) == _SAMPLE:
+            break
+    if not (table := [cells for _, cells in filled or sample * bool(known_width)]):
         raise source.error(None, "the file is empty: it holds no examples")
-    table = [cells for _, cells in filled or sample]
-    width = max(map(len, table)) if source.is_workbook else _usual(list(map(len, table)))
     header = next((at for at, cells in enumerate(table[: MOST_TITLES + 1]) if is_header and is_header(cells)), None)
-    if header is not None and not source.is_workbook and len(table[header]) > width:
-        width = len(table[header])
-    n_titles = header if header is not None else _count_titles(table, width, in_training)
+    width = max(map(len, table)) if source.is_workbook else _usual(list(map(len, table[header:])))
+    width = min(width, max(known_width, *map(_filled_width, table[header:])))  # a final delimiter makes no column
+    n_titles = _count_titles(table, width, bool(known_width)) if header is None else header
     if n_titles:
         what = "this line is" if n_titles == 1 else f"this line and those before line {filled[n_titles][0]} are"
         source.warn(filled[0][0], f"{what} left out, as a title above the table")
-    start = sample.index(filled[n_titles]) if n_titles or header is not None or in_training else 0
-    if in_training or header is not None:  # a delimiter at the end of each line makes no column
-        width = min(width, max(map(_filled_width, table[n_titles:])))
+    start = 0 if known_width and header is None and not n_titles else sample.index(filled[n_titles])
     for line, cells in chain(sample[start:], rows):
-        if len(cells) != width:
-            if _filled_width(cells) > width or (len(cells) < width and is_filled(cells) and not source.is_workbook):
-                advice = ". Put a cell in quotes if it holds the delimiter, or see --delimiter" * (
-                    not source.is_workbook
-                )
-                raise source.error(
-                    line, f"the row has {counted(len(cells), 'cell')}, but the table has {width}{advice}"
-                )
-            cells = (cells + [""] * width)[:width]
-        yield line, cells
+        yield line, cells if len(cells) == width else _fitted(source, line, cells, width)
+
+
+def _fitted(source: Source, line: int, cells: list[str], width: int) -> list[str]:
+    """A row without its empty cells beyond the table, or with those that an empty row or a workbook leaves out."""
+    if _filled_width(cells) > width or (len(cells) < width and is_filled(cells) and not source.is_workbook):
+        cause = f"the row has {counted(len(cells), 'cell')}, but the table has {width}"
+        if len(cells) == 1:
+            raise source.error(line, f"{cause}. Remove {quoted(cells[0])} if it is a note, or see --delimiter")
+        advice = "" if source.is_workbook else ". Put a cell in quotes if it holds the delimiter, or see --delimiter"
+        raise source.error(line, cause + advice)
+    return (cells + [""] * width)[:width]
 
 
 def is_filled(cells: list[str]) -> bool:
@@ -102,12 +100,8 @@ def best_fit(source: Source, preferred: object = None) -> Fit:
     """The delimiter that splits the first rows most evenly. Of equally good ones, the `preferred` one is taken."""
     lines = source.head.split("\n", 5 * _SAMPLE)[: 5 * _SAMPLE]
     lines = lines[next((at for at, line in enumerate(lines) if line and not line.startswith("#")), 0) :]
-    tab, semicolon, comma, bar, space = fits = [_fit(lines, delimiter) for delimiter in DELIMITERS]
-    best = max(tab, semicolon, comma, bar, key=lambda fit: fit.share)
-    if chosen := [
-        fit for fit in fits if fit.delimiter == preferred and fit.share >= best.share > 0 and fit is not space
-    ]:
-        return chosen[0]
+    tab, semicolon, comma, bar, space = [_fit(lines, delimiter) for delimiter in DELIMITERS]
+    best = max(tab, semicolon, comma, bar, key=lambda fit: (fit.share, fit.delimiter == preferred))
     if best is comma and not re.search(r"(?<![0-9]),|,(?![0-9])", "\n".join(lines)):
         # Commas that stand only between digits may be decimal ones.
         best = next((fit for fit in (tab, semicolon, space) if fit.share >= max(0.5, 0.8 * comma.share)), comma)
@@ -142,17 +136,21 @@ def _filled_width(cells: list[str]) -> int:
     return next((at + 1 for at in reversed(range(len(cells))) if cells[at].strip()), 0)
 
 
-def _count_titles(rows: list[list[str]], width: int, in_training: bool) -> int:
-    """How many rows at the top are no part of the table: notes of one cell, and short rows above a row of words."""
-    n_notes, width = 0, min(width, max(map(_filled_width, rows))) if in_training else width
+def _count_titles(rows: list[list[str]], width: int, has_model: bool) -> int:
+    """How many rows at the top are no part of the table: notes of one cell, and short rows above a row of words.
+
+    For a model, a row with empty cells is a record, unless it has a word where the other rows start with a number.
+    """
+    n_notes = 0
     for at, cells in enumerate(rows[: MOST_TITLES + 1]):
         filled = [cell for cell in cells if cell.strip()]
-        is_padded = in_training and _filled_width(cells) < width and len(filled) <= max(1, width // 2)
+        is_padded = _filled_width(cells) < width and len(filled) <= max(1, width // 2)
+        is_padded &= not has_model or (filled == cells[:1] and looks_numeric(rows[-1][0]))
         if len(cells) >= width >= _filled_width(cells) and not is_padded:
-            is_header = in_training and len(filled) >= width - 1 and not any(map(looks_numeric, filled))
+            is_header = not has_model and len(filled) >= width - 1 and not any(map(looks_numeric, filled))
             return at if is_header and not any(_is_like_data(row, width) for row in rows[:at]) else n_notes
-        is_comment = cells[0].startswith("#") and len(cells) != width
-        if n_notes == at and (is_comment or (len(filled) == 1 and not looks_numeric(filled[0]))):
+        is_note = len(filled) == 1 and not looks_numeric(filled[0]) and filled[0].strip() not in MISSING
+        if n_notes == at and (is_note or (cells[0].startswith("#") and len(cells) != width)):
             n_notes += 1
     return 0
 

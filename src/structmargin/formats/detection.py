@@ -94,7 +94,9 @@ def _is_crfsuite(lines: list[str]) -> bool:
 
 
 def _is_fasttext(lines: list[str]) -> bool:
-    return bool(LABEL.search(lines[0])) and _most([bool(LABEL.search(line)) for line in lines])
+    """A table whose labels are written this way is told by its header."""
+    labelled = [bool(LABEL.search(line)) for line in lines]
+    return _most(labelled) and (labelled[0] or not re.search(r"[\t,;]", lines[0]))
 
 
 def _most(votes: list[bool]) -> bool:

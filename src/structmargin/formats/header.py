@@ -33,7 +33,7 @@ def delimited_grids(source: Source, reading: MutableMapping[str, object], layout
         reading["training_delimiter"] = delimiter
     is_header = None if header is False or delimiter == PROSE else _header_test(layout)
     sheet = None if reading.get("sheet") is None else str(reading["sheet"])
-    rows = table_rows(source, delimiter, sheet, is_header, in_training=layout is None or header is True)
+    rows = table_rows(source, delimiter, sheet, is_header, 0 if layout is None or header else len(layout.columns))
     sample = list(islice(rows, _SAMPLE))
     if header is None:
         header = (is_header and is_header(sample[0][1])) or _has_header(source, sample, _asked_names(reading), layout)
@@ -139,7 +139,8 @@ def _has_header(source: Source, sample: list[Row], asked: set[str], layout: Layo
     if not has_numbers and not keys.isdisjoint({*asked, *map(name_key, layout.features)}):
         return _judge(first, columns, {*asked, *map(name_key, layout.features)}) is True
     heads = [cell for cell, column in zip(first, columns, strict=True) if cell not in MISSING and _holds_values(column)]
-    if (heads and not has_numbers) or _is_numbering(first, columns):
+    recurs = any(cell in column for cell, column in zip(first, columns, strict=True))
+    if (heads and not has_numbers and not recurs) or _is_numbering(first, columns):
         source.warn(line, f"{listed(first, 4)} is read as a header; use --no-header if it is an example")
         return True
     return False
@@ -155,11 +156,9 @@ def _judge(first: list[str], columns: list[tuple[str, ...]], asked: set[str], is
     if not asked.isdisjoint(new) or _is_numbering(first, columns):
         return True
     heads = [_is_value(cell) for cell, column in pairs if _holds_values(column)]
-    if heads and not any(heads):
-        return True
-    if not all(heads):
-        return None
     recurs = first[-1] in columns[-1]
+    if not all(heads):  # a word above numbers, which is a name or a faulty cell
+        return None if any(heads) or recurs else True
     stands_out = any(cell not in column and _is_closed(column) for cell, column in pairs if not _is_value(cell))
     if any(map(_is_value, first)):  # numbers above numbers, which may be years or wavelengths
         is_doubtful = _is_run(first) and (not recurs or _is_value(first[-1]))

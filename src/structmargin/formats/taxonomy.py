@@ -6,8 +6,9 @@ import re
 from ..errors import InputError
 from ..structures.separators import PATH_MARKS, find_separator
 from ..structures.taxonomy_labels import Hierarchy, plain_taxonomy
-from ..tables.table import name_key
+from ..tables.table import lookalikes, name_key
 from .delimited import PROSE, Row, best_fit, choose_delimiter, is_filled, table_rows
+from .numerals import looks_numeric
 from .output import listed, quoted
 from .source import Input, Source, source
 
@@ -27,9 +28,13 @@ def read_taxonomy(
     entries = _from_json(file) if is_json else _from_rows(file, separator)
     try:
         taxonomy = plain_taxonomy(entries)
-        Hierarchy.build(taxonomy, [], separator)
+        hierarchy = Hierarchy.build(taxonomy, [], separator)
     except InputError as error:
         raise type(error)(f"{file.place()}: {error}") from None
+    nodes = hierarchy.taxonomy
+    above = {hierarchy.name(parent) for parents in nodes.parents for parent in parents if parent}
+    for alike in lookalikes(name for name in above if not looks_numeric(name) and len(name) > 2):
+        raise file.error(None, f"the parents {listed(alike)} differ only in case, spaces or spelling; write them alike")
     return taxonomy
 
 
@@ -72,11 +77,15 @@ def _from_rows(file: Source, separator: str | None) -> list[str] | list[list[str
         return _paths(file, [(line, path) for line, [cell] in rows if (path := cell.rstrip(",;\t "))], separator)
     if _is_header(first):
         return _named_pairs(file, first, rows[1:])
+    if name_key(first[0]) == "path":
+        return _paths(file, [(line, cells[0]) for line, cells in rows[1:]], separator)
     if len(first) > 2:
         raise file.error(line, f"expected a parent and a child, or a header that names them, not {listed(first)}")
+    advice = "Start the file with a header that calls the columns parent and child"
     if len(rows) > 3 and all(first) and set(first).isdisjoint(name for _, cells in rows[1:] for name in cells):
-        cause = f"{listed(first)} may be a header, or a parent and a child"
-        raise file.error(line, f"{cause}. Start the file with a header that calls the columns parent and child")
+        raise file.error(line, f"{listed(first)} may be a header, or a parent and a child. {advice}")
+    if len({cells[1] for _, cells in rows}) < len(rows) == len({cells[0] for _, cells in rows}):
+        raise file.error(line, f"only the second column repeats its names, so it may hold the parents. {advice}")
     return _named_pairs(file, ["parent", "child"], rows)
 
 

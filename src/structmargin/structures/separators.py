@@ -16,7 +16,7 @@ def find_separator(labels: Iterable[object]) -> str:
     n_slashed = len(_paths(texts, "/"))
     mark = max(PATH_MARKS, key=lambda mark: len(_paths(texts, mark)))
     paths = _paths(texts, mark)
-    spaced = [path for path in paths if f" {mark} " in path]
+    spaced = [path for path in paths if mark in path.split()]
     if paths and len(paths) >= n_slashed:
         return f" {mark} " if spaced else mark
     if spaced or _share_first_steps(paths, texts, mark) > _share_first_steps(_paths(texts, "/"), texts, "/"):
