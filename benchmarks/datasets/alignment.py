@@ -14,7 +14,7 @@ def prefab4(data: Path) -> dict[str, tuple[list, list]]:
 
     Pairs that are linked by a protein's name or sequence stay together, and a hash of the first name places them.
     """
-    pairs = list(read_pairs(data / "prefab4/prefab.tar.gz", {}, True))
+    pairs = list(read_pairs(data / "prefab4/prefab.tar.gz", {}, "train"))
     keys = families([(*pair.names, *pair.sequences) for pair in pairs])
     tenths = [int(hashlib.sha256(key.encode()).hexdigest(), 16) % 10 for key in keys]
     chosen = {name: [p for p, tenth in zip(pairs, tenths, strict=True) if tenth in own] for name, own in PARTS.items()}

@@ -21,7 +21,7 @@ def rows(text, **options):
 
 
 def queries(text, labelled=True, **reading):
-    return [query[:3] for query in read_queries(Source.from_text(text), reading, labelled)]
+    return [query[:3] for query in read_queries(Source.from_text(text), reading, "train" if labelled else "predict")]
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,7 @@ def queries(text, labelled=True, **reading):
         "# STOCKHOLM 1.0\n#=GF ID x\np MK.W\n#=GR p SS HH.H\nq MKVW\nr M..W\n\np LAC\nq -AC\nr LA-\n//\n",
         "a,b\n" + "".join(f"{a},{b}\n" for a, b in PAIRS),
         "".join(f"{a}\t{b}\n" for a, b in PAIRS),
+        "".join(f'{{"b": "{b}", "a": "{a}"}}\n' for a, b in PAIRS),
         "id;Aligned B;Aligned A\n" + "".join(f"7;{b};{a}\n" for a, b in PAIRS),
     ],
 )
@@ -53,7 +54,7 @@ def test_biopython_reads_ours_and_we_read_its(format):
 
 
 def test_crlf_eats_no_residue():
-    (pair,) = read_pairs(Source.from_text(">p\r\nACG\r\n>q\r\nTTA\r\n"), {}, False)
+    (pair,) = read_pairs(Source.from_text(">p\r\nACG\r\n>q\r\nTTA\r\n"), {}, "predict")
     assert (pair.sequences, pair.names) == (("ACG", "TTA"), ("p", "q"))
 
 
@@ -63,8 +64,10 @@ def test_case_marks_trust_in_biological_files_only():
 
     assert trusted(">a\nmKV.w\n>b\nmKvAw\n") == [False, True, False, False]
     assert trusted(">a\nmKV.w\n>b\nmKvAw\n", trust="all") == trusted("mKV-w,mKvAw\n") == [True] * 4
-    with pytest.warns(InputWarning, match="line 3: a pair has no trusted column"):
-        assert trusted(">a\nmk\n>b\nMK\n") == [False, False]
+    with pytest.raises(InputError, match=r"line 1: record 'a' is all in lower case.*--trust all"):
+        trusted(">a\nmk\n>b\nMK\n")
+    with pytest.warns(InputWarning, match="line 3: pairs with no trusted column"):
+        assert trusted(">a\nmK\n>b\nMk\n") == [False, False]
 
 
 def test_pairings():
@@ -85,11 +88,11 @@ def test_tables_of_tokens_and_other_gaps():
 
 def test_input_to_predict_on_loses_its_gaps():
     def sequences(text):
-        return [pair.sequences for pair in read_pairs(Source.from_text(text), {}, False)]
+        return [pair.sequences for pair in read_pairs(Source.from_text(text), {}, "predict")]
 
     assert sequences("a-b,abc\nab,abc\n") == [("ab", "abc")] * 2
-    with pytest.warns(InputWarning, match="line 1: gaps are dropped from cells that are not aligned"):
-        assert sequences("a-b,abcd\n") == [("ab", "abcd")]
+    with pytest.raises(InputError, match=r"line 1: the cells hold the gap '-', but are not aligned.*--gap"):
+        sequences("a-b,abcd\n")
     with pytest.warns(InputWarning, match="line 3: a sequence is empty"):
         assert sequences(">a\nA-C\n>b\n") == [("AC", "")]
 
@@ -104,8 +107,11 @@ def test_input_to_predict_on_loses_its_gaps():
         (">a\nAC\n>b\nA7\n", {}, "line 4: '7' in record 'b' is not a letter"),
         ("ACG\n>a\nAC\n", {"format": "fasta"}, "line 1: expected a FASTA record"),
         ("# STOCKHOLM 1.0\na AC\nb AC\n", {}, "no closing //"),
-        ("CLUSTAL\n\na AC\nb AC\n\na AC\n", {}, "line 4: record 'b' has 2 columns and 'a' has 4"),
-        ("CLUSTAL\n\na AC\na AG\nb AC\n", {}, "line 5: 'b' is new"),
+        ("CLUSTAL\n\na AC\nb AC\n\na AC\n", {}, "line 6: .*rows differ in number or in length"),
+        ("CLUSTAL\n\na AC\nb AC\n\nb AG\na AG\n", {}, "line 6: .*out of order"),
+        ("# STOCKHOLM 1.0\na AC\nb A\n//\n", {}, "line 4: .*different lengths"),
+        ("ref,hyp\n" + "MKVLA,MK-LA\n" * 20, {}, "line 1: 'ref', 'hyp' have symbols .*--header or --no-header"),
+        ('{"a": ["x"], "b": ["x"]}\n', {}, "line 1: .*--tokens"),
         ("CLUSTAL\n", {}, "there are no sequences"),
         ("ab,a-\nabc,a\n", {}, "line 2: the two rows have 3 and 1 columns"),
         ("x,y,z\nab,a-,1\n", {}, "line 1: expected columns for two sequences, and found 3"),
@@ -179,7 +185,7 @@ def test_families_follow_chains_of_shared_members():
         ("  A B\nA 1 0\n", "no row for 'B'"),
         ("  A B\nA 1 0\nB 1\n", "line 3: 1 scores, but the header has 2"),
         ("  A B\nA 1 x\nB 0 1\n", "line 2: 'x' is not a number"),
-        ("  A\nA nan\n", "must be finite"),
+        ("  A\nA nan\n", "must be a finite number"),
         ("# mode = glocal\n  A\nA 1\n", "mode must be"),
     ],
 )

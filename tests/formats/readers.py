@@ -91,11 +91,11 @@ def _sequences(path):
 
 
 def _pairs(path):
-    return [(pair.sequences, pair.reference.gapped, pair.names) for pair in read_pairs(path, {}, True)]
+    return [(pair.sequences, pair.reference.gapped, pair.names) for pair in read_pairs(path, {}, "train")]
 
 
 def _queries(path):
-    return [(query.sequence, query.candidates, query.label[0]) for query in read_queries(path, {}, True)]
+    return [(query.sequence, query.candidates, query.label[0]) for query in read_queries(path, {}, "train")]
 
 
 def _to_parse(path):

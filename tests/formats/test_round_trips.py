@@ -180,7 +180,8 @@ def test_alignments(format, draws):
         rows = [(f"s{at}{draw.word()}", "".join(draw.choices("ACwy-.", k=width - 1)) + "K") for at in range(3)]
         file = text_of(alignments.write_group([alignments.Row(*row) for row in rows], format))
         [group] = alignments.read_groups(file, alignments.format_of(file))
-        assert [row[:2] for row in group] == rows
+        dashed = [(name, text.replace(".", "-")) for name, text in rows]
+        assert [row[:2] for row in group] == (dashed if format == "stockholm" else rows)
 
 
 def test_matrices(draws):

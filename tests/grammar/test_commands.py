@@ -1,5 +1,6 @@
 """The `grammar` task on the command line."""
 
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from structmargin import load
+from structmargin.cli.tasks import grammar_input
 from tests.commands import run
 
 TREES = [
@@ -124,7 +126,7 @@ def test_a_tree_of_empty_elements_is_left_out_of_training_with_a_warning():
     Path("bank.mrg").write_text(BANK + "(S (-NONE- *))\n")
     outcome = run("train", "grammar", "bank.mrg", "-o", "model", "--json")
     assert outcome.json["n_examples"] == 3
-    assert "line 4: a tree with no words" in outcome.err
+    assert "line 4: trees with no words" in outcome.err
     assert evaluate(BANK + "(S (-NONE- *))\n").json["f1"] == 1
 
 
@@ -154,3 +156,19 @@ def test_the_demo_shows_that_words_help():
     rules, spans = (int(line.split()[-3]) for line in outcome.out.splitlines() if line.endswith(" of 12"))
     assert rules < spans
     assert run("warmup", "grammar").status == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_parse_depends_on_its_sentence_alone(seed, monkeypatch):
+    train("--input", "words")
+    draw, words = random.Random(seed), ["the", "cat", "eats", "fish", "dogs", "nap", "isn't", ",", "(so)", "a/b"]
+    lines = [" ".join(draw.choices(words, k=draw.randint(1, 6))) for _ in range(12)]
+    expected = predict("\n".join(lines)).out.splitlines()
+    assert [predict(line).out.rstrip("\n") for line in lines] == expected
+    some = draw.sample(range(12), 7)
+    assert predict("\n".join(lines[k] for k in some)).out.splitlines() == [expected[k] for k in some]
+    model = load("model")
+    assert [str(tree) for tree in model.predict([model.tokenize(line).words for line in lines])] == expected
+    for size in (1, 5):
+        monkeypatch.setattr(grammar_input, "_CHUNK", size)
+        assert predict("\n".join(lines)).out.splitlines() == expected

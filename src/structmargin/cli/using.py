@@ -44,7 +44,9 @@ def _predictions(call: Call, name: str | None) -> Iterator[str]:
     as_json = call["as_json"] or (name or "").lower().endswith(".json")
     opening = '{"predictions": ['
     count = 0
-    for chunk in read_chunks(plugin, call["data"], reading_for(call), "predict", task):
+    reading = reading_for(call)
+    plugin.before_predicting(reading, options)
+    for chunk in read_chunks(plugin, call["data"], reading, "predict", task):
         with located(chunk):
             if as_json:
                 yield (", " if count else opening) + ", ".join(map(to_json, plugin.records(task, chunk, options)))

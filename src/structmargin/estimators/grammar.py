@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..io.tokenizers import Tokenizer, Tokens
 from ..metrics.brackets import bracket_f1, bracket_scores
 from ..structures.trees import Tree
 from ..tasks.examples import weighted_examples
@@ -34,6 +35,8 @@ class GrammarCore(BaseSVM):
         rules. Above 0, a phrase under a unary chain has rules of its own. "auto" is 0 with span features, else "all".
     function_tags : bool, default False
         Keep labels such as NP-SBJ whole. Otherwise they are cut at the first - or =.
+    tokenizer : "auto", "words", "whitespace", "treebank" or "pattern:REGEX", default "auto"
+        How `tokenize` and the command line cut raw text. "auto" takes the one that reproduces the treebank's words.
     """
 
     C: float = 0.01
@@ -43,6 +46,7 @@ class GrammarCore(BaseSVM):
     parents: int = 0
     siblings: int | str = "auto"
     function_tags: bool = False
+    tokenizer: str = "auto"
 
     _task_name = "grammar"
 
@@ -63,6 +67,10 @@ class GrammarCore(BaseSVM):
         """The best tree for each sentence, or a flat one whose `parsed` is False where there is none."""
         return self._task.predict(X)
 
+    def tokenize(self, text: str) -> Tokens:
+        """Cut a raw sentence as the treebank is cut. The result's `words` are one input for `predict`."""
+        return self._task.tokenize(text)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Labelled bracket F1, as `metrics.bracket_scores` gives it. Each bracket has its sentence's weight."""
         if sample_weight is None:
@@ -71,6 +79,11 @@ class GrammarCore(BaseSVM):
         each = [bracket_scores([true], [tree]) for true, tree in zip(y, self.predict(X), strict=True)]
         matched, total = weights @ [(scores.n_matched, scores.n_true + scores.n_predicted) for scores in each]
         return float(2 * matched / total) if total else 0.0
+
+    @property
+    def tokenizer_(self) -> Tokenizer:
+        """The tokenizer in force. It has a `name`."""
+        return self._task.tokenizer
 
     @property
     def rule_weights_(self) -> dict[str, float]:

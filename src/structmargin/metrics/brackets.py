@@ -9,6 +9,8 @@ from ..errors import ExampleError, InputError
 from ..parameters import require_choice
 from ..structures.trees import EMPTY, Tree, as_tree, bare_label, parse_trees, unescape
 
+_QUOTES = {"'", '"', "/"}  # the words to which EVALB applies QUOTE_LABEL
+
 
 @dataclass(frozen=True)
 class EvalbParameters:
@@ -18,18 +20,20 @@ class EvalbParameters:
     equal_labels: Mapping[str, str] = field(default_factory=lambda: {"PRT": "ADVP"})
     equal_words: Mapping[str, str] = field(default_factory=dict)
     labelled: bool = True
+    quote_labels: frozenset[str] = frozenset()  # the tags that a quotation mark may have, such as POS
 
     @classmethod
     def from_text(cls, text: str) -> "EvalbParameters":
         """Read a parameter file's text."""
-        deleted, labelled = set(), True
+        labelled = True
+        listed: dict[str, set[str]] = {"DELETE_LABEL": set(), "QUOTE_LABEL": set()}
         equal: dict[str, dict[str, str]] = {"EQ_LABEL": {}, "EQ_WORD": {}}
         for number, line in enumerate(text.split("\n"), 1):
             key, *values = line.split() or ["#"]
             if key.startswith("#") or key in ("DEBUG", "MAX_ERROR", "CUTOFF_LEN", "DELETE_LABEL_FOR_LENGTH"):
                 continue
-            if key == "DELETE_LABEL" and len(values) == 1:
-                deleted.add(values[0])
+            if key in listed and len(values) == 1:
+                listed[key].add(values[0])
             elif key == "LABELED" and values in (["0"], ["1"]):
                 labelled = values == ["1"]
             elif key in equal and len(values) == 2:
@@ -37,7 +41,8 @@ class EvalbParameters:
                 equal[key] = {name: kept if to == merged else to for name, to in equal[key].items()} | {merged: kept}
             else:
                 raise InputError(f"line {number}: {line.strip()[:60]!r} is not a parameter of EVALB")
-        return cls(frozenset(deleted), equal["EQ_LABEL"], equal["EQ_WORD"], labelled)
+        deleted, quotes = map(frozenset, listed.values())
+        return cls(deleted, equal["EQ_LABEL"], equal["EQ_WORD"], labelled, quotes)
 
 
 @dataclass
@@ -82,7 +87,8 @@ def bracket_scores(
 
     In mode "all", every sentence counts: a failed parse has no brackets, the true tags decide what is punctuation, and
     the wrapper at the top is no bracket. Mode "evalb" is EVALB's own behaviour: failed parses are left out, each tree
-    loses the punctuation that its own tags mark and is left out if the words then differ, and only TOP is no bracket.
+    loses the punctuation that its own tags mark and is left out if the words then differ or none is left, and only
+    TOP is no bracket.
     """
     require_choice("mode", mode, ("all", "evalb"))
     if isinstance(y_true, str) or isinstance(y_pred, str) or len(y_true) != len(y_pred):
@@ -116,7 +122,9 @@ def _add(scores: BracketScores, true: Tree, predicted: Tree | None, evalb: bool,
     if evalb:
         if predicted is None:
             return
-        true, predicted = (tree._without([tag in rules.deleted for tag in tree.tags]) for tree in (true, predicted))
+        if all(tag in rules.deleted for tag in predicted.tags):  # EVALB skips a parse with no word left
+            return
+        true, predicted = _without_deleted(true, predicted, rules)
         if _words(true, rules) != _words(predicted, rules):
             scores.n_errors += 1
             return
@@ -141,6 +149,22 @@ def _add(scores: BracketScores, true: Tree, predicted: Tree | None, evalb: bool,
         scores.n_right_tags += sum(
             same.get(a, a) == same.get(b, b) for a, b in zip(true.tags, predicted.tags, strict=True)
         )
+
+
+def _without_deleted(true: Tree, predicted: Tree, rules: EvalbParameters) -> tuple[Tree, Tree]:
+    """Drop from each tree the words that its own tags mark.
+
+    If the lengths then differ, a quotation mark that only one tree drops is put back, provided that both of its tags
+    are quote labels.
+    """
+    dropped = [[tag in rules.deleted for tag in tree.tags] for tree in (true, predicted)]
+    if dropped[0].count(False) != dropped[1].count(False):
+        spoken = ([at for at, tag in enumerate(tree.tags) if tag != EMPTY] for tree in (true, predicted))
+        for i, j in zip(*spoken, strict=False):
+            are_quotes = {true.words[i], predicted.words[j]} <= _QUOTES
+            if are_quotes and {true.tags[i], predicted.tags[j]} <= rules.quote_labels:
+                dropped[0][i] = dropped[1][j] = dropped[0][i] and dropped[1][j]
+    return true._without(dropped[0]), predicted._without(dropped[1])
 
 
 def _words(tree: Tree, rules: EvalbParameters) -> list[str]:

@@ -42,10 +42,17 @@ def _fitted_table_features(parts: Iterable[object]) -> Iterator[State]:
             yield from _fitted_table_features(part.values())
 
 
+def _parser_splits_at_spaces(state: State) -> None:
+    """Parsers of format 1 had no tokenizer: they cut text at ASCII white space."""
+    if state["task"] == "grammar":
+        state["fitted"]["tokenizer"] = {"name": r"pattern:(?a)\S+", "escape_quotes": False, "escape_brackets": False}
+
+
 # For each format, the steps that lead from it to the next.
 _STEPS: dict[int, list[Callable[[State], None]]] = {
     1: [
         _keep_the_tables_features,
         _move_the_taggers_format,
+        _parser_splits_at_spaces,
     ],
 }

@@ -14,6 +14,7 @@ import numpy as np
 from .. import limits
 from ..errors import ExampleError, InputError
 from ..features.spans import Counts, SpanFeatures
+from ..io.tokenizers import Tokenizer, Tokens, choose_tokenizer, count_tokens
 from ..parameters import require_choice, require_flag
 from ..ragged import bounds_of, offsets_of
 from ..scoring.scorers import LinearScorer, Weights
@@ -39,6 +40,7 @@ class _Survey:
     rules: RuleCounts
     wrappers: Counter[str | None]
     features: list[Counts] | None
+    words: Counter[str]
 
 
 @dataclass
@@ -54,6 +56,7 @@ class GrammarTask(Task):
     wrapper: str | None  # what most training trees have at the top, and so all predictions
     weights: Weights
     tagger: Any = None  # a SequenceTask, where the input is words and the trees have several tags
+    tokenizer = Tokenizer(r"pattern:(?a)\S+")  # for raw text; this one is for pickles that are older than tokenizers
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)
@@ -64,6 +67,8 @@ class GrammarTask(Task):
         if not (_is_count(params["siblings"]) or str(params["siblings"]) in ("auto", "all")):
             raise InputError(f"siblings must be 'auto', 'all' or a whole number, not {params['siblings']!r}")
         require_flag("function_tags", params["function_tags"])
+        if params.get("tokenizer", "auto") != "auto":
+            Tokenizer(params["tokenizer"])
 
     def true_trees(self, X: Any, y: Any) -> list[Tree]:
         """The checked and cleaned trees of training examples."""
@@ -91,6 +96,8 @@ class GrammarTask(Task):
         limits.LABELS.check(len(self.grammar.tables.counted) + len(self.grammar.tags), "the trees")
         self.features = SpanFeatures.merge(counts) if counts else None
         self.wrapper = max(_TOPS, key=lambda top: sum(survey.wrappers[top] for survey in surveys))
+        words = sum((survey.words for survey in surveys), Counter[str]())
+        self.tokenizer = choose_tokenizer(words, self.params["tokenizer"])
 
     def problem(self, X: Any, y: Any) -> GrammarProblem:
         return self._encode(self._read(X, y))
@@ -133,6 +140,11 @@ class GrammarTask(Task):
             return trees
         parsed = iter(trees)
         return [next(parsed) if fit else self._fallback(*own) for fit, *own in zip(fits, words, tags, strict=True)]
+
+    def tokenize(self, text: str) -> Tokens:
+        if self.tokenizer.name == "words":  # it would cut up the spellings of brackets; the offsets stay true
+            text = text.replace("-LRB-", "(    ").replace("-RRB-", ")    ")
+        return self.tokenizer(text)
 
     def _completed(self, sentences: Sentences) -> Sentences:
         """Give tags to plain words, and let plain tags stand for their words."""
@@ -207,11 +219,13 @@ class GrammarTask(Task):
             "rules": self.weights.plain,
             "blocks": [scorer.to_state() for scorer in self.weights.blocks],
             "tagger": tagger,
+            "tokenizer": self.tokenizer.to_state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.grammar, self.wrapper = Grammar.from_state(state["grammar"]), state["wrapper"]
         self.features = None if state["features"] is None else SpanFeatures.from_state(state["features"])
+        self.tokenizer = Tokenizer.from_state(state["tokenizer"])
         sizes = self.features.sizes if self.features else []
         checks.require(self.wrapper in _TOPS and len(state["blocks"]) == len(sizes), "the parser is malformed")
         blocks = list(map(LinearScorer.from_state, state["blocks"], sizes, block_widths(self.grammar)))
@@ -254,4 +268,5 @@ def _survey(shard: _Shard, n_jobs: int | None) -> _Survey:
         true_spans = np.zeros(span_start[-1], bool)
         true_spans[np.repeat(span_start[:-1], 2 * lengths - 1) + end * (end - 1) // 2 + start] = True
         features = SpanFeatures.survey([(tree.words, tree.tags) for tree in shard.trees], true_spans, n_jobs)
-    return _Survey(RuleCounts.of(shard.derivations), Counter(tree.wrapper for tree in shard.trees), features)
+    words = count_tokens(chain.from_iterable(tree.words for tree in shard.trees))
+    return _Survey(RuleCounts.of(shard.derivations), Counter(tree.wrapper for tree in shard.trees), features, words)

@@ -1,13 +1,13 @@
 """What the `alignment` and `homology` tasks share on the command line."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import click
 
-from ..console import note, table
+from ..console import note, one_line, table
 from ..options import FORCE, choice, option, switch
 from .base import Examples, Options, Plugin, Result
 
@@ -28,9 +28,12 @@ PAIR_READING_OPTIONS = (
     option("--columns", metavar="COLUMN,...", help="A table's columns, by name or by number from 1."),
     switch("header", "Whether a table's first row names its columns. Default: if it has the usual names."),
     option("--delimiter", metavar="CHARACTER", help="Between a table's cells. Default: detected."),
+    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    option("--weight", metavar="COLUMN", help="A table's column of sample weights, by name or by number from 1."),
     option("--gap", metavar="CHARACTER", help="The gap in a table's aligned cells. Default: -."),
     switch("tokens", "A table's cells are tokens between spaces, not characters. Default: no."),
 )
+KEEP = option("--keep", metavar="COLUMN,...", help="Copy these columns of a table to the output.")
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ def is_csv(options: Options) -> bool:
     return str(options.get("output")).lower().endswith(".csv")
 
 
+def with_kept(kept: Mapping[str, str], record: dict[str, Any]) -> dict[str, Any]:
+    """A row of output after the input's cells. An input column that has an output column's name gets a prefix."""
+    return {**{f"input_{name}" if name in record else name: cell for name, cell in kept.items()}, **record}
+
+
 class AligningPlugin(Plugin):
     inspect_options = (
         option("--matrix", is_flag=True, help="Show the whole substitution matrix."),
@@ -63,6 +71,34 @@ class AligningPlugin(Plugin):
 
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
         reading.pop("header", None)  # later files have one if it holds the same names, or the usual ones
+
+    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
+        for line in self._how_it_reads(reading) * estimator.verbose:
+            note(line)
+
+    def _how_it_reads(self, reading: Options) -> list[str]:
+        """What training decided. A model from Python has read no file."""
+        from ...formats.output import listed
+        from ...formats.pair_tables import TABLES
+
+        formats, names = reading.get("formats"), reading.get("names")
+        formats, lines = formats if isinstance(formats, list) else [], []
+        if names or any(format in TABLES for format in formats):
+            columns = listed(names) if isinstance(names, list) else reading.get("columns", "in their order")
+            weights = f", with weights from {listed([reading['weight']])}" if "weight" in reading else ""
+            symbols = "tokens between spaces" if reading.get("tokens") else "characters"
+            gap = listed([reading.get("gap", "-")])
+            lines.append(f"Tables: the columns {columns}{weights}. Symbols are {symbols}, and the gap is {gap}.")
+        if others := [str(format) for format in formats if format not in TABLES]:
+            pairing = f"The pairing is {reading.get('pairing', 'all')}. " * (self.name == "alignment")
+            trusted = "Both cases are" if reading.get("trust") == "all" else "Upper case is"
+            lines.append(f"Read as {', '.join(others)}. {pairing}{trusted} trusted.")
+        return list(map(one_line, lines))
+
+    def before_predicting(self, reading: dict[str, Any], options: Options) -> None:
+        reading.pop("identifier", None)
+        reading["keep"] = [name.strip() for name in options["keep"].split(",")] if options["keep"] else []
+        reading["keep_identifier"] = str(options["output"]).lower().endswith((".csv", ".tsv"))
 
     def build(self, params: dict[str, Any], reading: Options) -> Any:
         from ...formats.matrices import read_matrix
@@ -101,5 +137,6 @@ class AligningPlugin(Plugin):
             lines += ["", *table([(name, f"{weight:.4g}") for name, weight in context.items()], ("Context", "weight"))]
         if options.get("matrix"):
             lines += ["", *str(matrix).split("\n")]
+        heading = [*self._how_it_reads(options["reading"]), f"{task.mode} alignment"]
         values = {"symbols": list(matrix.symbols), "substitution": matrix.values, **task.gap_scores}
-        return Result({"mode": task.mode, **values, "context": context}, [f"{task.mode} alignment", *lines])
+        return Result({"mode": task.mode, **values, "context": context}, [*heading, *lines])

@@ -7,7 +7,7 @@ import click
 
 from ..console import percent, table
 from ..options import COUNT, choice, option, switch
-from .aligning import PAIR_READING_OPTIONS, SCORE_OPTIONS, AligningPlugin, Places, chunks, is_csv
+from .aligning import KEEP, PAIR_READING_OPTIONS, SCORE_OPTIONS, AligningPlugin, Places, chunks, is_csv, with_kept
 from .base import Examples, Options, Result
 
 
@@ -34,27 +34,29 @@ class AlignmentPlugin(AligningPlugin):
             *("table", "text", "fasta", "clustal", "stockholm"),
             help="Default: by the output's name, else a table.",
         ),
+        KEEP,
     )
 
     def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
         from ...formats.pairs import families, read_pairs
 
-        labelled = purpose != "predict"
+        labelled, weighted = purpose != "predict", purpose == "train" and "weight" in reading
         if task and (gap := reading.get("gap", "-")) in task.alphabet.symbols:
             raise click.UsageError(f"The model has {gap!r} as a symbol, so name another for gaps with --gap")
         if purpose != "train":
-            reading = {**reading, "max_pairs": None}
-        for pairs in chunks(read_pairs(path, reading, labelled), reading, purpose):
-            X, y, names, places = map(list, zip(*pairs, strict=True))
+            reading.pop("max_pairs", None)
+        for pairs in chunks(read_pairs(path, reading, purpose), reading, purpose):
+            X, y, names, places, weights, kept = map(list, zip(*pairs, strict=True))
             groups = families(X) if purpose == "train" else None
-            source = (names, reading.get("gap", "-"))
-            yield Examples(X, y if labelled else None, Places(places), groups=groups, source=source)
+            source = (names, reading.get("gap", "-"), kept)
+            yield Examples(X, y if labelled else None, Places(places), weights if weighted else None, groups, source)
 
     def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
         from ...formats.pairs import describe
 
-        names, gap = examples.source
-        return [describe(found, own, gap) for found, own in zip(task.predict(examples.X), names, strict=True)]
+        names, gap, kept = examples.source
+        rows = zip(task.predict(examples.X), names, kept, strict=True)
+        return [with_kept(cells, describe(found, own, gap)) for found, own, cells in rows]
 
     def render(self, task: Any, examples: Examples, options: Options) -> str:
         from ...formats.alignments import Row, format_by_name, write_group
@@ -63,6 +65,8 @@ class AlignmentPlugin(AligningPlugin):
         format = options["output_format"] or format_by_name(options["output"] or "") or "table"
         if format == "table":
             return write_table(self.records(task, examples, options), examples.offset == 0, is_csv(options))
+        if options["keep"]:
+            raise click.UsageError(f"{format} has no room for the columns of --keep; use --output-format table")
         texts = []
         for found, names in zip(task.predict(examples.X), examples.source[0], strict=True):
             if format == "text":

@@ -117,6 +117,9 @@ class Plugin(ABC):
     ) -> None:
         """Change the fitted estimator before it is saved. `examples` is None where a cluster holds them."""
 
+    def before_predicting(self, reading: dict[str, Any], options: Options) -> None:  # noqa: B027
+        """Add to `reading` what `read` must know of `render`'s options, such as the columns to keep."""
+
     def predict(self, task: Any, examples: Examples) -> Any:
         """The predictions that `score` takes."""
         return task.predict(examples.X)

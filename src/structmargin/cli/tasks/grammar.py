@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..console import percent, table
+from ..console import note, one_line, percent, table
 from ..options import COUNT, FILE, choice, option, switch
 from .base import Examples, Options, Plugin, Result
 
@@ -36,6 +36,11 @@ class GrammarPlugin(Plugin):
     reading_options = (
         choice("--input", "tags", "words", help="Parse from the trees' tags, or tag the words first. Default: tags."),
         option("--max-length", type=COUNT, metavar="N", help="Keep the sentences of at most N words."),
+        option(
+            "--tokenizer",
+            metavar="NAME",
+            help="How raw text is cut: treebank, words, whitespace or pattern:REGEX. Default: as the trees' words are.",
+        ),
     )
     predict_options = (option("--draw", is_flag=True, help="Draw each tree as an outline."),)
     evaluate_options = (
@@ -51,7 +56,13 @@ class GrammarPlugin(Plugin):
         return read_labelled(path, reading, purpose, task)
 
     def build(self, params: dict[str, Any], reading: Options) -> Any:
-        return super().build({**params, "input": reading.get("input", "tags")}, reading)
+        return super().build(
+            {**params, **{key: reading[key] for key in ("input", "tokenizer") if key in reading}}, reading
+        )
+
+    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
+        if estimator.verbose:
+            note(_how_it_reads(estimator._task))
 
     def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
         from .grammar_input import parse
@@ -106,9 +117,10 @@ class GrammarPlugin(Plugin):
         extras = ["span features"] * bool(task.features) + ["a tagger"] * bool(task.tagger)
         lines = [
             "{n_rules:,} rules over {n_symbols:,} symbols, of which {n_tags:,} are tags".format(**sizes)
-            + (f"; with {' and '.join(extras)}." if extras else ".")
+            + (f"; with {' and '.join(extras)}." if extras else "."),
+            one_line(_how_it_reads(task)),
         ]
-        values: dict[str, Any] = dict(sizes)
+        values: dict[str, Any] = {**sizes, "input": task.params["input"], "tokenizer": task.tokenizer.name}
         for name, chosen in lists.items():
             values[f"{name}_rules"] = [dict(zip(("rule", "weight", "count"), rule, strict=True)) for rule in chosen]
             rows = [(rule, f"{weight:+.4f}", f"{count:,}") for rule, weight, count in chosen]
@@ -125,6 +137,12 @@ class GrammarPlugin(Plugin):
         from .grammar_demo import warmup
 
         warmup()
+
+
+def _how_it_reads(task: Any) -> str:
+    if task.params["input"] == "words":
+        return f"The input is words, which the model tags. Tokenizer: {task.tokenizer}."
+    return "The input is words with their tags." if task.features else "The input is tags, with or without their words."
 
 
 PLUGIN = GrammarPlugin()

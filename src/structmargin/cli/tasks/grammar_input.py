@@ -1,7 +1,7 @@
 """Reading treebanks and sentences for the `grammar` task."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -9,6 +9,7 @@ from ...errors import InputError, InputWarning
 from ...formats import treebank
 from ...formats.output import quoted
 from ...formats.source import Source, sources
+from ...io.tokenizers import Tokenizer
 from ...metrics.brackets import EvalbParameters
 from ...structures.trees import Tree
 from .base import Examples, Lines, Options
@@ -31,7 +32,7 @@ def read_labelled(path: str, reading: dict[str, Any], purpose: str, task: Any) -
         for line, tree in treebank.read_trees(source):
             pairs = tree.tagged()
             if not pairs and purpose == "train":
-                source.warn(line, "a tree with no words, which is left out like any others")
+                source.warn(line, "trees with no words, such as this one, are left out")
             elif longest is not None and len(pairs) > longest:
                 n_long += 1
             else:
@@ -51,14 +52,25 @@ def read_unlabelled(path: str, reading: Options, task: Any) -> Iterator[Examples
     plain = _wants_words(reading, task)
     for source in sources(path, reading.get("encoding")):
         format = reading.get("format") or treebank.detect_format(source, task.grammar.tags)
-        sentences = treebank.read_sentences(source, format)
+        sentences = treebank.read_sentences(source, format, _splitter(reading, task))
         while chunk := list(islice(sentences, _CHUNK)):
             lines, X = map(list, zip(*chunk, strict=True))
             if format == "penn" and plain:
                 X = [[word for word, _ in pairs] for pairs in X]
-            elif X[0] and isinstance(X[0][0], str) and task.params["input"] == "tags":
-                _require_tags(source, lines[0], X, task)
+            elif task.params["input"] == "tags":
+                for line, tokens in zip(lines, X, strict=True):
+                    if tokens and isinstance(tokens[0], str):
+                        _require_tags(source, line, tokens, task)
             yield Examples(X, None, Lines(source.name, lines), source=reading.get("max_length"))
+
+
+def _splitter(reading: Options, task: Any) -> Callable[[str], list[str]]:
+    """What cuts a line of text: the model's tokenizer, unless another is given. Bare tags stand between spaces."""
+    if task.params["input"] == "tags":
+        return treebank.split_at_spaces
+    name = reading.get("tokenizer", "auto")
+    tokenize = task.tokenize if name in ("auto", task.tokenizer.name) else Tokenizer(name)
+    return lambda text: tokenize(text).words
 
 
 def _wants_words(reading: Options, task: Any) -> bool:
@@ -69,11 +81,10 @@ def _wants_words(reading: Options, task: Any) -> bool:
     return plain
 
 
-def _require_tags(source: Source, line: int, X: list[list[str]], task: Any) -> None:
+def _require_tags(source: Source, line: int, tokens: list[str], task: Any) -> None:
     """Only a model of rules alone parses bare tags, and words must not pass for tags that it does not know."""
     if task.features:
         raise source.error(line, f"these are plain tokens, and {_NO_TAGGER}")
-    tokens = [token for sentence in X for token in sentence]
     unknown = [token for token in tokens if token not in task.grammar.tags]
     if 2 * len(unknown) > len(tokens):
         raise source.error(line, f"most tokens, such as {quoted(unknown[0])}, are not tags, and {_NO_TAGGER}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..console import note, percent, table
 from ..options import COUNT, choice, option
-from .aligning import PAIR_READING_OPTIONS, SCORE_OPTIONS, AligningPlugin, Places, chunks, is_csv
+from .aligning import KEEP, PAIR_READING_OPTIONS, SCORE_OPTIONS, AligningPlugin, Places, chunks, is_csv, with_kept
 from .base import Examples, Options, Result
 
 
@@ -19,18 +19,22 @@ class HomologyPlugin(AligningPlugin):
         *SCORE_OPTIONS,
     )
     reading_options = PAIR_READING_OPTIONS
-    predict_options = (option("--k-best", type=COUNT, metavar="K", help="List the K best candidates. Default: 1."),)
+    predict_options = (
+        option("--k-best", type=COUNT, metavar="K", help="List the K best candidates. Default: 1."),
+        KEEP,
+    )
 
     def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
         from ...formats.homologues import read_queries
 
-        labelled = purpose != "predict"
-        for queries in chunks(read_queries(path, reading, labelled), reading, purpose):
-            sequences, candidates, y, names, places = map(list, zip(*queries, strict=True))
-            X, source = list(zip(sequences, candidates, strict=True)), (names, reading.get("gap", "-"))
-            yield Examples(X, y if labelled else None, Places(places), groups=sequences, source=source)
+        labelled, weighted = purpose != "predict", purpose == "train" and "weight" in reading
+        for queries in chunks(read_queries(path, reading, purpose), reading, purpose):
+            sequences, candidates, y, names, places, weights, kept = map(list, zip(*queries, strict=True))
+            X, source = list(zip(sequences, candidates, strict=True)), (names, reading.get("gap", "-"), kept)
+            yield Examples(X, y if labelled else None, Places(places), weights if weighted else None, sequences, source)
 
     def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
+        super().finish(estimator, examples, options, reading)
         for line in _latent(estimator._task):
             note(line)
 
@@ -40,14 +44,15 @@ class HomologyPlugin(AligningPlugin):
     def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
         from ...formats.pairs import describe
 
-        records, (names, gap) = [], examples.source
-        for found, (own, *others) in zip(task.alignments(examples.X), names, strict=True):
+        records, (names, gap, kept) = [], examples.source
+        for found, (own, *others), cells in zip(task.alignments(examples.X), names, kept, strict=True):
             order = sorted(range(len(found)), key=[-alignment.score for alignment in found].__getitem__)
             rival = found[order[1]].score if len(order) > 1 else 0.0
             for rank, k in enumerate(order[: options["k_best"] or 1]):
                 margin = found[k].score - (found[order[0]].score if rank else rival)
                 row = describe(found[k], (own, others[k]), gap)
-                records.append({"query": row.pop("name_a"), "candidate": row.pop("name_b"), "margin": margin, **row})
+                row = {"query": row.pop("name_a"), "candidate": row.pop("name_b"), "margin": margin, **row}
+                records.append(with_kept(cells[k] if cells else {}, row))
         return records
 
     def render(self, task: Any, examples: Examples, options: Options) -> str:
