@@ -230,6 +230,21 @@ def test_taxonomy_files(text, tmp_path):
     assert [(parent, child) for parent in sorted(taxonomy) for child in taxonomy[parent]] == PAIRS
 
 
+@pytest.mark.filterwarnings("ignore:.*as a title")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Our shelves\n\nHome > Pots, Pans\nHome > Rugs\n",
+        'category\n"Home > Pots, Pans"\nHome > Rugs\n',
+        "path;remarks\nHome > Pots, Pans;new\nHome > Rugs;\n",
+        "# version 2\n1 - Home > Pots, Pans\n20 - Home > Rugs\n",
+    ],
+)
+def test_files_of_paths_as_people_save_them(text, tmp_path):
+    (tmp_path / "tree").write_text(text)
+    assert read_taxonomy(tmp_path / "tree") == ["Home > Pots, Pans", "Home > Rugs"]
+
+
 def test_a_first_pair_that_may_be_a_header_is_refused(tmp_path):
     (tmp_path / "tree").write_text("Aisle,Shelf\npet,cat\npet,dog\ntool,saw\n")
     with pytest.raises(InputError, match=r"line 1: 'Aisle', 'Shelf' may be a header.*parent and child"):
@@ -251,11 +266,13 @@ def test_a_file_of_paths(paths, separator, tmp_path):
         ("a,b\na,c\nb,c,d\n", "tree, line 3: the row has 3 cells"),
         ("parent,child,note\na,b,x\na,,y\n", "tree, line 3: the column 'child' is empty"),
         ('{"a":\n[}', "tree, line 2: not valid JSON"),
+        ("cat,pet\ndog,pet\nsaw,tool\n", "tree, line 1: only the second column repeats"),
+        ("parent,child\npets,cat\nPets,dog\n", "tree: the parents 'Pets', 'pets' differ only in case"),
         ("a b\nb a\n", "tree: the taxonomy has a cycle"),
         ("", "tree: .*empty"),
         ("[" * 100_000, "nested too deeply"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_bad_taxonomy_files(text, message, tmp_path):
     (tmp_path / "tree").write_text(text)

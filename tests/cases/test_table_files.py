@@ -189,11 +189,68 @@ def test_inner_nodes_are_written_like_the_labels():
     assert "a > b" in TaxonomySVM().fit(np.eye(2), ["a > b > c", "a > b > d"]).nodes_
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("title,category,price", "thing {n},{path},{n}"),
+        ("shelf,link,seen,photo,title", "{path},https://shop.example/a/{n},1/2{n}/2024,img/{n}.jpg,thing {n}"),
+        ("colours,product_category,title", "red/{path},{path},thing {n}"),
+        ("colours,title,kind", "red/{path},thing {n},{path}"),
+    ],
+)
+@pytest.mark.parametrize("separator", ["/", " > "])
+def test_the_wrong_column_is_the_label(header, row, separator, train, model):
+    paths = [f"men{separator}hats", f"men{separator}shoes", f"women{separator}hats"]
+    rows = [row.format(n=n, path=path) for n, path in enumerate(paths * 2, 1)]
+    assert train("\n".join([header, *rows]), task="taxonomy").status == 0
+    assert model().classes_.tolist() == paths
+
+
+def test_two_columns_of_paths(train):
+    refused = train("old,new,text\na/x,b/x,one\na/y,b/y,two\n", "--header", task="taxonomy")
+    assert "several columns hold paths" in refused.err and "--label 1 or --label 2" in refused.err
+
+
+def test_a_text_that_looks_like_another_format(train, predict):
+    train(TEXTS)
+    assert predict("one 12:30\n", name="new") == ["a"]
+    train("1 1:1\n2 2:1\n2\n", name="rows")
+    assert predict("2\n", name="new") == predict("2\n1 1:1\n", name="new")[:1]
+
+
+def test_a_text_beside_its_identifier_with_no_header(train, predict, save, tmp_path):
+    train("id,text,label\n" + "".join(f"{n},{line}\n" for n, line in enumerate(TEXTS.splitlines()[1:])))
+    assert predict("7,two nights\n", "--keep", "id", name="new") == ["7\tb"]
+    assert predict("two nights, x\n", name="new") == ["b"]
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        "Fruit report,,\n,,\n150.5,green,apple\n8.5,red,cherry\n",
+        "150.5,green,apple,\n8.5,red,cherry,\n",
+        "150,5;green\n8,5;red\n",
+        "Fruit,2024\nColour,Grams\ngreen,150.5\nred,8.5\n",
+    ],
+)
+def test_files_for_prediction_as_people_save_them(new, train, predict):
+    train(FRUIT)
+    assert predict(new, "--k-best", 1) == predict("grams,colour\n150.5,green\n8.5,red\n", "--k-best", 1)
+
+
+def test_a_faulty_first_row_is_no_header(train):
+    assert "--header or --no-header" in train("about 5,apple\n6,apple\n1,cherry\n").err
+
+
 def test_fasttexts_lines(train, predict, model):
     train("__label__pet my cat naps\n__label__car the van stalls\n\nour dog naps __label__pet\n", name="data.txt")
     assert model().classes_.tolist() == ["car", "pet"]
     assert predict("my cat\nthe van, again\n", name="new.txt") == ["pet", "car"]
     assert predict("__label__car __label__pet my cat\nthe van\n", name="new.txt") == ["pet", "car"]
+    assert (
+        predict("__label__car my cat\nmy cat\nmy cat\n", "--k-best", 1, name="new.txt")[0]
+        == predict("my cat\n", "--k-best", 1, name="new.txt")[0]
+    )
     assert "line 2: the text has several labels" in train("__label__a x\n__label__a __label__b y\n").err
 
 

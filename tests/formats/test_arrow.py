@@ -20,8 +20,8 @@ from tests.formats.readers import records
 
 pytestmark = pytest.mark.filterwarnings("error::structmargin.errors.InputWarning")
 
-COLUMNS = {"size": [1.234, 2000, None], "town": ["Rome", None, "Oslo"], "kind": ["a", "b", "a"]}
-CSV = "size,town,kind\n1.234,Rome,a\n2000,,b\n,Oslo,a\n"
+COLUMNS = {"size": [1.25, 2000, None], "town": ["Rome", None, "Oslo"], "kind": ["a", "b", "a"]}
+CSV = "size,town,kind\n1.25,Rome,a\n2000,,b\n,Oslo,a\n"
 WRITERS = {
     "pyarrow": lambda path: pyarrow.parquet.write_table(pa.table(COLUMNS), path, row_group_size=2),
     "Feather": lambda path: pyarrow.feather.write_feather(pa.table(COLUMNS), path, chunksize=1),

@@ -282,6 +282,7 @@ def test_similar_labels_draw_a_warning(pair):
     "text",
     [
         "a b 2.5\nb a 1500\n",
+        "Labels,,Values\ntrue,predicted,cost\na,b,2.5\n,,\nb,a,1500\n",
         "cost,note,Predicted,True\n2.5,x,b,a\n1500,y,a,b\n",
         'true,predicted,cost\na,b,2.5\nb,a,"1,500"\n',
         "a;b;2,5\nb;a;1.500\n",
@@ -301,6 +302,8 @@ def test_cost_files(text, save):
         ("a,b,1\na,b,2\n", "line 2: .* already has another cost"),
         ("a\tb\t1,500\n", "line 1: '1,500' may have a decimal mark"),
         ("a,b\nb,a\n", "line 1: expected a true label"),
+        ("true,predicted,cost\na,b,2\nTotal,,2\n", "line 3: a label is missing"),
+        (",a,b\na,0,2\nb,3,0\nTotal,3,2\n", "line 1: .*headed 'a', 'b', and the rows 'a', 'b', 'Total'"),
     ],
 )
 def test_faulty_cost_files(text, cause, save):

@@ -21,6 +21,7 @@ _SUFFIXES = {
 }
 _SAMPLE = 200
 _PAIR = re.compile(r"(qid|-?[0-9]+):[^\s:,;]+")
+_SVMLIGHT_LINE = re.compile(r"\s*+([-+.0-9]++(\s++\w++:[-+.\w]++)*+)?\s*+(#.*)?")
 _ATTRIBUTE = re.compile(r"[^=]+=.*|[0-9]*+.+:[-+0-9.eE]+|__[A-Z]+__")
 
 
@@ -43,6 +44,21 @@ def detect_format(source: Source, candidates: Sequence[str], given: str | None =
         if name in candidates and lines and not is_overruled and fits(lines):
             return name
     return named if named and named in candidates else candidates[-1]
+
+
+def later_format(source: Source, detected: str, trained: object, is_text: bool) -> str:
+    """The format of a file for a model, where the `trained` format outweighs what a few lines look like.
+
+    A model that `is_text` takes one text, which may look like anything.
+    """
+    if detected == "table" and not source.is_workbook and source.suffix not in _SUFFIXES:
+        if trained == "fasttext" and LABEL.search(source.head):
+            return "fasttext"
+        if trained == "svmlight" and all(map(_SVMLIGHT_LINE.fullmatch, _first_lines(source))):
+            return "svmlight"
+    if detected == "svmlight" and is_text and not all(map(_SVMLIGHT_LINE.fullmatch, _first_lines(source))):
+        return "table"
+    return detected
 
 
 def has_slashed_tags(source: Source) -> bool:

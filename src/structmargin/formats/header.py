@@ -85,7 +85,7 @@ def _delimiter(source: Source, reading: Mapping[str, object], layout: Layout | N
 
 
 def _one_feature_delimiter(source: Source, layout: Layout, trained: object) -> str:
-    """For a model of one column, commas and spaces split nothing unless the file is called CSV."""
+    """For a model of one column, commas and spaces split nothing, unless the file has the marks of a table."""
     name, is_table = name_key(layout.features[0]), source.suffix in (".csv", ".tsv")
     lines = list(filter(str.strip, source.head.split("\n", MOST_TITLES + 1)[:-1]))
     named = [at for at, line in enumerate(lines) if layout.named and name_key(line.strip(' "#')) == name]
@@ -96,9 +96,12 @@ def _one_feature_delimiter(source: Source, layout: Layout, trained: object) -> s
         raise source.error(None, f"{cause}. Remove the title, or use --format lines if each line is a text")
     fit = best_fit(source, trained)
     is_even = fit.share > 0.9 and fit.delimiter != ONE_COLUMN
-    if is_even and fit.width == len(layout.columns) and (fit.delimiter == "\t" or not layout.is_text):
-        return choose_delimiter(source, preferred=trained)
-    if is_even and is_table and fit.delimiter != " ":
+    n_inputs = len(layout.columns) - len(layout.labels)  # more than one where training left columns out
+    is_typed = fit.delimiter == " " or lines[0].partition(fit.delimiter)[2].startswith(" ") if lines else True
+    is_marked = fit.delimiter == "\t" or not layout.is_text or (n_inputs > 1 and not is_typed)
+    if is_even and (
+        (is_marked and fit.width in (n_inputs, len(layout.columns))) or (is_table and fit.delimiter != " ")
+    ):
         return choose_delimiter(source, preferred=trained)
     return ONE_COLUMN if is_table else PROSE
 

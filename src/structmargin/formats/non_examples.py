@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import compress
 
 from ..tables.table import name_key
 from .grid import Grid
@@ -20,9 +19,9 @@ def examples_only(grids: Iterable[Grid], reading: Mapping[str, object], in_train
     n_refused = 0
     for grid in grids:
         if not all(map(str.strip, grid.columns[-1] if grid.columns else [""])):
-            grid = _rows(grid, [any(cells[at].strip() for cells in grid.columns) for at in range(len(grid))])
+            grid = grid.take([at for at in range(len(grid)) if any(cells[at].strip() for cells in grid.columns)])
         if "answer" not in asked and (answers := _answers(grid)) is not None:
-            n_rows, grid = len(grid), _rows(grid, [answer in ("accept", "") for answer in answers])
+            n_rows, grid = len(grid), grid.take([at for at, answer in enumerate(answers) if answer in ("accept", "")])
             n_refused += n_rows - len(grid)
             grid = _without_bookkeeping(grid) if in_training else grid
         if len(grid):
@@ -41,12 +40,6 @@ def _answers(grid: Grid) -> list[str] | None:
         return None
     answers = [cell.strip().lower() for cell in grid.columns[keys.index("answer")]]
     return answers if _ANSWERS.issuperset(answers) and any(answers) else None
-
-
-def _rows(grid: Grid, kept: list[bool]) -> Grid:
-    columns = [list(compress(cells, kept)) for cells in grid.columns]
-    lists = {at: list(compress(cells, kept)) for at, cells in grid.lists.items()}
-    return replace(grid, columns=columns, lists=lists, place=replace(grid.place, lines=grid.place.lines[kept]))
 
 
 def _without_bookkeeping(grid: Grid) -> Grid:

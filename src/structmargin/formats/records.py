@@ -19,7 +19,7 @@ from ..tables.table import Table, find_columns, objects
 from .arff import arff_grids
 from .arrow import arrow_grids, is_arrow
 from .delimited import best_fit
-from .detection import detect_format
+from .detection import detect_format, later_format
 from .fasttext import fasttext_grids
 from .grid import Grid, batches
 from .header import delimited_grids, names_column
@@ -160,6 +160,11 @@ class _Reader:
         for file in files:
             given = self.reading.get("format")
             format = detect_format(file, ("lines", "svmlight", "jsonl", "arff", "parquet", "fasttext", "table"), given)
+            if given in (None, "auto"):
+                is_text = self.layout is not None and self.layout.is_text
+                format = later_format(file, format, self.reading.get("training_format"), is_text)
+            if self.purpose == "train":
+                self.reading.setdefault("training_format", format)
             yield from nonempty(file, self._read(file, format))
 
     def _read(self, file: Source, format: str) -> Iterator[Records]:

@@ -91,11 +91,12 @@ def _from_rows(file: Source, separator: str | None) -> list[str] | list[list[str
 
 def _holds_paths(file: Source, separator: str | None) -> bool:
     """Whether lines are paths, whose names may hold commas and spaces, and not pairs, whose names may be paths."""
-    lines = [text for line in file.head.split("\n") if (text := line.strip(" \t,;"))]
+    lines = [line for line in file.head.split("\n") if line.strip(" \t,;")]
     n_paths = sum(any(mark in line for mark in ([separator] if separator else ["/", *PATH_MARKS])) for line in lines)
     fit = best_fit(file)
-    is_table = fit.delimiter not in (" ", "|", separator) and fit.width > 1 and fit.share > 0.8
-    return 2 * n_paths >= len(lines) and not (is_table and all(fit.delimiter in line for line in lines[-2:]))
+    n_split = sum(fit.delimiter in line.replace(", ", "" if " > " in line else ",") for line in lines)
+    is_table = fit.delimiter not in (" ", "|", separator) and fit.share > 0.8 and n_split > 0.8 * len(lines)
+    return 2 * n_paths >= len(lines) and not is_table
 
 
 def _is_header(cells: list[str]) -> bool:

@@ -113,7 +113,7 @@ class RowPlugin(Plugin):
 
             if "loss" in params:
                 raise click.UsageError("Give only one of --loss and --costs")
-            costs = read_costs(params.pop("costs"), reading.get("encoding"))
+            costs = read_costs(params.pop("costs"))
             params["loss"] = {tuple(typed(label, reading) for label in pair): cost for pair, cost in costs.items()}
         if reading["label_names"] and "label" not in reading:
             note(f"The label is the column {listed(reading['label_names'])}; --label chooses another.")

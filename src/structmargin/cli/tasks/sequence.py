@@ -95,7 +95,7 @@ class SequencePlugin(Plugin):
 
             if "loss" in params:
                 raise click.UsageError("Give only one of --loss and --costs")
-            costs = read_costs(params.pop("costs"), reading.get("encoding"))
+            costs = read_costs(params.pop("costs"))
             params["loss"] = {tuple(_label(tag, schema) for tag in pair): cost for pair, cost in costs.items()}
         if "forbidden" in params:
             params["forbidden"] = [

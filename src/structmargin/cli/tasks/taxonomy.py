@@ -1,7 +1,7 @@
 """The `taxonomy` task on the command line."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,9 @@ from ..console import note, percent, table
 from ..options import AMOUNT, FILE, choice, option, switch
 from .base import Examples, Options, Result
 from .rows import K_BEST, KEEP, ROW_PARAMETERS, RowPlugin, in_a_line, numbered, spellings, strongest, warm_up
+
+if TYPE_CHECKING:
+    from ...formats.grid import Grid
 
 
 class TaxonomyPlugin(RowPlugin):
@@ -51,6 +54,12 @@ class TaxonomyPlugin(RowPlugin):
             reading["declared"] = list(dict.fromkeys([*reading.get("declared", ()), *records.taxonomy]))
         return [row[0] if len(row) == 1 else tuple(row) for row in records.labels.tolist()]
 
+    def label_column(self, grid: "Grid", usable: list[int], reading: Options) -> int | None:
+        from ...formats.path_column import path_column
+
+        paths = path_column(grid, usable)
+        return super().label_column(grid, usable, reading) if paths is None else paths
+
     def known_labels(self, task: Any) -> list[set[str]]:
         levels = task.decode(task.class_nodes).reshape(len(task.class_nodes), -1).T
         return [{*map(str, level), *_spellings(task)} for level in levels.tolist()]
@@ -67,7 +76,7 @@ class TaxonomyPlugin(RowPlugin):
         if "taxonomy" in params:
             from ...formats.taxonomy import read_taxonomy
 
-            params["taxonomy"] = read_taxonomy(params["taxonomy"], params.get("separator"), reading.get("encoding"))
+            params["taxonomy"] = read_taxonomy(params["taxonomy"], params.get("separator"))
         elif "declared" in reading:
             params["taxonomy"] = reading["declared"]
         if "node_weights" in params:
