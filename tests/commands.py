@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from unittest import mock
 
 from structmargin.cli import app
+from structmargin.cli.command import TaskCommand
+from tests.messages import absent_options
 
 
 @dataclass
@@ -22,8 +24,15 @@ class Outcome:
 
 
 def run(*arguments, stdin=b""):
+    """Run a command. Whatever the test is about, it fails if a message names an option that the command lacks."""
     out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="", write_through=True) for _ in range(2))
     source = io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin)))
-    with redirect_stdout(out), redirect_stderr(err), mock.patch("sys.stdin", source):
+    spy = mock.patch.object(TaskCommand, "invoke", autospec=True, side_effect=TaskCommand.invoke)
+    with redirect_stdout(out), redirect_stderr(err), mock.patch("sys.stdin", source), spy as invoked:
         status = app.run([str(argument) for argument in arguments])
-    return Outcome(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+    outcome = Outcome(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+    if invoked.called:
+        command, context = invoked.call_args.args
+        absent = absent_options(outcome.err, command.name, context.meta.get("task"))
+        assert not absent, f"`{command.name}` has no option {absent}, which this message names: {outcome.err}"
+    return outcome

@@ -29,8 +29,7 @@ _MOST_ROWS = 4096  # in a batch, since a cell may be a long text or a list
 
 def is_arrow(source: Source) -> bool:
     """Whether the file is Parquet or Arrow, by its first bytes."""
-    with source.open() as stream:
-        return stream.read(8).startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM))
+    return source.start.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM))
 
 
 def arrow_records(source: Source) -> Iterator[tuple[int, dict[str, object]]]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from ..errors import ModelFileError
+from ..tables.identifiers import is_identifier_name
 from .arrow import arrow_records
 from .delimited import Row, choose_delimiter, table_rows
 from .jsonl import json_lines
@@ -30,7 +31,6 @@ _SIDES = [
     ("reference", "query"),
 ]
 _LABELS = ("label", "match", "ismatch", "homologue", "homolog", "class")
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|index))$|[a-z]I[dD]$")
 _GUARD = re.compile(r"^'(?=[-=+@])")
 _SAMPLE = 200
 _ENOUGH_SYMBOLS = 200  # after so many, a first row with new symbols in both sequences is a surprise
@@ -60,7 +60,7 @@ def pair_rows(
     known = _known_columns(first, reading, with_label)
     chosen = [name.strip() for name in reading["columns"].split(",")] if "columns" in reading else None
     is_named = format != "table" or bool(known) or not all(map(str.isdecimal, chosen or []))
-    weight = reading.get("weight")
+    weight = str(reading["weight"]) if "weight" in reading else None
     is_named |= weight is not None and not weight.isdecimal() and _find(first, weight) is not None
     header = format != "table" or reading.get("header", is_named)
 
@@ -71,7 +71,7 @@ def pair_rows(
         reading.setdefault("n_columns", len(first))
     elif len(first) != reading.get("n_columns"):
         weights = None
-    free = [at for at, name in enumerate(first) if at != weights and not (header and _IDENTIFIER.search(name.strip()))]
+    free = [at for at, name in enumerate(first) if at != weights and not (header and is_identifier_name(name.strip()))]
     columns = _chosen_columns(source, sample[0], chosen) if chosen else known if header and known else free
     if with_label and chosen is None and len(columns) == 2 and len(free) == 3:
         columns = columns + [at for at in free if at not in columns][:1]
@@ -105,7 +105,7 @@ def _delimited_rows(source: Source, reading: dict[str, Any], purpose: str, with_
         is_first = is_first and sum(bool(cell.strip()) for cell in cells) < 2
         return found
 
-    return table_rows(source, delimiter, reading.get("sheet"), is_header, in_training=purpose != "predict")
+    return table_rows(source, delimiter, reading.get("sheet"), is_header, known_width=2 if purpose == "predict" else 0)
 
 
 def _record_rows(source: Source, format: str, reading: dict[str, Any], purpose: str) -> Iterator[Row]:
@@ -195,7 +195,7 @@ def _kept_columns(source: Source, row: Row, header: bool, reading: dict[str, Any
     line, first = row
     if reading.get("keep_identifier") and "identifier" not in reading:
         reading["identifier"] = next(
-            (name.strip() for name in first if header and _IDENTIFIER.search(name.strip())), None
+            (name.strip() for name in first if header and is_identifier_name(name.strip())), None
         )
     kept = {name: _find(first, name)} if (name := reading.get("identifier")) else {}
     for name in reading.get("keep", ()):

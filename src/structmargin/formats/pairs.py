@@ -82,7 +82,7 @@ def recognised(inputs: Inputs, reading: dict[str, Any], purpose: str) -> Iterato
 def _format(file: Source) -> str | None:
     if file.is_workbook:
         return "table"
-    if not format_by_name(file.suffix) and is_arrow(file):
+    if is_arrow(file):
         return "parquet"
     if format := format_of(file) or format_by_name(file.suffix):
         return format

@@ -6,7 +6,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import webencodings
 
@@ -39,6 +39,7 @@ class Source:
         self._file, self._encoding = file, _codec(encoding or "utf-8")
         self._said = set() if said is None else said
         self.name, self.parts, self.is_workbook = file.name, file.parts, file.is_workbook
+        self.start, self._head_is_all = file.start, False  # `start` has the first bytes, uncompressed
 
     @classmethod
     def from_text(cls, text: str, name: str = "text") -> "Source":
@@ -65,18 +66,21 @@ class Source:
     @cached_property
     def head(self) -> str:
         """The first whole lines (32 KB or more), for telling formats apart."""
-        held, size = list[str](), 0
+        held, size, has_skipped = list[str](), 0, False
         for _, text in self.blocks():
-            if held or not text.isspace():
+            if not held and text.isspace():
+                has_skipped = True
+            else:
                 held.append(text)
                 size += len(text)
             if size >= _HEAD:
                 break
+        self._head_is_all = size < _HEAD and not has_skipped
         return "".join(held)
 
     def text(self, lenient: bool = False) -> str:
         """The whole text, with every line ended by LF. `lenient` lets zero bytes pass."""
-        return "".join(text for _, text in self.blocks(lenient))
+        return self.head if self._head_is_all else "".join(text for _, text in self.blocks(lenient))
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line's number and its text without the line end, read as they are asked for."""
@@ -176,6 +180,7 @@ def source(path: Input, encoding: str | None = None) -> Source:
     return found[0]
 
 
+@cache
 def _codec(name: str) -> webencodings.Encoding:
     try:
         "a".encode(name)  # refuses codecs that are not for text, such as hex

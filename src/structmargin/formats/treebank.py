@@ -59,13 +59,13 @@ def _mostly(facts: list[bool]) -> bool:
 
 
 def read_sentences(
-    source: Source, format: str, tokenize: Callable[[str], list[str]] = split_at_spaces
+    source: Source, format: str, tokenize: Callable[[str], list[str]] = split_at_spaces, header: bool | None = None
 ) -> Iterator[tuple[int, list[Any]]]:
     """Each sentence with its first line, as (word, tag) pairs or, where the file has no tags, as plain tokens."""
     if format == "penn":
         yield from ((line, tree.tagged()) for line, tree in read_trees(source))
     elif format == "conll":
-        for chunk in read_conll(source):
+        for chunk in read_conll(source, header):
             tokens = list(zip(*chunk.columns[:2], strict=True)) if len(chunk.columns) > 1 else chunk.columns[0]
             yield from zip(chunk.place.lines[chunk.offsets[:-1]].tolist(), chunk.split(tokens), strict=True)
     else:

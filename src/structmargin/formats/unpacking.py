@@ -48,6 +48,8 @@ class File(NamedTuple):
     parts: Parts
     opener: Opener
     is_workbook: bool = False
+    start: bytes = b""  # its first bytes, uncompressed
+    is_plain: bool = False  # known not to be compressed
 
 
 class Stream:
@@ -55,11 +57,11 @@ class Stream:
 
     def __init__(self, file: File) -> None:
         self._file, self._name, self._stack = file, file.name, ExitStack()
-        self._unpacked, self._is_packed = 0, False
+        self._unpacked, self.is_packed = 0, False
         try:
             with _blaming(file.name):
                 self._raw = self._stack.enter_context(file.opener())
-                self._stream = self._unwrap(self._raw)
+                self._stream = self._raw if file.is_plain else self._unwrap(self._raw)
         except BaseException:
             self._stack.close()
             raise
@@ -70,7 +72,7 @@ class Stream:
             stream.seek(0)
             if not (decompress := next((call for sign, call in _DECOMPRESSORS if sign.match(magic)), None)):
                 return stream
-            stream, self._is_packed = self._stack.enter_context(decompress(stream)), True
+            stream, self.is_packed = self._stack.enter_context(decompress(stream)), True
         raise InputError(f"{self._name}: compressed more than {_MAX_NESTING} times over; unpack it first")
 
     def read(self, size: int) -> bytes:
@@ -93,7 +95,7 @@ class Stream:
     def _read(self, size: int) -> bytes:
         with _blaming(self._name):
             data = self._stream.read(size)
-        if self._is_packed:
+        if self.is_packed:
             self._unpacked += len(data)
             limits.UNPACKED_BYTES.check(self._unpacked, self._name)
         return data
@@ -195,7 +197,7 @@ class Finder:
             head = stream.read(512)
         is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
         if not is_zip and head[257:263] != b"ustar\x00" and head[257:265] != b"ustar  \x00":
-            return [file]
+            return [File(file.name, file.parts, file.opener, start=head[:16], is_plain=not stream.is_packed)]
         if depth == _MAX_NESTING:
             raise InputError(f"{file.name}: archives are nested more than {_MAX_NESTING} deep; unpack it first")
         with Stream(file) as stream:

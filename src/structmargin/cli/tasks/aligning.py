@@ -29,11 +29,10 @@ PAIR_READING_OPTIONS = (
     switch("header", "Whether a table's first row names its columns. Default: if it has the usual names."),
     option("--delimiter", metavar="CHARACTER", help="Between a table's cells. Default: detected."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    option("--weight", metavar="COLUMN", help="A table's column of sample weights, by name or by number from 1."),
     option("--gap", metavar="CHARACTER", help="The gap in a table's aligned cells. Default: -."),
     switch("tokens", "A table's cells are tokens between spaces, not characters. Default: no."),
 )
-KEEP = option("--keep", metavar="COLUMN,...", help="Copy these columns of a table to the output.")
+KEEP = option("--keep", multiple=True, metavar="COLUMNS", help="Copy these columns of a table to the output.")
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,7 @@ def with_kept(kept: Mapping[str, str], record: dict[str, Any]) -> dict[str, Any]
 
 
 class AligningPlugin(Plugin):
+    schema_options = (option("--weight", metavar="COLUMN", help="A table's column of sample weights."),)
     inspect_options = (
         option("--matrix", is_flag=True, help="Show the whole substitution matrix."),
         option("--export", metavar="FILE", help="Write the scores as an NCBI matrix, with the gaps in its comments."),
@@ -97,7 +97,7 @@ class AligningPlugin(Plugin):
 
     def before_predicting(self, reading: dict[str, Any], options: Options) -> None:
         reading.pop("identifier", None)
-        reading["keep"] = [name.strip() for name in options["keep"].split(",")] if options["keep"] else []
+        reading["keep"] = [name.strip() for names in options["keep"] for name in names.split(",")]
         reading["keep_identifier"] = str(options["output"]).lower().endswith((".csv", ".tsv"))
 
     def build(self, params: dict[str, Any], reading: Options) -> Any:

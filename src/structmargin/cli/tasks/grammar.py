@@ -36,6 +36,7 @@ class GrammarPlugin(Plugin):
     reading_options = (
         choice("--input", "tags", "words", help="Parse from the trees' tags, or tag the words first. Default: tags."),
         option("--max-length", type=COUNT, metavar="N", help="Keep the sentences of at most N words."),
+        switch("header", "Whether the first line of CoNLL columns names them. Default: detected."),
         option(
             "--tokenizer",
             metavar="NAME",

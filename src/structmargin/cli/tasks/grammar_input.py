@@ -52,7 +52,7 @@ def read_unlabelled(path: str, reading: Options, task: Any) -> Iterator[Examples
     plain = _wants_words(reading, task)
     for source in sources(path, reading.get("encoding")):
         format = reading.get("format") or treebank.detect_format(source, task.grammar.tags)
-        sentences = treebank.read_sentences(source, format, _splitter(reading, task))
+        sentences = treebank.read_sentences(source, format, _splitter(reading, task), reading.get("header"))
         while chunk := list(islice(sentences, _CHUNK)):
             lines, X = map(list, zip(*chunk, strict=True))
             if format == "penn" and plain:
