@@ -128,7 +128,7 @@ def test_a_layout_that_is_not_columns():
     assert spans("fly to rome\n") == [("rome", "city")]
     train("text\ttags\tintent\n" + text.replace("\n", "\task\n"), name="a.tsv")
     assert load("m").classes_.tolist() == ["B-city", "B-day", "O"]
-    assert "line 3: there are 2 words but 1 tag" in refused(text + "to rome\tO\n")
+    assert "line 3: the line has 2 words but 1 tag" in refused(text + "to rome\tO\n")
 
 
 def test_the_label_comes_first():

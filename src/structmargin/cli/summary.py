@@ -30,8 +30,8 @@ def _schema(model: Any) -> dict[str, dict[str, dict[str, str]]]:
         schema = Layout.from_state(model.reading["layout"]).schema(schema)
     if schema is None:
         return {}
-    key = model.reading.get("tokens", {}).get("sequence")
-    columns = schema.columns | ({key: "sequence"} if key else {})
+    tokens = model.reading.get("tokens", {}) if model.name == "sequence" else {}
+    columns = schema.columns | tokens.get("unused", {}) | dict.fromkeys(tokens.get("keys", ()), "sequence")
     return {"schema": {"columns": columns, "conventions": schema.conventions}}
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -15,12 +15,14 @@ from ..limits import FEATURE_INDEX
 from ..parameters import require_whole
 from ..scoring.rows import SparseRows
 from ..storage.checks import require
+from ..tables import frames
 from ..tables.features import TableFeatures
 from ..tables.rows import stack_rows
+from ..tables.table import Table
 from .attributes import Attributes, describe, read_attributes
 from .patterns import count_columns
 from .text import TextFeatures
-from .token_tables import TokenTables
+from .token_tables import TokenTables, token_columns
 from .tokens import ColumnFeatures, Sequences, apply_function, is_sparse
 from .vectors import Layout, dense_names, dense_rows, sparse_rows, vector_layout
 from .vocabulary import Index, Positions, Tally, entries, known_rows, restore_index
@@ -65,10 +67,13 @@ class _Survey:
     form: _Form | None  # None for a shard with no tokens
     tallies: Sequence[Tally] = ()  # of tokens' features, then of edges' if there are any
     table: Any = None
+    names: tuple[str, ...] = ()
 
 
 class SequenceEncoder:
     """Learns which features there are, and turns sequences into rows. Reads `features`, `min_count` and `n_hash`."""
+
+    _names: tuple[str, ...] = ()  # of the columns from which text features or a template were made, if they had any
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         features = params.get("features")
@@ -103,7 +108,16 @@ class SequenceEncoder:
     @property
     def input_names(self) -> list[str]:
         """The columns in use, where sequences are tables."""
-        return self._tables.columns() if self._tables else []
+        return self._tables.columns() if self._tables else list(self._names)
+
+    @property
+    def table(self) -> TableFeatures | None:
+        """The fitted features, where tokens are rows of numbers, dates, categories and text."""
+        return self._tables.features if self._tables else None
+
+    def name_columns(self, names: Sequence[str]) -> None:
+        """From now on, find the tokens' columns in data frames and records by these names."""
+        self._names = tuple(names[: self.width]) if self.kind == "columns" else ()
 
     @property
     def n_sparse(self) -> int:
@@ -119,8 +133,8 @@ class SequenceEncoder:
 
     def survey(self, X: Any) -> _Survey:
         """Check a shard and count its features."""
-        sequences = self._read(X)
-        return self._survey(sequences, self._form_of(sequences))
+        sequences, names = self._read_training(X)
+        return replace(self._survey(sequences, self._form_of(sequences)), names=names)
 
     def count_words(self, sequences: Sequences) -> Counter[str]:
         """The counts from which a tokenizer is chosen. They are empty where tokens are not words."""
@@ -158,10 +172,13 @@ class SequenceEncoder:
             for total, tally in zip(totals, survey.tallies, strict=False):
                 total.merge(tally)
         self._settle(forms[0] if forms else None, totals)
+        if len(named := {survey.names for survey in surveys if survey.form}) > 1:
+            raise InputError(f"the columns of one shard are {min(named)}, but those of another are {max(named)}")
+        self.name_columns(min(named))
 
     def fit_encode(self, X: Any) -> EncodedSequences:
         """`survey`, `adopt` and `encode`, with the features extracted only once."""
-        sequences = self._read(X)
+        sequences, names = self._read_training(X)
         form = self._form_of(sequences)
         if form is None or form.kind not in _BATCH:
             with sequences.locating():
@@ -169,6 +186,7 @@ class SequenceEncoder:
             return self._encode(sequences)
         tallies, batches = self._count(sequences, form, keep=True)
         numberings = self._settle(form, tallies)
+        self.name_columns(names)
         for parts, numbers, index in zip(batches, numberings, self._indexes, strict=True):
             for i, part in enumerate(parts):
                 parts[i] = known_rows(part.indptr, numbers[part.indices], part.values, len(index))
@@ -176,7 +194,7 @@ class SequenceEncoder:
 
     def encode(self, X: Any) -> EncodedSequences:
         """Rows of the known features. Others are left out."""
-        return self._encode(self._read(X))
+        return self._encode(self._read(X, self._names))
 
     def feature_names(self, indices: Any) -> list[str]:
         """The names of tokens' features. The dense ones are numbered after the sparse ones."""
@@ -201,6 +219,7 @@ class SequenceEncoder:
             "width": self._form.width,
             "vectors": [list(vector) for vector in self._form.vectors],
             "indexes": [index.to_state() for index in self._indexes],
+            "names": list(self._names),
             "table": self._tables and self._tables.to_state(),
         }
 
@@ -212,6 +231,9 @@ class SequenceEncoder:
         counts = {"dense": (0,), "columns": (1, 2), "table": (int(width > 0),)}.get(kind, (1,))
         require(isinstance(indexes, list) and len(indexes) in counts, "the features do not fit the kind of tokens")
         self._form = _Form(kind, width, tuple((name, size) for name, size in vectors))
+        names = state.get("names", [])
+        require(type(names) is list and all(type(name) is str for name in names), "the columns' names are not text")
+        self.name_columns(names)
         self._indexes = [restore_index(index) for index in indexes]
         self._tables = TokenTables.from_state(state.get("table")) if kind == "table" else None
         if self._tables:
@@ -230,7 +252,16 @@ class SequenceEncoder:
     def _new_tables(self, form: _Form) -> TokenTables:
         return TokenTables(self._features if isinstance(self._features, TableFeatures) else None, form.plain)
 
-    def _read(self, X: Any) -> Sequences:
+    def _read_training(self, X: Any) -> tuple[Sequences, tuple[str, ...]]:
+        """The sequences and, if features are made from the columns of data frames, the names in the first."""
+        first = next(iter(X), None) if isinstance(X, Sequence) and isinstance(self._features, ColumnFeatures) else None
+        table = Table.from_any(first) if frames.is_frame(first) else None
+        names = tuple(table.names) if table is not None and table.named else ()
+        return self._read(X, names), names
+
+    def _read(self, X: Any, names: tuple[str, ...]) -> Sequences:
+        if names and isinstance(X, Iterable) and not isinstance(X, str | Mapping) and not frames.is_frame(X):
+            X = [_by_name(number, sequence, names) for number, sequence in enumerate(X)]
         sequences = Sequences(X)
         if not callable(self._features):
             return sequences
@@ -341,6 +372,15 @@ class SequenceEncoder:
         if not any(width for _, width in form.vectors):
             return None
         return dense_rows(sequences, form.vectors, sequences.vectors if beside else sequences.items)
+
+
+def _by_name(number: int, sequence: object, names: tuple[str, ...]) -> object:
+    """The named columns of a data frame or a list of records. Any other sequence stays as it is."""
+    is_records = isinstance(sequence, list) and len(sequence) > 0 and isinstance(sequence[0], Mapping)
+    try:
+        return token_columns(sequence, names) if is_records or frames.is_frame(sequence) else sequence
+    except InputError as error:
+        raise ExampleError(number, str(error)) from None
 
 
 def _is_numeric(token: Any) -> bool:

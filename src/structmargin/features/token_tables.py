@@ -1,18 +1,26 @@
 """Sequences that are tables with a row for each token."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..errors import ExampleError, InputError
+from ..errors import ExampleError, InputError, InputWarning
 from ..scoring.rows import Rows
 from ..storage.checks import require
+from ..tables.cells import Cells
+from ..tables.dates import DATES
 from ..tables.features import TableFeatures, needs_table_features
-from ..tables.table import Table
+from ..tables.identifiers import Uniqueness
+from ..tables.schema import some
+from ..tables.table import Table, as_strings, find_columns, name_key
 from .attributes import TokenError
 from .tokens import Sequences
+
+KEY_NAMES = ("sequence", "sequenceid", "sentence", "sentenceid", "sentenceidx", "sentence#", "sentid", "qid")
 
 
 class TokenTables:
@@ -32,7 +40,16 @@ class TokenTables:
 
     def survey(self, sequences: Sequences) -> Any:
         with self._joined(sequences) as table:
-            return self._features._survey(table)
+            keys = [name for name in _keys(table, sequences.starts) if not self._is_declared(name)]
+            if not 0 < len(keys) < len(table.names):
+                return self._features._survey(table)
+            advice = "To keep one, give its kind (--numeric or --categorical; in Python, `kinds`)"
+            message = f"left out as an identifier, with its own value in each sequence: {some(keys)}. {advice}"
+            warnings.warn(message, InputWarning, stacklevel=2)
+            return self._features._survey(replace(table, kinds=table.kinds | dict.fromkeys(keys, "identifier")))
+
+    def _is_declared(self, name: str) -> bool:
+        return name_key(name) in {name_key(str(given)) for given in self._features.kinds or ()}
 
     def adopt(self, surveys: list[Any]) -> None:
         with _rows_as_tokens():
@@ -41,6 +58,10 @@ class TokenTables:
     def rows(self, sequences: Sequences) -> Rows:
         with self._joined(sequences) as table:
             return self._features._rows(table)
+
+    @property
+    def features(self) -> TableFeatures:
+        return self._features
 
     def columns(self) -> list[str]:
         return self._features.feature_names_in_.tolist()
@@ -59,13 +80,26 @@ class TokenTables:
         tables._features = TableFeatures._from_state(state["features"])
         return tables
 
+    def _in_use(self, table: Table) -> Table:
+        """Once fitted, a sequence's columns under their names from training, whatever else it has."""
+        if not (self._features.__sklearn_is_fitted__() and table.named):
+            return table
+        names = self.columns()
+        if names == table.names or None in (places := find_columns(names, table.names)):
+            return table
+        pairs = [
+            (name, table.names[at], table.columns[at]) for name, at in zip(names, places, strict=True) if at is not None
+        ]
+        kinds = {name: table.kinds[own] for name, own, _ in pairs if own in table.kinds}
+        return replace(table, names=names, columns=[column for _, _, column in pairs], kinds=kinds)
+
     @contextmanager
     def _joined(self, sequences: Sequences) -> Iterator[Table]:
         """All tokens as one table, with a fault in one of its rows traced to the sample and token."""
         parts = []
         for number in np.flatnonzero(np.diff(sequences.starts)).tolist():
             try:
-                parts.append(Table.from_any(sequences.given[number]))
+                parts.append(self._in_use(Table.from_any(sequences.given[number])))
             except InputError as error:
                 raise ExampleError(number, str(error)) from None
             if odd := set(parts[-1].names) ^ set(parts[0].names):
@@ -77,6 +111,29 @@ class TokenTables:
                     token = int(finite.argmin())
                     raise TokenError(token, f"feature {name!r} is {column[token]}, not a finite number")
             yield table
+
+
+def token_columns(sequence: object, names: Sequence[str]) -> list[tuple[str, ...]]:
+    """The tokens of a table or of a list of records, each as its cells in the columns of these names."""
+    table = Table.from_any(sequence)
+    places = find_columns(names, table.names)
+    if absent := [name for name, at in zip(names, places, strict=True) if at is None]:
+        raise InputError(f"the table lacks {some(absent)}; its columns are {some(table.names)}")
+    return list(zip(*(as_strings(table.columns[at]).tolist() for at in places if at is not None), strict=True))
+
+
+def _keys(table: Table, starts: np.ndarray) -> Iterator[str]:
+    """The columns that only name the sequences, as the one by which a data frame was grouped does."""
+    firsts, lengths = starts[:-1][np.diff(starts) > 0], np.diff(starts)[np.diff(starts) > 0]
+    for name, column in zip(table.names, table.columns, strict=True):
+        values = column[firsts]
+        if len(set(values.tolist())) < max(len(values), 2) or (np.repeat(values, lengths) != column).any():
+            continue
+        cells = Cells(name, values)
+        if table.kinds.get(name) == "date" or (column.dtype == object and not len(cells.parsed(DATES).others)):
+            continue
+        if name_key(name) in (*KEY_NAMES, "session") or Uniqueness.of(cells).is_identifier(name):
+            yield name
 
 
 @contextmanager

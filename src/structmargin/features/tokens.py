@@ -13,6 +13,7 @@ from ..errors import ExampleError, InputError
 from ..limits import SEQUENCE_LENGTH
 from ..ragged import bounds_of, locate, offsets_of
 from ..scoring.rows import SparseRows
+from ..tables import frames
 from ..tables.table import Table
 from .attributes import Attributes, TokenError, describe
 from .patterns import attribute_lists, count_columns
@@ -90,6 +91,8 @@ def _checked(number: int, sequence: Any) -> Any:
         raise ExampleError(number, f"expected a list of tokens, not {describe(sequence)}. Split text into words first.")
     if isinstance(sequence, Table):
         return sequence
+    if frames.is_frame(sequence) and not frames.is_numeric(sequence):
+        return list(map(list, frames.wrapped(sequence).rows()))
     if hasattr(sequence, "__array__"):
         array = np.asarray(sequence)
         if array.dtype.kind in "biuf" and array.ndim == 2:

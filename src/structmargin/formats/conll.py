@@ -30,8 +30,12 @@ class _Shape(NamedTuple):
     width: int = 1
     by_tabs: bool = False  # whether tabs alone split cells, which may then be empty or hold spaces
     is_numbered: bool = False  # whether tokens' lines start with a number, so that none starts with "#"
+    is_quoted: bool = False  # whether every cell stands in quotes, as R and some spreadsheets write them
 
     def cells(self, line: str) -> list[str]:
+        return unquoted(self._split(line)) if self.is_quoted else self._split(line)
+
+    def _split(self, line: str) -> list[str]:
         found = _tab_cells(line, self.width) if self.by_tabs and "\t" in line else _CELL.findall(line)
         if len(found) != self.width > 1:
             others = (_CELL.findall(line), _tab_cells(line, self.width))
@@ -81,7 +85,7 @@ def first_rows(source: Source) -> list[list[str]]:
 def header_of(source: Source) -> list[str]:
     """The names in the first line, as `name_key` gives them, if it names a column of words and one of labels."""
     line, _, rest = source.head.lstrip().partition("\n")
-    names = list(map(name_key, line[:1000].split("\t" if "\t" in line else None)))
+    names = list(map(name_key, unquoted(line[:1000].split("\t" if "\t" in line else None))))
     if not {*names} & {*WORD_NAMES}:
         return []
     # `word POS` and `form LABEL` may be a token and its label; then that label is likely to recur.
@@ -102,6 +106,13 @@ def write_conll(sentences: Sentences, added: Mapping[str, Sequence[str]]) -> str
     return separator.join(header) + "\n" + text if sentences.starts_file else text
 
 
+def unquoted(cells: list[str]) -> list[str]:
+    """The cells without the quotes around them, if all have those."""
+    if all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells):
+        return [cell[1:-1].replace('""', '"') for cell in cells]
+    return cells
+
+
 def cell_texts(labels: Sequence[object]) -> list[str]:
     """Labels as cells of a column."""
     texts = list(map(str, labels))
@@ -113,7 +124,7 @@ def cell_texts(labels: Sequence[object]) -> list[str]:
 
 def _read_plain(first: int, text: str, lines: list[str], shape: _Shape) -> _Parsed | None:
     """The fast way, for text with nothing but tokens and blank lines."""
-    if _DOCSTART in text or any(map(shape.is_comment, re.findall(r"\n(#.*)", "\n" + text))):
+    if shape.is_quoted or _DOCSTART in text or any(map(shape.is_comment, re.findall(r"\n(#.*)", "\n" + text))):
         return None
     spaces = "\v\f\x1c\x1d\x1e\x1f" + " " * shape.by_tabs
     if any(space in text for space in spaces) or (not text.isascii() and _OTHER_SPACE.search(text)):
@@ -143,7 +154,7 @@ def _classified(lines: list[str], shape: _Shape) -> Iterator[tuple[str, str]]:
     """Each line with its kind: "blank", "token", or "aside" for comments and the marks of documents."""
     kind = "blank"
     for line in lines:
-        if not (bare := line.strip(" \t")):
+        if not (bare := line.strip(" \t")) or (shape.is_quoted and not any(shape.cells(line))):
             kind = "blank"
         elif bare.startswith((_DOCSTART, "#end document")) or (kind != "token" and shape.is_comment(line)):
             kind = "aside"
@@ -168,4 +179,5 @@ def _shape(head: str) -> _Shape:
     by_tabs = tab_width > 1 and (n_tab_lines > n_lines or (n_tab_lines == n_lines and tab_width == width))
     starts = [line.split(None, 1)[0] for line in lines[:3] if not line.isspace()]
     is_numbered = starts[:2] in (["1", "2"], ["0", "1"]) and all(line.lstrip()[:1].isdigit() for line in lines)
-    return _Shape(tab_width if by_tabs else width, by_tabs, is_numbered)
+    shape = _Shape(tab_width if by_tabs else width, by_tabs, is_numbered)
+    return shape._replace(is_quoted=all(unquoted(cells) != cells for cells in map(shape.cells, lines)))

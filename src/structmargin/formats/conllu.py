@@ -8,7 +8,7 @@ from .sentences import Sentences, locate, nonempty, sentence_blocks
 from .source import Source
 
 COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
-_DECLARATION = re.compile(r"\s*# ?global\.columns ?=(.*)")
+_DECLARATION = re.compile(r"\s*#\s?global\.columns\s?=(.*)")
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .. import limits
 from ..structures.chunks import is_chunk_tagging
 from ..tables.table import name_key
-from .conll import LABEL_NAMES
+from .conll import LABEL_NAMES, unquoted
 from .output import counted
 from .source import Source
 
@@ -21,10 +21,15 @@ class Line(NamedTuple):
     tags: list[str]
 
 
+def _cells(line: str) -> list[list[str]]:
+    """The parts of each cell that has any."""
+    return [cell.split() for cell in unquoted([cell for cell in line.split("\t") if cell.strip()])]
+
+
 def parallel_cells(source: Source) -> tuple[int, int] | None:
     """Which of the cells between tabs hold the words and the tags, if the file has this layout."""
     lines = [line for line in source.head.split("\n", _SAMPLE)[:_SAMPLE] if "\t" in line.strip()]
-    rows = [[cell.split() for cell in line.strip().split("\t")] for line in lines]
+    rows = list(map(_cells, lines))
     width = min(map(len, rows), default=0)
     found = []
     for words, tags in permutations(range(min(width, 8)), 2):
@@ -41,11 +46,11 @@ def read_parallel(source: Source, labelled: bool) -> Iterator[Line]:
     words_at, tags_at = parallel_cells(source) or (0, 1)
     lines = ((number, line.strip()) for number, line in source.lines() if line.strip())
     for index, (number, line) in enumerate(lines):
-        cells = line.split("\t")
-        words, tags = (cells[at].split() if at < len(cells) else [] for at in (words_at, tags_at))
+        cells = _cells(line)
+        words, tags = (cells[at] if at < len(cells) else [] for at in (words_at, tags_at))
         if index == 0 and name_key(" ".join(tags)) in LABEL_NAMES:
             continue
         limits.SEQUENCE_LENGTH.check(len(words), source.place(number))
         if labelled and len(words) != len(tags):
-            raise source.error(number, f"there are {counted(len(words), 'word')} but {counted(len(tags), 'tag')}")
+            raise source.error(number, f"the line has {counted(len(words), 'word')} but {counted(len(tags), 'tag')}")
         yield Line(number, line, words, tags)

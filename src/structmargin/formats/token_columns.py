@@ -43,12 +43,11 @@ class TokenColumns:
             inputs = inputs or words
         else:
             numbers = [at for at in _number_columns(sentences) if at not in words]
-            tags = [at for at in _tag_columns(sentences) if at not in (inputs or ())]
+            tags = [at for at in tag_columns(sentences) if at not in (inputs or ())]
             spare = [at for at in range(count) if at not in (inputs or numbers + words)]
-            label = _default_label(sentences, spare or [count - 1], tags) if label is None else label
+            label = default_label(sentences, spare or [count - 1], tags) if label is None else label
         if inputs is None:
-            # As in CoNLL-2003, syntactic chunks ahead of the entities are an input, which a chunker supplies.
-            tags = [at for at in tags if at != label and not _is_chunker_output(sentences, at, label)]
+            tags = other_tag_columns(sentences, tags, label)
             inputs = list(dict.fromkeys(at for at in [*words, *range(count)] if at not in [label, *numbers, *tags]))
         else:
             numbers, tags = [], []
@@ -64,7 +63,7 @@ class TokenColumns:
             inputs = [at for at in found if at is not None]
             return (inputs, label) if len(inputs) == len(found) and (label is not None or not labelled) else None
         orders = [order for order in self.orders(labelled) if len(order) == len(sentences.columns)]
-        is_numbered = bool(self.numbers) and any(_counts_tokens(sentences, at) for at in range(len(sentences.columns)))
+        is_numbered = bool(self.numbers) and any(all(map(str.isdecimal, cells)) for cells in sentences.columns)
         for order in sorted(orders, key=lambda order: bool({*order} & {*self.numbers}) != is_numbered):
             return [order.index(at) for at in self.inputs], order.index(self.label) if self.label in order else None
         return None
@@ -116,11 +115,11 @@ def are_labels(cells: Sequence[str], classes: Collection[str]) -> bool:
     return 2 * sum(cell in classes and any(map(str.isalnum, cell)) for cell in cells) > len(cells)
 
 
-def _default_label(sentences: Sentences, spare: list[int], tags: list[int]) -> int:
+def default_label(sentences: Sentences, spare: list[int], tags: list[int]) -> int:
     """The only column of chunk tags if it is first or last, else the one that is called a label, else the last."""
     names, last = sentences.names, spare[-1]
     keys = {name_key(names[at]): at for at in spare} if names else {}
-    named = next((keys[name] for name in LABEL_NAMES if name in keys), None)
+    named = next((keys[name] for name in LABEL_NAMES if name in keys and "pos" not in name), None)
     rivals = [at for at in tags if not (tags[-1] != at and _is_chunker_output(sentences, at, tags[-1]))]
     if len(rivals) > 1:
         cause = f"columns {' and '.join(str(at + 1) for at in rivals)} hold chunk tags"
@@ -146,12 +145,17 @@ def _ud_label(sentences: Sentences) -> int:
     return names.index(rivals[0])
 
 
-def _tag_columns(sentences: Sentences) -> list[int]:
+def tag_columns(sentences: Sentences) -> list[int]:
     """Those of chunk tags, but for slips. One of `O` alone counts beside another, as a level with no entity yet."""
     values = [set(cells) for cells in sentences.columns]
     few = [(at, each) for at, each in enumerate(values) if each & {"O", "B"} or "-" in "".join(each)]
     found = [at for at, each in few if _are_tags(each)]
     return sorted(found + [at for at, each in enumerate(values) if found and each == {"O"}])
+
+
+def other_tag_columns(sentences: Sentences, tags: list[int], label: int) -> list[int]:
+    """Those that could give the label away. Syntactic chunks ahead of entities, as in CoNLL-2003, are an input."""
+    return [at for at in tags if at != label and not _is_chunker_output(sentences, at, label)]
 
 
 def _are_tags(values: set[str]) -> bool:
@@ -169,21 +173,20 @@ def _is_chunker_output(sentences: Sentences, at: int, label: int) -> bool:
 
 def _number_columns(sentences: Sentences) -> list[int]:
     """The column that counts each sentence's tokens, with those ahead of it that never change within a sentence."""
-    lengths = np.diff(sentences.offsets)
     for at in range(len(sentences.columns) - 2):
-        if lengths.max() > 1 and _counts_tokens(sentences, at):
+        if counts_tokens(sentences, at):
             return list(range(at + 1))
         if any(len(set(cells)) > 1 for cells in sentences.split(sentences.columns[at])):
             break
     return []
 
 
-def _counts_tokens(sentences: Sentences, at: int) -> bool:
+def counts_tokens(sentences: Sentences, at: int) -> bool:
     """Whether a column's numbers rise by one within each sentence, wherever they start."""
     if not all(cell.isdecimal() and len(cell) < 18 for cell in sentences.columns[at]):
         return False
     rises = np.diff([int(cell) for cell in sentences.columns[at]]) == 1
-    return bool(np.delete(rises, sentences.offsets[1:-1] - 1).all())
+    return len(sentences) < len(rises) + 1 and bool(np.delete(rises, sentences.offsets[1:-1] - 1).all())
 
 
 def _looks_reversed(first: list[str], last: list[str]) -> bool:

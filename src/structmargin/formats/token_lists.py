@@ -1,5 +1,6 @@
 """Records with a list of tokens and a list of labels, as Hugging Face's datasets hold them."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ def has_integer_labels(record: Record, key: str) -> bool:
 
 
 def read_token_lists(source: Source, records: Records, key: str | None) -> Iterator[TokenList]:
-    """Each record's words and, if `key` is given, the labels under it as text. `null` becomes `MASK`."""
+    """Each record's words and, if `key` is given, the labels under it as text. `null` and NaN become `MASK`."""
     n_rejected = 0
     for line, record in records:
         if not isinstance(record, dict) or (words := _words(record)) is None:
@@ -83,8 +84,9 @@ def _words(record: Record) -> list[str] | None:
 def _are_labels(value: object, n_words: int) -> bool:
     if not isinstance(value, list) or len(value) != n_words:
         return False
-    return all(tag is None or type(tag) in (str, int) or (type(tag) is float and tag.is_integer()) for tag in value)
+    others = (tag for tag in value if tag is not None and type(tag) not in (str, int))
+    return all(type(tag) is float and (tag.is_integer() or math.isnan(tag)) for tag in others)
 
 
 def _label_text(tag: str | float | None) -> str:
-    return MASK if tag is None else tag.strip() if isinstance(tag, str) else str(int(tag))
+    return MASK if tag is None or tag != tag else tag.strip() if isinstance(tag, str) else str(int(tag))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..tables.notation import NO_VALUE
 from ..tables.numbers import looks_numeric, parse_number
+from ..tables.table import name_key
 from .grid import Grid
 
 _WORDS = "total|totals|grand total|subtotal|sum|average|mean|summe|gesamt|gesamtergebnis|totale|totaal|somme|suma|合計"
@@ -57,6 +58,8 @@ class Totals:
 
 def _candidates(grid: Grid) -> list[int]:
     """The rows with a word such as "Total" near their start, some numbers, and nothing else."""
+    if any(name_key(name) in ("word", "token") for name in grid.names or ()):  # there, "total" is a word like any other
+        return []
     columns = [cells for cells in grid.columns[:3] if not _SPELLINGS.isdisjoint(cells)]
     found = []
     for row in sorted({row for cells in columns for row, cell in enumerate(cells) if cell in _SPELLINGS}):

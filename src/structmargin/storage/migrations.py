@@ -19,10 +19,15 @@ def migrate(state: State, version: int) -> State:
     return state
 
 
-def _move_the_taggers_format(state: State) -> None:
-    """Format 1 held `--format` as an option, which then overrode the detection of every later file."""
-    if state["task"] == "sequence" and "tokens" in state["reading"]:
-        state["reading"]["tokens"]["is_format_given"] = state["reading"].pop("format", None) is not None
+def _keep_the_taggers_reading(state: State) -> None:
+    """Format 1 held `--format` and `--sequence` as options, and took each run of a table's rows as a sequence."""
+    reading = state["reading"]
+    if state["task"] == "sequence" and "tokens" in reading:
+        tokens = reading["tokens"]
+        tokens["is_format_given"] = reading.pop("format", None) is not None
+        if "sequence" in tokens:
+            tokens["keys"], reading["interleaved"] = [tokens.pop("sequence")], False
+            reading.pop("sequence", None)
 
 
 def _keep_the_tables_features(state: State) -> None:
@@ -52,7 +57,7 @@ def _parser_splits_at_spaces(state: State) -> None:
 _STEPS: dict[int, list[Callable[[State], None]]] = {
     1: [
         _keep_the_tables_features,
-        _move_the_taggers_format,
+        _keep_the_taggers_reading,
         _parser_splits_at_spaces,
     ],
 }

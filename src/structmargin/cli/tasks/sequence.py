@@ -8,7 +8,7 @@ import click
 
 from ...errors import InputError
 from ..console import note
-from ..options import COUNT, FILE, ROW_OPTIONS, TABLE_OPTIONS, choice, option, switch
+from ..options import COUNT, FILE, KIND_OPTIONS, ROW_OPTIONS, TABLE_OPTIONS, choice, option, switch
 from .base import Examples, Options, Plugin, Result
 
 if TYPE_CHECKING:
@@ -42,11 +42,18 @@ class SequencePlugin(Plugin):
         ),
         *ROW_OPTIONS,
     )
+    schema_options = (
+        *KIND_OPTIONS,
+        option("--weight", metavar="COLUMN", help="In a table, the column that holds each sequence's weight."),
+    )
     reading_options = (
         option("--label", metavar="COLUMN", help="The label's column: a number from 1, or a name. Default: detected."),
         option("--label-names", metavar="NAME,...", help="The names of the labels 0, 1 and so on."),
         option("--columns", metavar="COLUMN,...", help="The input columns, the word's first. Default: all others."),
-        option("--sequence", metavar="COLUMN", help="In a table, the column that names each row's sequence."),
+        option("--sequence", metavar="COLUMN,...", help="In a table, the columns that name each row's sequence."),
+        switch(
+            "interleaved", "Whether rows with the same name are one sequence even if others part them. Default: yes."
+        ),
         option("--ignore", multiple=True, metavar="COLUMN", help="In a table, a column to leave out. Repeatable."),
         option(
             "--tokenizer",
@@ -62,6 +69,7 @@ class SequencePlugin(Plugin):
         option("--calibrate", type=FILE, help="Held-out labelled data, on which to turn margins into probabilities."),
     )
     predict_options = (
+        option("--keep", multiple=True, metavar="COLUMNS", help="Write only these columns or keys, and identifiers."),
         option("--margins", is_flag=True, help="Add each prediction's margin, and probability if calibrated."),
         option("--k-best", type=COUNT, metavar="K", help="Add the runners-up, to K taggings in all."),
         option("--explain", type=COUNT, metavar="N", help="Add the N features that did most for each label."),
@@ -89,7 +97,7 @@ class SequencePlugin(Plugin):
             cause = f"column {unused[0] + 1} is left out, so the template's column numbers may not mean what they did"
             raise InputError(f"{cause}. Give --columns, with the columns that the template counts from 0")
         params["tokenizer"] = schema.tokenizer
-        params["features"] = _features(params, "table of words" if schema.words else schema.format)
+        params["features"] = _features(params, schema, reading)
         if "costs" in params:
             from ...formats.costs import read_costs
 
@@ -108,7 +116,12 @@ class SequencePlugin(Plugin):
         from .sequence_schema import SequenceSchema
         from .sequence_scores import describe_tokenizer
 
-        for line in describe_tokenizer(estimator._task, SequenceSchema.from_state(reading["tokens"])):
+        schema = SequenceSchema.from_state(reading["tokens"])
+        if schema.words:  # so that Python finds the same columns in a data frame
+            unused = (schema.words, *schema.keys, *schema.unused)
+            others = [name for name in reading["layout"]["features"] if name not in unused]
+            estimator._task.encoder.name_columns([schema.words, *others])
+        for line in describe_tokenizer(estimator._task, schema):
             note(line)
         if options["max_weights"]:
             data = {"X": examples.X, "y": examples.y} if examples and examples.weights is None else {}
@@ -155,12 +168,13 @@ def _label(text: str, schema: "SequenceSchema") -> str | int:
     return int(text) if schema.integer_labels and text.removeprefix("-").isdecimal() else text
 
 
-def _features(params: dict[str, Any], form: str) -> Any:
+def _features(params: dict[str, Any], schema: "SequenceSchema", reading: Options) -> Any:
     """Take the options that describe features out of `params`."""
     import structmargin
 
     from ...formats.source import source
 
+    form = "table of words" if schema.words else schema.format
     text = {name: params.pop(name) for name in _TEXT_OPTIONS if name in params}
     template, scale = params.pop("template", None), params.pop("scale", None)
     given = ["--template"] * bool(template) + [_TEXT_OPTIONS[name] for name in text]
@@ -171,7 +185,11 @@ def _features(params: dict[str, Any], form: str) -> Any:
             raise InputError(f"{given[0]} is for words and columns, and the data's format is {form}")
         if form != "table":
             return None
-        return structmargin.TableFeatures(scale=scale is not False, min_count=params.pop("min_count", 1))
+        layout = reading["layout"]
+        kinds = {name: kind for name, kind in layout["kinds"].items() if name in {*layout["features"]} - {*schema.keys}}
+        stated = {name: layout[name] for name in ("decimal", "date_order")}
+        min_count = params.pop("min_count", 1)
+        return structmargin.TableFeatures(scale=scale is not False, kinds=kinds or None, min_count=min_count, **stated)
     if template:
         if text:
             raise click.UsageError(f"{given[1]} is for the built-in features, which --template replaces")

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ...formats.annotations import has_annotations
+from ...features.token_tables import KEY_NAMES
+from ...formats.annotations import SPAN_KEYS
 from ...formats.arrow import arrow_records, is_arrow
-from ...formats.conll import first_rows, header_of
+from ...formats.conll import WORD_NAMES, first_rows, header_of
 from ...formats.conllu import declared_columns
 from ...formats.detection import detect_format, has_slashed_tags
 from ...formats.jsonl import json_lines
+from ...formats.layout import KIND_OPTIONS
 from ...formats.parallel import parallel_cells
 from ...formats.source import Source
 from ...formats.token_columns import are_labels
@@ -17,14 +19,13 @@ from ...formats.token_lists import holds_token_lists
 from ...tables.table import name_key
 from .sequence_schema import FORMATS, Request
 
-SEQUENCE_NAMES = ("sequence", "sequenceid", "sentence", "sentenceid", "sentence#", "sentid", "qid")
 _KINDS = {"svmlight": ("sparse", "dense"), "crfsuite": ("named",), "table": ("table",)}  # all others hold columns
 _USUAL_FORMAT = {"columns": "conll"} | {kind: name for name, kinds in _KINDS.items() for kind in kinds}
 _OPTION_FORMATS = {
     "label": ("conll", "conllu", "table", "jsonl", "parquet"),
     "columns": ("conll", "conllu"),
     "offsets": ("jsonl", "parquet", "text"),
-    **dict.fromkeys(("sequence", "ignore", "keep", "weight", "categorical", "numeric", "text", "date"), ("table",)),
+    **dict.fromkeys(("sequence", "ignore", "weight", "identifier", *KIND_OPTIONS), ("table",)),
 }
 _PLACEHOLDERS = {"_", "-", "?"}  # in the label's column of a file that is yet to be tagged
 
@@ -88,14 +89,14 @@ def _is_table(request: Request) -> bool:
     """Whether a header shows that a column, and not a blank line, tells the sequences apart."""
     source, schema = request.source, request.schema
     if schema.words:
-        names = [name_key(schema.words), name_key(schema.sequence)]
+        names = [*map(name_key, [schema.words, *schema.keys])]
         return any(all(name in name_key(line) for name in names) for line in source.head.split("\n", 20)[:20])
     if request.reading.get("sequence") or request.reading.get("delimiter"):
         return True
     if schema.columns or request.reading.get("columns"):
         return False
     cells = [name_key(cell) for cell in source.head.lstrip().partition("\n")[0].replace(";", ",").split(",")]
-    return any(name.strip('"') in SEQUENCE_NAMES for name in header_of(source) or cells * (len(cells) > 2))
+    return any(name.strip('"') in KEY_NAMES for name in header_of(source) or cells * (len(cells) > 2))
 
 
 def _holds_rows(request: Request, trained: str) -> bool:
@@ -103,14 +104,12 @@ def _holds_rows(request: Request, trained: str) -> bool:
     record = next((record for _, record in records_of(request.source)), None)
     if holds_token_lists(record, request.reading.get("label") or request.schema.key):
         return False
-    if trained == "table" and not request.schema.words:
+    if (trained == "table" and not request.schema.words) or request.reading.get("sequence"):
         return True
-    keys = set(map(name_key, record)) if isinstance(record, dict) else set()
-    if request.reading.get("sequence") and not request.schema.words:
-        return True
-    if isinstance(record, dict) and isinstance(record.get("text"), str):
-        return name_key(request.schema.words) == "text" and not has_annotations(record)
-    return bool(keys & {*SEQUENCE_NAMES, name_key(request.schema.sequence)}) or bool(keys and not keys & {"data"})
+    if not isinstance(record, dict):
+        return False
+    has_word = any(name_key(key) in WORD_NAMES for key in record)
+    return has_word or not ({"text", "data"} & record.keys() or any(type(record.get(key)) is list for key in SPAN_KEYS))
 
 
 def _is_prose(request: Request) -> bool:

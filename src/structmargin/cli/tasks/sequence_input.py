@@ -65,7 +65,7 @@ def _take_options(request: Request) -> None:
 
 def _store_schema(request: Request) -> None:
     """Keep the schema in place of the options that led to it, so that a later command's options stand out."""
-    settled = ["format", "max_length", "tokenizer", "label_names", "columns"]
+    settled = ["format", "max_length", "tokenizer", "label_names", "columns", "sequence"]
     for option in settled + ["label"] * (request.format != "table"):
         request.reading.pop(option, None)
     request.reading["tokens"], request.decides = request.schema.to_state(), False

@@ -1,17 +1,27 @@
 """What `predict` writes for a tagger."""
 
 import json
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
+import numpy as np
+
 from ...errors import InputError
+from ...formats.annotations import Record
 from ...formats.conll import cell_texts
 from ...formats.documents import Document, Entity
 from ...formats.offsets import UNITS, positions
+from ...formats.output import csv_line, listed, quoted
 from ...formats.spans import write_spans
+from ...formats.token_rows import Groups
 from ...structures.chunks import is_chunk_tagging
+from ...tables.identifiers import is_identifier_name
+from ...tables.table import Table, find_columns, objects
 from ..console import one_line, to_json
 from .base import Examples, Options
+
+# A table's rows as they were typed, their sequences, the names of the columns, and those that identify a row.
+TableOutput = tuple[Table, Groups, list[str], list[str]]
 
 
 def render(task: Any, examples: Examples, options: Options) -> str:
@@ -19,13 +29,14 @@ def render(task: Any, examples: Examples, options: Options) -> str:
     form, write = examples.source
     if form in ("documents", "lists"):
         return write_spans(json.loads(to_json(records(task, examples, options))))
+    _check_keep(form, options)
     found = _findings(task, examples.X, options)
     columns = _columns(found, options)
     if form == "labels":
         lines = iter(map("\t".join, zip(*columns.values(), strict=True)))
         return "".join("".join(next(lines) + "\n" for _ in labels) + "\n" for labels in found["labels"])
     if form == "table":
-        return write(columns, with_header=examples.offset == 0)
+        return _table(write, columns, options, with_header=examples.offset == 0)
     if form == "conll":
         return write(columns)
     if len(columns) > 1:
@@ -42,14 +53,69 @@ def records(task: Any, examples: Examples, options: Options) -> list[Any]:
     found = _findings(task, examples.X, options)
     rows = [dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)]
     form, given = examples.source
+    _check_keep(form, options)
+    if form == "table" and options["keep"]:
+        typed, groups, names, keys = given
+        kept = _kept(typed, names, keys, options)
+        parts = (groups.order[start:end] for start, end in pairwise(groups.offsets.tolist()))
+        return [
+            {name: cells[part] for name, cells in kept.items()} | row for part, row in zip(parts, rows, strict=True)
+        ]
     if form == "lists":
         inputs, names = given
         numbers = {name: number for number, name in enumerate(names)}
-        return [_list_record(record, row, numbers) for record, row in zip(inputs, rows, strict=True)]
+        return [
+            _list_record(_narrowed(record, options), row, numbers) for record, row in zip(inputs, rows, strict=True)
+        ]
     if form == "documents":
         (documents, unit), chunked = given, is_chunk_tagging(task.classes)
-        return [_document_record(each, row, chunked, unit) for each, row in zip(documents, rows, strict=True)]
+        pairs = zip(documents, rows, strict=True)
+        return [_document_record(each, _narrowed(each.record, options), row, chunked, unit) for each, row in pairs]
     return rows if len(found) > 1 else found["labels"]
+
+
+def _check_keep(form: str, options: Options) -> None:
+    if options["keep"] and form not in ("table", "lists", "documents"):
+        raise InputError("--keep chooses among the columns of a table or the keys of JSON, and this input has neither")
+
+
+def _asked(options: Options, names: list[str]) -> list[str]:
+    """The columns or keys that `--keep` names, by name or by number from 1."""
+    items = [part for item in options["keep"] for part in ([item] if item in names else item.split(","))]
+    numbered = {str(number): number - 1 for number in range(1, len(names) + 1)}
+    places = [find_columns([item], names)[0] for item in items]
+    places = [numbered.get(item.strip()) if at is None else at for item, at in zip(items, places, strict=True)]
+    if None in places:
+        raise InputError(f"--keep: there is no {quoted(items[places.index(None)])} among {listed(names, 12)}")
+    return [names[at] for at in places if at is not None]
+
+
+def _narrowed(record: Record, options: Options) -> Record:
+    """With `--keep`, a record's identifiers and the keys that it names; else all of it."""
+    if not options["keep"]:
+        return record
+    asked = _asked(options, list(record))
+    return {key: value for key, value in record.items() if key in asked or is_identifier_name(key)}
+
+
+def _kept(typed: Table, names: list[str], keys: list[str], options: Options) -> dict[str, np.ndarray]:
+    """The input's columns in the order of the first file: all, or with `--keep` the keys and those that it names."""
+    names = list(dict.fromkeys([*keys, *_asked(options, names)])) if options["keep"] else names
+    places, blank = find_columns(names, typed.names), np.full(len(typed), "", object)
+    return {name: blank if at is None else typed.columns[at] for name, at in zip(names, places, strict=True)}
+
+
+def _table(rows: TableOutput, added: dict[str, list[str]], options: Options, with_header: bool) -> str:
+    """Each row of the input, in its order, with the cells of its token. A row with nothing in it gets empty ones."""
+    typed, groups, names, keys = rows
+    kept = _kept(typed, names, keys, options)
+    cells = np.full((len(added), len(typed)), "", object)
+    for column, values in zip(cells, added.values(), strict=True):
+        column[groups.order] = objects(values)
+    header = [*(f"input_{name}" if name in added else name for name in kept), *added]
+    delimiter = "\t" if (options["output"] or "").lower().endswith(".tsv") else ","
+    lines = chain([header] * with_header, zip(*kept.values(), *cells, strict=True))
+    return "".join(csv_line(line, delimiter) for line in lines)
 
 
 def _findings(task: Any, X: Any, options: Options) -> dict[str, list[Any]]:
@@ -94,14 +160,16 @@ def _explanation(found: dict[str, Any]) -> str:
     return one_line("the only label allowed" if found["rival"] is None else f"over {found['rival']}: {terms}")
 
 
-def _list_record(record: dict[str, Any], row: dict[str, Any], numbers: dict[str, int]) -> dict[str, Any]:
+def _list_record(record: Record, row: dict[str, Any], numbers: dict[str, int]) -> dict[str, Any]:
     """The record with its prediction; and where labels are numbers with names, with the numbers too."""
     labels = row.pop("labels")
     ids = {"prediction_ids": list(map(numbers.get, labels))} if numbers else {}
     return {**record, "prediction": labels, **ids, **row}
 
 
-def _document_record(document: Document, row: dict[str, Any], chunked: bool, unit: str | None) -> dict[str, Any]:
+def _document_record(
+    document: Document, kept: Record, row: dict[str, Any], chunked: bool, unit: str | None
+) -> dict[str, Any]:
     """The record with spans in Prodigy's form, as `spans` or beside those that it has. Offsets count `unit`."""
     at = positions(document.text, unit or UNITS[0])
 
@@ -116,7 +184,7 @@ def _document_record(document: Document, row: dict[str, Any], chunked: bool, uni
     ]
     for each, more in zip(spans, details, strict=False):
         each.update({key: more[key] for key in ("margin", "probability") if more[key] is not None})
-    record = {**document.record, "predicted_spans" if document.record.get("spans") else "spans": spans}
+    record = {**kept, "predicted_spans" if kept.get("spans") else "spans": spans}
     if "k_best" in row:
         record["k_best"] = [
             {"spans": list(map(span, document.entities(each["labels"], chunked))), "score": each["score"]}

@@ -42,8 +42,9 @@ class SequenceSchema:
     label_names: list[str] = field(default_factory=list)  # of the labels 0, 1 and so on
     offsets: str | None = None  # what entities' offsets count, if the file showed it
     tokenizer: str = "auto"
-    sequence: str = ""  # in a table, the column that names each row's sequence
-    words: str = ""  # and the column of words, if tokens get text features
+    keys: list[str] = field(default_factory=list)  # in a table, the columns that name each row's sequence
+    words: str = ""  # the column of words, if tokens get text features
+    unused: dict[str, str] = field(default_factory=dict)  # the role of each further column that gives no features
 
     def to_state(self) -> dict[str, object]:
         state = asdict(self)
@@ -54,6 +55,8 @@ class SequenceSchema:
         try:
             columns = {name: state[name] for name in _COLUMN_FIELDS if name in state}
             others = {name: state[name] for name in state if name not in columns}
+            if "sequence" in others:  # an estimator that was pickled with format 1 has passed through no migration
+                others["keys"] = [others.pop("sequence")]
             schema = cls(**others, columns=TokenColumns(**columns) if columns else None)
             if schema._is_sound():
                 return schema
@@ -62,13 +65,15 @@ class SequenceSchema:
         raise ModelFileError("the model's record of how its input was read is damaged")
 
     def _is_sound(self) -> bool:
-        texts = [self.key, self.tokenizer, self.sequence, self.words, *self.label_names]
+        texts = [self.key, self.tokenizer, *self.keys, self.words, *self.label_names, *self.unused]
         return (
             self.format in ("", *FORMATS)
             and self.offsets in (None, *UNITS)
             and all(type(count) is int or count is None for count in (self.max_length, self.n_inputs))
             and type(self.is_format_given) is type(self.integer_labels) is bool
-            and type(self.label_names) is list
+            and type(self.label_names) is type(self.keys) is list
+            and type(self.unused) is dict
+            and all(role in ("ignore", "identifier") for role in self.unused.values())
             and all(type(text) is str for text in texts)
             and (self.columns is None or self.columns.is_sound())
         )
@@ -81,7 +86,6 @@ class SequenceSchema:
         parts += [self.columns.describe()] if self.columns else []
         parts += [f"the labels are under {quoted(self.key)}"] * bool(self.key)
         parts += [f"offsets count {self.offsets}"] * bool(self.offsets)
-        parts += [f"{quoted(self.sequence)} names the sequences"] * bool(self.sequence)
         parts += [f"{quoted(self.words)} holds the words"] * bool(self.words)
         lines = ["; ".join(parts) + "."]
         if self.label_names:
