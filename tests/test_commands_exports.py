@@ -145,10 +145,11 @@ def test_the_lines_of_a_table_are_not_taken_for_texts():
 
 
 @pytest.mark.parametrize("task", ["multiclass", "taxonomy"])
-def test_a_wrong_label_and_an_identifier_draw_warnings(task):
-    text = "Ticket ID,paid,kind,message\n" + "".join(f"{n},{n},{'ab'[n % 2]},note {n}\n" for n in range(20))
-    err = train(task, write("a.csv", text)).err
-    assert "20 examples have 20 different labels" in err and "its own value in 'Ticket ID';" in err
+def test_a_column_without_repeats_is_no_label_unless_it_is_named(task):
+    text = "Ticket ID,paid,kind,message\n" + "".join(f"{n},{n * n},{'ab'[n % 2]},note {n}\n" for n in range(20))
+    err = run("train", task, write("a.csv", text), "-o", "m").err
+    assert "20 examples have 20 different values in the column 'message'" in err and "--label" in err
+    assert train(task, "a.csv", "--label", "message").status == 0
     assert "Warning" not in train(task, "a.csv", "--label", "kind", "--ignore", "ticket id", "--ignore", "message").err
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..tables.frames import is_frame, wrapped
 from ..tasks.examples import checked_weights, paired
 from ..tasks.labels import Labels
 from .base import estimator
@@ -43,8 +42,6 @@ class MulticlassCore(RowClassifier):
         X, y = paired(X, y)
         if isinstance(y, list | tuple) and not any(isinstance(label, list) for label in y[:1]):
             return X, y  # as an array, a mix of strings and numbers would silently become strings
-        if is_frame(y):
-            y = wrapped(y).to_numpy()
         if np.ndim(y) == 1:
             return X, np.asarray(y)
         from sklearn.utils.validation import column_or_1d

@@ -13,7 +13,7 @@ import numpy as np
 from .. import limits
 from ..errors import InputError
 from .grid import Grid
-from .json_table import record_grids
+from .json_table import NativeNumber, record_grids
 from .numerals import Numerals
 from .output import listed, quoted
 from .places import LinePlaces
@@ -51,15 +51,20 @@ def arrow_grids(source: Source) -> Iterator[Grid]:
 
         names, classes = _column_names(source, schema), _label_names(schema)
         chunks = ([_cells(batch[name], classes.get(name)) for name in names] for batch in batches)
-        if any(pa.types.is_nested(schema.field(name).type) for name in names):
+        types = {name: schema.field(name).type for name in names}
+        native = frozenset(
+            name for name in names if pa.types.is_floating(types[name]) or pa.types.is_decimal(types[name])
+        )
+        if any(map(pa.types.is_nested, types.values())):
             records = (dict(zip(names, row, strict=True)) for columns in chunks for row in zip(*columns, strict=True))
-            yield from record_grids(source, enumerate(records, 1), unit="row")
+            marked = (record | {name: NativeNumber(record[name]) for name in native} for record in records)
+            yield from record_grids(source, enumerate(marked, 1), unit="row")
             return
-        kinds = {at: "category" for at, name in enumerate(names) if pa.types.is_dictionary(schema.field(name).type)}
+        kinds = {at: "category" for at, name in enumerate(names) if pa.types.is_dictionary(types[name])}
         rows = count(1)
         for columns in chunks:
             place = LinePlaces(source.name, np.fromiter(rows, np.int64, len(columns[0])), unit="row")
-            yield Grid(source, names, columns, place, Numerals("."), kinds)
+            yield Grid(source, names, columns, place, Numerals(native=native), kinds)
 
 
 @contextmanager

@@ -22,6 +22,10 @@ _DEEPEST = 32
 _BETWEEN = "\x1f"
 
 
+class NativeNumber(str):
+    """The text of what the file stores as a number, so that its point is known to be a decimal one."""
+
+
 def json_grids(source: Source, part: str | None = None, features: Sequence[str] = ()) -> Iterator[Grid]:
     """`part` is the key of the rows to read, where the file is one object with several lists of rows.
 
@@ -38,7 +42,7 @@ def json_grids(source: Source, part: str | None = None, features: Sequence[str] 
 
 def record_grids(source: Source, values: Values, features: Sequence[str] = (), unit: str = "line") -> Iterator[Grid]:
     """Numbered objects or lists as rows. Nested values become columns such as `size.width` and `vector.0`."""
-    numerals, n_rows, seen = Numerals("."), 0, dict[str, None]()
+    n_rows, seen = 0, dict[str, None]()
     for place, rows in batches(source, ((line, _row(source, line, value)) for line, value in values)):
         seen.update(dict.fromkeys(chain.from_iterable(rows)))
         names = list(seen or features)
@@ -55,6 +59,8 @@ def record_grids(source: Source, values: Values, features: Sequence[str] = (), u
             if _BETWEEN in "".join(column)
         }
         place = LinePlaces(source.name, place.lines, unit=unit)
+        native = (name for name, cells in zip(names, columns, strict=True) if NativeNumber in map(type, cells))
+        numerals = Numerals(native=frozenset(native)) if is_named else Numerals(".")
         yield Grid(source, names if is_named else None, columns, place, numerals, is_ragged=is_named, lists=lists)
 
 
@@ -125,10 +131,12 @@ def _cells(
         raise source.error(line, f"the JSON is nested more than {_DEEPEST} deep, so it is no row of a table")
     for key, item in items:
         name = f"{prefix}{key}"
-        if isinstance(item, str):
+        if isinstance(item, NativeNumber):
+            yield name, item
+        elif isinstance(item, str):
             yield name, item.replace(_BETWEEN, " ")
         elif isinstance(item, float):
-            yield name, number_text(item) if item == item else ""
+            yield name, NativeNumber(number_text(item)) if item == item else ""
         elif isinstance(item, list) and all(isinstance(part, str) for part in item):
             yield name, _BETWEEN.join(item)
         elif isinstance(item, dict | list):

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..tables.notation import NO_VALUE, Parsed, only
 from ..tables.numbers import NUMBERS, first_ambiguous, read_numbers
 from ..tables.numbers import looks_numeric as looks_numeric
-from ..tables.table import EXACT_BELOW
+from ..tables.table import EXACT_BELOW, is_short
 from ..tables.table import unambiguous as unambiguous
 
 _PADDED_CODE = re.compile(r"0[0-9]+")
@@ -20,10 +20,14 @@ Columns = Mapping[str, Sequence[str]]
 
 @dataclass(frozen=True)
 class Numerals:
-    """How one file writes numbers. `decimal` is the mark that an option or the format states for it."""
+    """How one file writes numbers. `decimal` is the mark that an option or the format states for it.
+
+    `native` names the columns that the file stores as numbers, not as text. Their cells have a decimal point.
+    """
 
     decimal: str | None = None
     has_semicolons: bool = False
+    native: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, *NUMBERS.conventions):
@@ -35,17 +39,19 @@ class Numerals:
         `marks` has the decimal marks that are settled. With `learn`, it gains those that these cells show.
         """
         parsed = {
-            name: read_numbers(cells, self.decimal or marks.get(name, ""))
+            name: read_numbers(cells, "." if name in self.native else self.decimal or marks.get(name, ""))
             for name, cells in columns.items()
             if all(cell.strip() in NO_VALUE or looks_numeric(cell) for cell in cells[:3])
         }
         parsed = {name: numbers for name, numbers in parsed.items() if not len(numbers.others)}
+        values = {name: parsed.pop(name).values for name in self.native & parsed.keys()}
         if self.decimal and learn:
             marks.update({name: self.decimal for name in parsed if name not in marks})
         elif not self.decimal:
             NUMBERS.refuse_other_dialect((n, columns[n], each.shown, marks.get(n, "")) for n, each in parsed.items())
             self._settle(columns, parsed, marks, learn)
-        return {name: numbers.values for name, numbers in parsed.items() if _is_faithful(columns[name], numbers.values)}
+        values |= {name: numbers.values for name, numbers in parsed.items()}
+        return {name: column for name, column in values.items() if _is_faithful(columns[name], column)}
 
     def _settle(
         self, columns: Columns, parsed: dict[str, Parsed], marks: MutableMapping[str, str], learn: bool
@@ -75,5 +81,5 @@ class Numerals:
 
 def _is_faithful(cells: Sequence[str], values: np.ndarray) -> bool:
     """Whether floats keep all that tells the cells apart, which they do not for codes such as `007`."""
-    is_held = not (np.abs(values) >= EXACT_BELOW).any()
+    is_held = all(is_short(cells[row].strip()) for row in np.flatnonzero(np.abs(values) >= EXACT_BELOW).tolist())
     return is_held and not any(map(_PADDED_CODE.fullmatch, [cell for cell in cells[:_SAMPLE] if cell[:1] == "0"]))

@@ -1,7 +1,7 @@
 """Examples with one label each, from any format that holds them."""
 
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -24,8 +24,9 @@ from .fasttext import fasttext_grids
 from .grid import Grid, batches
 from .header import delimited_grids, names_column
 from .json_table import json_grids
-from .layout import Choice, Classes, Layout, PickLabel
+from .layout import Choice, Classes, Layout, PickLabel, column_names
 from .non_examples import examples_only
+from .numerals import Numerals
 from .output import quoted
 from .places import FilePlaces, LinePlaces
 from .sentences import nonempty
@@ -230,15 +231,28 @@ class _Reader:
             self.layout.grow(grid, self.reading)
         return self.layout
 
+    def _numerals(self, grid: Grid, choice: Choice) -> Numerals:
+        """The grid's, with `--decimal` and under the names that its columns had in training."""
+        names = column_names(grid)
+        native = (name for name, at in choice.features.items() if at is not None and names[at] in grid.numerals.native)
+        return replace(
+            grid.numerals, decimal=grid.numerals.decimal or self.reading.get("decimal"), native=frozenset(native)
+        )
+
     def _table(self, grid: Grid, choice: Choice, layout: Layout, marks: dict[str, str]) -> Table:
         """Numbers become floats. All other cells stay as they were typed, for the features to read."""
         cells = {name: [""] * len(grid) if at is None else grid.columns[at] for name, at in choice.features.items()}
-        kinds = {name: grid.kinds[at] for name, at in choice.features.items() if at in grid.kinds} | layout.kinds
+        kinds = {name: grid.kinds[at] for name, at in choice.features.items() if at in grid.kinds}
+        kinds |= layout.kinds
         verbatim = {*layout.verbatim, *(name for name, kind in kinds.items() if kind != "number")}
         numeric = {name: column for name, column in cells.items() if name not in verbatim}
-        floats = grid.numerals.floats(numeric, marks, learn=self.purpose == "train" or layout.marks is None)
+        floats = self._numerals(grid, choice).floats(
+            numeric, marks, learn=self.purpose == "train" or layout.marks is None
+        )
         if self.purpose == "train":
             layout.verbatim += [name for name in numeric if name not in floats]
+        # A file that declares a column's type to be numbers does not say that it is no identifier.
+        kinds = {name: kind for name, kind in kinds.items() if name not in floats or name in layout.kinds}
         columns = [floats[name] if name in floats else _shared(column) for name, column in cells.items()]
         stated = dict.fromkeys(numeric, grid.numerals.decimal) if grid.numerals.decimal else {}
         order = self.reading.get("date_order") or (layout.date_order if self.purpose == "train" else None)

@@ -81,5 +81,6 @@ DATES = Notation(
     first_ambiguous,
     usual=lambda cell: DAY_FIRST if re.search(r"\d\.\d\d?\.\d", cell) else "",
     ambiguity="may have the day or the month first",
-    advice="Say which, with --date-order day-first or --date-order month-first (in Python, `date_order`)",
+    question="Say which",
+    parameter="date_order",
 )

@@ -50,10 +50,15 @@ class Notation:
     first_ambiguous: Callable[[Sequence[str]], int | None]
     usual: Callable[[str], str]  # the convention that an ambiguous cell has when nothing speaks against it, or ""
     ambiguity: str
-    advice: str
+    question: str
+    parameter: str  # of `TableFeatures`; the option has the same name
 
     def doubt(self, row: int, column: str, cell: str, reason: str = "") -> ExampleError:
-        return ExampleError(row, f"{cell.strip()!r} in column {column!r} {self.ambiguity}{reason}. {self.advice}")
+        option = "--" + self.parameter.replace("_", "-")
+        options = " or ".join(f"{option} {convention}" for convention in self.conventions)
+        in_python = f"convert the cells to {self.kind}s" + ("" if reason else f", or train with `{self.parameter}`")
+        cause = f"{cell.strip()!r} in column {column!r} {self.ambiguity}{reason}"
+        return ExampleError(row, f"{cause}. {self.question}, with {options} (in Python, {in_python})")
 
     def refuse_other_dialect(self, columns: Iterable[tuple[str, Sequence[str], Set[str], str]]) -> None:
         """Stop at an ambiguous cell of input that plainly follows another convention than the schema.

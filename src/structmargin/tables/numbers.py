@@ -95,5 +95,6 @@ NUMBERS = Notation(
     first_ambiguous,
     usual=lambda cell: "." if "." in cell else "",
     ambiguity="may have a decimal mark or a separator of thousands",
-    advice="Say which mark is the decimal one, with --decimal . or --decimal , (in Python, `decimal`)",
+    question="Say which mark is the decimal one",
+    parameter="decimal",
 )

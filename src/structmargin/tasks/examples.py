@@ -67,6 +67,8 @@ def checked_weights(sample_weight: Any, n: int) -> np.ndarray:
 
 def paired(X: Any, y: Any) -> tuple[Any, Any]:
     X, y = collection(X, "X"), collection(y, "y")
+    if not hasattr(y, "iloc"):  # the tasks take pandas as it is
+        y = wrapped(y).to_numpy() if is_frame(y) else wrapped(y).to_list() if is_series(y) else y
     if count(X) != count(y):
         raise InputError(f"X has {count(X)} examples but y has {count(y)}: their lengths are inconsistent")
     return X, y
