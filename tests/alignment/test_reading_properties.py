@@ -131,3 +131,13 @@ def test_a_table_of_predictions_can_be_joined_to_its_input(task):
 def test_a_bad_weight_is_located(weight):
     Path("a.csv").write_text(f"a,b,w\nab,ab,1\nab,a-,{weight}\n")
     assert "a.csv, line 3: the weight" in run("train", "alignment", "a.csv", "--weight", "w", "-o", "m").err
+
+
+@each_task
+def test_titles_and_totals_are_no_records(task):
+    train(task)
+    text = "Names,,Values\nenglish,swedish,w\ncarl,karl,2\ntotal,totalt,1\nleft,right,1\nTotal,,4\n"
+    outcome = run("predict", "m", "-", "--json", stdin=text.encode())
+    assert outcome.json["n_examples"] == 3
+    assert "line 6: left out, as a row of totals" in outcome.err
+    assert run("predict", "m", "-", "--json", stdin=b"carl,karl\nleft,right\n").json["n_examples"] == 2

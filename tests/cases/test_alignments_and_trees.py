@@ -73,6 +73,7 @@ def test_a_raw_sentence():
     assert "Tokenizer: treebank" in run("inspect", "m").out
     assert parsed_words(f"{RAW}\n{' '.join(WORDS)}\n") == [WORDS] * 2
     assert parsed_words('"Mr. Bo" said 1,200.') == [("``", "Mr.", "Bo", "''", "said", "1,200", ".")]
+    assert parsed_words("The cafe\u0301.") == [("The", "caf\u00e9", ".")]
     assert tuple(load("m").tokenize(RAW).words) == WORDS
     assert parsed_words(RAW, "--tokenizer", "whitespace") == [tuple(RAW.split())]
 

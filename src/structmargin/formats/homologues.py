@@ -103,7 +103,7 @@ def _groups(file: Source, format: str, reading: dict[str, Any], purpose: str) ->
         line, (text, candidate, *rest) = row[:2]
         group = groups.setdefault(text, _Group(line))
         group.rows.setdefault(candidate, row)
-        matches = purpose != "predict" and _is_match(file, line, rest)
+        matches = purpose != "predict" and _is_match(file, row)
         if candidate in (group.others if matches else group.homologues):
             raise file.error(line, f"{quoted(text)} and {quoted(candidate)} are given both as a match and as not one")
         if not matches:
@@ -111,7 +111,7 @@ def _groups(file: Source, format: str, reading: dict[str, Any], purpose: str) ->
         elif not any(rest[1:]):
             group.homologues.setdefault(candidate)
         else:
-            rows = cell_alignment(file, line, rest[1:], reading)
+            rows = cell_alignment(file, row, rest[1:], reading)
             try:
                 sides = cell_residues(text, reading), cell_residues(candidate, reading)
                 group.homologues[candidate] = reference_for(rows, *sides)
@@ -120,14 +120,13 @@ def _groups(file: Source, format: str, reading: dict[str, Any], purpose: str) ->
     return groups
 
 
-def _is_match(file: Source, line: int, rest: list[str]) -> bool:
+def _is_match(file: Source, row: PairRow) -> bool:
+    line, rest = row.line, row.cells[2:]
     if not rest:
         raise file.error(line, "there is no column that says which pairs match. Name three columns with --columns")
     label = rest[0].lower()
     with suppress(ValueError):
         label = f"{float(label.replace(',', '.').replace('−', '-')):.17g}"
     if label not in _MATCHES:
-        raise file.error(
-            line, f"the label {quoted(rest[0])} is not 1 or 0, yes or no. If this is a header, use --header"
-        )
+        raise file.error(line, f"the label {quoted(rest[0])} is not 1 or 0, yes or no{row.advice}")
     return _MATCHES[label]

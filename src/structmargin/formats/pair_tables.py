@@ -32,6 +32,7 @@ _SIDES = [
 ]
 _LABELS = ("label", "match", "ismatch", "homologue", "homolog", "class")
 _GUARD = re.compile(r"^'(?=[-=+@])")
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 _SAMPLE = 200
 _ENOUGH_SYMBOLS = 200  # after so many, a first row with new symbols in both sequences is a surprise
 
@@ -41,6 +42,7 @@ class PairRow(NamedTuple):
     cells: list[str]  # two sequences; for homologues also a label and two aligned rows, where the table has them
     weight: float
     kept: dict[str, str]  # the cells that `predict` copies to its output, by column
+    advice: str  # what to add to an error about the cells
 
 
 def pair_rows(
@@ -86,9 +88,12 @@ def pair_rows(
 
     for number, cells in chain(sample[header:], rows):
         own = [normalize("NFC", _GUARD.sub("", cells[at].strip())) for at in columns]
-        if any(own) or purpose == "predict":
+        if not all(own[:2]) and _TOTAL.fullmatch(cells[0].strip()) and re.search(r"\d", "".join(cells)):
+            source.warn(number, "left out, as a row of totals")
+        elif any(own) or purpose == "predict":
             factor = 1.0 if weights is None or purpose != "train" else _weight(source, number, cells[weights])
-            yield PairRow(number, own, factor, {name: "" if at is None else cells[at] for name, at in kept.items()})
+            copied = {name: "" if at is None else cells[at] for name, at in kept.items()}
+            yield PairRow(number, own, factor, copied, ". If this is a header, use --header" * (cells is first))
 
 
 def _delimited_rows(source: Source, reading: dict[str, Any], purpose: str, with_label: bool) -> Iterator[Row]:
@@ -99,10 +104,10 @@ def _delimited_rows(source: Source, reading: dict[str, Any], purpose: str, with_
             reading.setdefault("training_delimiter", delimiter)
 
     def is_header(cells: list[str]) -> bool:
-        """Only the first row of several cells can be one: further down, `left,right` is a pair of words."""
+        """Only rows up to the first full one can be: further down, `left,right` is a pair of words."""
         nonlocal is_first
         found = is_first and bool(_known_columns(cells, reading, with_label))
-        is_first = is_first and sum(bool(cell.strip()) for cell in cells) < 2
+        is_first = is_first and (len(cells) < 2 or not all(map(str.strip, cells)))
         return found
 
     return table_rows(source, delimiter, reading.get("sheet"), is_header, known_width=2 if purpose == "predict" else 0)

@@ -24,7 +24,7 @@ from .alignments import (
 from .arrow import is_arrow
 from .detection import detect_format
 from .output import csv_line, quoted
-from .pair_tables import TABLES, pair_rows
+from .pair_tables import TABLES, PairRow, pair_rows
 from .source import Inputs, Source, sources
 
 PAIRINGS = ("all", "consecutive", "first")
@@ -180,19 +180,20 @@ def cell_residues(cell: str, reading: dict[str, Any]) -> Residues:
     return tuple(cell.split()) if reading.get("tokens") else cell
 
 
-def cell_alignment(file: Source, line: int, cells: Sequence[str], reading: dict[str, Any]) -> Alignment:
+def cell_alignment(file: Source, row: PairRow, cells: Sequence[str], reading: dict[str, Any]) -> Alignment:
     try:
         a, b = (cell_residues(cell, reading) for cell in cells)
         return Alignment.from_gapped(a, b, gaps=reading.get("gap", "-"))
     except InputError as error:
-        raise file.error(line, f"{error}. If this is a header, use --header") from None
+        raise file.error(row.line, f"{error}{row.advice}") from None
 
 
 def _table_pairs(file: Source, format: str, reading: dict[str, Any], purpose: str) -> Iterator[Pair]:
     gap = reading.get("gap", "-")
-    for number, (line, cells, weight, kept) in enumerate(pair_rows(file, format, reading, purpose, False), 1):
+    for number, row in enumerate(pair_rows(file, format, reading, purpose, with_label=False), 1):
+        line, cells, weight, kept, _ = row
         a, b = split_rows([cell_residues(cell, reading) for cell in cells], gap, by_case=False)
-        reference = None if purpose == "predict" else cell_alignment(file, line, cells, reading)
+        reference = None if purpose == "predict" else cell_alignment(file, row, cells, reading)
         if len(a.present) != len(b.present) and not (a.present.all() and b.present.all()):
             cause = f"the cells hold the gap {quoted(gap)}, but are not aligned"
             raise file.error(line, f"{cause}. If it is text, name another character for gaps with --gap")

@@ -31,7 +31,7 @@ _DOCUMENTS = {
     "META-INF/manifest.xml": "an OpenDocument file; save it as xlsx, CSV or plain text",
     "xl/workbook.bin": "a binary Excel workbook; save it as xlsx or CSV",
 }
-_DECOMPRESSORS: list[tuple[re.Pattern[bytes], Callable[..., IO[bytes]]]] = [
+_DECOMPRESSORS: list[tuple[re.Pattern[bytes], Callable[..., object]]] = [
     (re.compile(rb"\x1f\x8b"), gzip.open),
     (re.compile(rb"\xfd7zXZ\x00"), lzma.open),
     (re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"), bz2.open),
@@ -72,10 +72,11 @@ class Stream:
             stream.seek(0)
             if not (decompress := next((call for sign, call in _DECOMPRESSORS if sign.match(magic)), None)):
                 return stream
-            stream, self.is_packed = self._stack.enter_context(decompress(stream)), True
+            stream, self.is_packed = self._stack.enter_context(cast(IO[bytes], decompress(stream))), True
         raise InputError(f"{self._name}: compressed more than {_MAX_NESTING} times over; unpack it first")
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = _SMALL, /) -> bytes:
+        """At most so many bytes, so that the limit is checked in time."""
         before = self._unpacked
         data = self._read(size)
         if before < _TRIAL <= self._unpacked:

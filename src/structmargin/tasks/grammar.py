@@ -1,5 +1,6 @@
 """The parsing model: a grammar, its span features, their weights, and perhaps a tagger."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ import numpy as np
 from .. import limits
 from ..errors import ExampleError, InputError
 from ..features.spans import Counts, SpanFeatures
-from ..io.tokenizers import Tokenizer, Tokens, choose_tokenizer, count_tokens
+from ..io.tokenizers import PATTERN, Tokenizer, Tokens, choose_tokenizer, count_tokens
 from ..parameters import require_choice, require_flag
 from ..ragged import bounds_of, offsets_of
 from ..scoring.scorers import LinearScorer, Weights
@@ -142,9 +143,13 @@ class GrammarTask(Task):
         return [next(parsed) if fit else self._fallback(*own) for fit, *own in zip(fits, words, tags, strict=True)]
 
     def tokenize(self, text: str) -> Tokens:
+        """Accents are composed, as treebanks have them, except in what a user's own pattern matches."""
         if self.tokenizer.name == "words":  # it would cut up the spellings of brackets; the offsets stay true
             text = text.replace("-LRB-", "(    ").replace("-RRB-", ")    ")
-        return self.tokenizer(text)
+        if self.tokenizer.name.startswith(PATTERN) or unicodedata.is_normalized("NFC", text):
+            return self.tokenizer(text)
+        words, offsets = self.tokenizer(text)
+        return Tokens([unicodedata.normalize("NFC", word) for word in words], offsets)
 
     def _completed(self, sentences: Sentences) -> Sentences:
         """Give tags to plain words, and let plain tags stand for their words."""
