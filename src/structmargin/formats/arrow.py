@@ -1,7 +1,6 @@
 """Parquet and Arrow (IPC, Feather) files, through pyarrow. Rows count from 1, and stand for lines in messages."""
 
 import json
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -76,7 +75,8 @@ def _opened(source: Source) -> Iterator[tuple["pa.Schema", Iterator["pa.RecordBa
         cause = "reading Parquet or Arrow needs pyarrow: install the extra `structmargin[parquet]`"
         raise source.error(None, cause) from None
     with source.open() as stream, tempfile.SpooledTemporaryFile(1 << 24) as file:
-        shutil.copyfileobj(stream, file, 1 << 20)  # pyarrow starts reading at the end
+        for block in iter(lambda: stream.read(1 << 20), b""):  # pyarrow starts reading at the end
+            file.write(block)
         file.seek(0)
         start = file.read(8)
         file.seek(0)

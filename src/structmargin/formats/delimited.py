@@ -160,23 +160,47 @@ def _is_like_data(cells: list[str], width: int) -> bool:
 
 
 def _split(source: Source, delimiter: str) -> Iterator[Row]:
-    """The rows of a text. A blank line is none, and a line without quotes needs no parsing."""
+    """The rows of a text. A blank line is none, and only a line with quotes needs the csv module."""
     [lines] = tee(islice(source.lines(), bool(_ANNOUNCED.match(source.head)), None), 1)
+    started: list[tuple[int, str]] = []
+    reader = _reader(_row_lines(source, started, lines), delimiter, strict=True)
     blank, width = " " if delimiter == "\t" else " \t", 1
     for number, line in lines:
         if not line.strip(blank):
             continue
         if delimiter == " ":
             line = line.replace("\t", " ").strip(" ")
-        cells = line.split(delimiter)
         if '"' not in line:
-            cells = list(filter(None, cells)) if delimiter == " " else cells
-        elif _stands_alone(cells, delimiter, width, lines):
+            cells = list(filter(None, line.split(" "))) if delimiter == " " else line.split(delimiter)
+        elif delimiter in ("\t", ONE_COLUMN, PROSE) and _stands_alone(
+            cells := line.split(delimiter), delimiter, width, lines
+        ):
             cells = [match[1].replace('""', '"') if (match := _WRAPPED.fullmatch(cell)) else cell for cell in cells]
         else:
-            cells = _quoted_row(source, number, line, lines, delimiter)
+            started.append((number, line))
+            try:
+                cells = next(reader)
+            except csv.Error as error:
+                is_open = "end of data" in str(error)
+                cause = "a quote is opened and never closed" if is_open else "text follows the quote that closes a cell"
+                raise source.error(number, f'{cause}. Inside a quoted cell, a quote is written twice ("")') from None
         width = len(cells)
         yield number, cells
+
+
+def _row_lines(source: Source, started: list[tuple[int, str]], lines: Lines) -> Iterator[str]:
+    """What the csv module reads: the line that has `started` a row, and the next lines while a quote is open."""
+    longest = limits.LINE_LENGTH.value
+    while True:
+        number, line = started.pop()
+        size = len(line)
+        yield line
+        while not started:
+            if (entry := next(lines, None)) is None:
+                return
+            if (size := size + len(entry[1])) > longest:
+                limits.LINE_LENGTH.check(size, f"{source.place(number)}, where a quote opens")
+            yield entry[1]
 
 
 def _stands_alone(cells: list[str], delimiter: str, last_width: int, lines: Lines) -> bool:
@@ -184,28 +208,10 @@ def _stands_alone(cells: list[str], delimiter: str, last_width: int, lines: Line
 
     Most TSV files know no quoting. So an open quote is text too, if the lines around it have just as many tabs.
     """
-    if delimiter not in ("\t", ONE_COLUMN, PROSE):
-        return False
     if delimiter == PROSE or not any(map(_OPEN.fullmatch, cells)):
         return True
     following = next((line.count("\t") + 1 for _, line in tee(lines)[1] if line.strip()), last_width)
     return following == len(cells) > 1 and last_width in (1, len(cells))
-
-
-def _quoted_row(source: Source, number: int, first: str, lines: Lines, delimiter: str) -> list[str]:
-    def further_lines() -> Iterator[str]:
-        size, longest = len(first), limits.LINE_LENGTH.value
-        for _, line in lines:
-            if (size := size + len(line)) > longest:
-                limits.LINE_LENGTH.check(size, f"{source.place(number)}, where a quote opens")
-            yield line
-
-    try:
-        return next(_reader(chain([first], further_lines()), delimiter, strict=True))
-    except csv.Error as error:
-        is_open = "end of data" in str(error)
-        cause = "a quote is opened and never closed" if is_open else "text follows the quote that closes a cell"
-        raise source.error(number, f'{cause}. Inside a quoted cell, a quote is written twice ("")') from None
 
 
 def _reader(
@@ -213,4 +219,5 @@ def _reader(
 ) -> Iterator[list[str]]:
     csv.field_size_limit(2**31 - 1)
     ended = (line + "\n" for line in lines)
+    delimiter = ONE_COLUMN if delimiter == PROSE else delimiter
     return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, quoting=quoting, strict=strict)  # type: ignore[arg-type]

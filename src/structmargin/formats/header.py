@@ -39,7 +39,7 @@ def delimited_grids(source: Source, reading: MutableMapping[str, object], layout
         header = (is_header and is_header(sample[0][1])) or _has_header(source, sample, _asked_names(reading), layout)
     names = _names(source, sample[0]) if header else None
     body = _without_repeats(source, chain(sample[1:], rows), sample[0][1]) if header else chain(sample, rows)
-    numerals = Numerals(reading.get("decimal"), delimiter == ";")
+    numerals = Numerals(str(reading["decimal"]) if reading.get("decimal") else None, delimiter == ";")
     for place, batch in batches(source, body):
         yield Grid(source, names, list(zip(*batch, strict=True)), place, numerals)
 
