@@ -13,7 +13,7 @@ from ..tables.numbers import looks_numeric as looks_numeric
 from ..tables.table import EXACT_BELOW, is_short
 from ..tables.table import unambiguous as unambiguous
 
-_PADDED_CODE = re.compile(r"0[0-9]+")
+_PADDED_CODE = re.compile(r" 0[0-9]+ ")
 _SAMPLE = 200
 Columns = Mapping[str, Sequence[str]]
 
@@ -41,7 +41,7 @@ class Numerals:
         parsed = {
             name: read_numbers(cells, "." if name in self.native else self.decimal or marks.get(name, ""))
             for name, cells in columns.items()
-            if all(cell.strip() in NO_VALUE or looks_numeric(cell) for cell in cells[:3])
+            if all(cell.strip() in NO_VALUE or looks_numeric(cell) for cell in cells[:1])
         }
         parsed = {name: numbers for name, numbers in parsed.items() if not len(numbers.others)}
         values = {name: parsed.pop(name).values for name in self.native & parsed.keys()}
@@ -81,5 +81,6 @@ class Numerals:
 
 def _is_faithful(cells: Sequence[str], values: np.ndarray) -> bool:
     """Whether floats keep all that tells the cells apart, which they do not for codes such as `007`."""
-    is_held = all(is_short(cells[row].strip()) for row in np.flatnonzero(np.abs(values) >= EXACT_BELOW).tolist())
-    return is_held and not any(map(_PADDED_CODE.fullmatch, [cell for cell in cells[:_SAMPLE] if cell[:1] == "0"]))
+    large = np.flatnonzero(np.abs(values) >= EXACT_BELOW).tolist()
+    is_padded = _PADDED_CODE.search(" ".join(["", *cells[:_SAMPLE], ""]))
+    return not is_padded and all(is_short(cells[row].strip()) for row in large)

@@ -43,6 +43,8 @@ class Uniqueness:
         """Most columns are ruled out by their first rows."""
         first, n = Cells(cells.name, cells.column[:_SAMPLE]), len(cells.column)
         ruled_out = cls(n, are_whole=False, are_words=False, are_codes=False)
+        if cells.is_float and n and math.modf(cells.column[0])[0] > 0:
+            return ruled_out
         if not _is_named(cells.name) and len(set(first.column.tolist())) < min(n, _SAMPLE):
             return ruled_out
         if len(first.parsed(NUMBERS).others):

@@ -16,38 +16,45 @@ from ..scoring.rows import SparseRows
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(f"[{UNSPACED}]|(?:[^\\W{UNSPACED}]|[{_MARKS}])+")
-_ASCII_WORDS = {code: chr(code).lower() if _WORD.match(chr(code)) else " " for code in range(128)}
+# Tables for `bytes.translate`, which is several times as fast as that of `str`.
+_ASCII_WORDS = bytes(ord(chr(code).lower()) if code < 128 and _WORD.match(chr(code)) else 32 for code in range(256))
+_NO_ASCII_SYMBOLS = bytes(code for code in range(256) if code not in b"$+<=>|~%#()")
 _SYMBOL_CATEGORIES = ("So", "Sm", "Sc")
-_ASCII_SYMBOLS = {code: chr(code) if chr(code) in "$+<=>|~%#" else None for code in range(128)}
 _NO_WORD = re.compile(r"[^\w\s]")
 _SIGNS = re.compile(r"[+#]+")
 _SUFFIXED = re.compile(r"\b[A-Za-z](?:\+\+?|#)(?![\w+#])")  # C++, C#, A+
-_EMOTICON = re.compile(r"[:;]-?[()](?!\S)")
+_EMOTICONS = {face: re.compile(rf"{face[0]}-?\{face[1]}(?!\S)") for face in (":)", ":(", ";)")}
 _BATCH = 1 << 18
 
 
 def terms(text: str, ngrams: int, with_symbols: bool) -> list[str]:
     """The words of a text in lower case, their runs of up to `ngrams`, and its distinct symbols."""
     if text.isascii():
-        words = text.translate(_ASCII_WORDS).split()
+        words = text.encode().translate(_ASCII_WORDS).decode().split()
     else:
         words = _WORD.findall(unicodedata.normalize("NFC", text).lower())
-    runs = range(2, min(ngrams, len(words)) + 1)
-    words += [" ".join(words[at : at + n]) for n in runs for at in range(len(words) - n + 1)]
-    return words + _symbols(text) if with_symbols else words
+    if ngrams > 1:
+        runs = range(2, min(ngrams, len(words)) + 1)
+        words += [" ".join(words[at : at + n]) for n in runs for at in range(len(words) - n + 1)]
+    if with_symbols:
+        words += _symbols(text)
+    return words
 
 
 def _symbols(text: str) -> list[str]:
     """Emoji, emoticons, signs for money and mathematics, and letters with such a sign. Punctuation is no term."""
-    if text.isascii():
-        found = set(text.translate(_ASCII_SYMBOLS))
-    else:
+    if not text.isascii():
         signs = set(_NO_WORD.findall(text))
-        found = {sign for sign in signs if sign in "%#" or unicodedata.category(sign) in _SYMBOL_CATEGORIES}
+        found = {sign for sign in signs if sign in "%#()" or unicodedata.category(sign) in _SYMBOL_CATEGORIES}
+    elif ascii_signs := text.encode().translate(None, _NO_ASCII_SYMBOLS):
+        found = set(ascii_signs.decode())
+    else:
+        return []
     if "+" in found or "#" in found:
         found.update(_suffixed(text))
-    if ":)" in text or ":(" in text or ";)" in text or "-)" in text or "-(" in text:
-        found.update(face.replace("-", "") for face in _EMOTICON.findall(text))
+    if "(" in found or ")" in found:
+        found -= {"(", ")"}
+        found.update(face for face, spellings in _EMOTICONS.items() if spellings.search(text))
     return sorted(found)
 
 
