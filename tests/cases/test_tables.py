@@ -115,7 +115,7 @@ def test_distinct_codes_merged():
 
 def test_a_known_value_in_another_spelling():
     train("plan,n,label / pro,1,paid / free,1,unpaid / free,1,unpaid / 10.50,1,paid / new york,1,paid")
-    assert predict("plan,n / Pro,1 / PRO ,1 / 10.5,1 / New  York,1 / Free,1") == ["paid"] * 4 + ["unpaid"]
+    assert predict("plan,n / Pro.,1 / ＰＲＯ ,1 / 10.5,1 / New  York,1 / Free,1") == ["paid"] * 4 + ["unpaid"]
     features = TableFeatures(kinds={"c": "category"}).fit({"c": ["pro", "PRO"]})
     assert features.transform({"c": ["Pro", "pro"]}).toarray().tolist() == [[0, 0], [0, 1]]
     assert TableFeatures().fit({"c": ["Red", "red", "red", "a", "A"]}).get_feature_names_out().tolist() == [
@@ -155,6 +155,12 @@ def test_an_identifier_is_learned(name, task):
 )
 def test_identifiers_in_python(name, cells, kind):
     assert TableFeatures().fit({name: list(cells), "x": [0, 1] * 30}).schema_.columns[name] == kind
+
+
+@pytest.mark.parametrize("cells", [[f"{n}.25" for n in range(30)], [f"2024-01-{n + 1:02}" for n in range(30)]])
+def test_distinct_values_with_a_slip_are_no_identifier(cells):
+    with pytest.raises(InputError, match="sample 0: column 'v' holds .* but '#DIV/0!' is not one"):
+        TableFeatures().fit({"v": ["#DIV/0!", *cells], "x": [1] * 31})
 
 
 def test_tune_does_not_learn_row_numbers():

@@ -19,7 +19,7 @@ from .notation import NO_VALUE, Notation
 from .numbers import NUMBERS, parse_number
 from .rows import take_rows
 from .survey import NOTATIONS, ColumnSurvey
-from .table import canonical, is_short, number_text
+from .table import folded, is_short, number_text
 from .terms import inverse_frequencies
 
 KINDS = ("number", "date", "category", "text")
@@ -136,12 +136,12 @@ class Category(_Vocabulary):
 
 
 def _loose(value: str) -> str:
-    """A value apart from letter case, runs of spaces and the spelling of a number."""
+    """A value apart from how a word or a number is spelled."""
     if value in NO_VALUE:
         return ""
     if len(value) < 40 and is_short(value) and (number := parse_number(value)):
         return number_text(number[0])
-    return " ".join(canonical(value).casefold().split())
+    return folded(value)
 
 
 @dataclass
@@ -182,7 +182,7 @@ def fit_counted(survey: ColumnSurvey, kind: str, n_rows: int, min_count: int) ->
     """The encoder of a column of categories or text."""
     counts = survey.counts(kind)
     if kind == "category" and survey.kind is None:
-        counts = _in_one_case(counts)
+        counts = _in_one_spelling(counts)
     values = sorted(value for value, n in counts.items() if n >= min_count)
     if kind == "category":
         return Category([""] * (n_rows - survey.n_present >= min_count) + values, survey.spelling)
@@ -190,11 +190,11 @@ def fit_counted(survey: ColumnSurvey, kind: str, n_rows: int, min_count: int) ->
     return Text(values, survey.spelling, inverse_frequencies(frequencies, n_rows))
 
 
-def _in_one_case(counts: Counter[str]) -> Counter[str]:
-    """Count words that differ only in letter case under their commonest spelling. `a` and `A` are codes, and stay."""
+def _in_one_spelling(counts: Counter[str]) -> Counter[str]:
+    """Count words such as `Red` and `red` under their commonest spelling. `a` and `A` are codes, and stay apart."""
     merged, spellings = Counter[str](), dict[str, str]()
     for value in sorted(counts, key=lambda value: (-counts[value], value)):
-        merged[spellings.setdefault(value.casefold() if len(value) > 1 else value, value)] += counts[value]
+        merged[spellings.setdefault(folded(value) if len(value) > 1 else value, value)] += counts[value]
     return merged
 
 

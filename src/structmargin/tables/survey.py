@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import ExampleError, InputError, InputWarning
 from .cells import Cells
 from .dates import DATES, parse_date
-from .identifiers import Uniqueness
+from .identifiers import Uniqueness, is_identifier_name
 from .notation import NO_VALUE, Notation, only
 from .numbers import NUMBERS
 from .table import as_strings, name_key
@@ -184,7 +184,10 @@ class ColumnSurvey:
 
     @property
     def is_identifier(self) -> bool:
-        return self.kind is None and self.uniqueness.is_identifier(self.name)
+        """Numbers or dates with a slip among them may all differ, but they are not codes."""
+        has_slip = any(each.n_others and 2 * each.n_read >= self.n_present for each in self.measures.values())
+        may_be = self.kind is None and (not has_slip or is_identifier_name(self.name))
+        return may_be and self.uniqueness.is_identifier(self.name)
 
     def decide(self) -> str:
         """The column's kind: as given, else by its cells."""

@@ -167,12 +167,17 @@ def canonical(cell: str) -> str:
     return number_text(float(cell)) if is_number(cell) and math.isfinite(float(cell)) and is_short(cell) else cell
 
 
+def folded(text: str) -> str:
+    """A text apart from letter case, runs of spaces, Unicode form and a point after its last letter."""
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return key.removesuffix(".") if key[-2:-1].isalpha() else key
+
+
 def lookalikes(texts: Iterable[str]) -> list[list[str]]:
     """Groups of texts that differ only in case, spaces, Unicode form, a final point or the spelling of a number."""
     groups: dict[str, list[str]] = {}
     for text in sorted(texts):
-        key = "".join(unicodedata.normalize("NFKC", text).casefold().split())
-        key = key.removesuffix(".") if key[-2:-1].isalpha() else key
+        key = folded(text).replace(" ", "")
         groups.setdefault(canonical(key) or key, []).append(text)
     return [group for group in groups.values() if len(group) > 1]
 
