@@ -85,7 +85,15 @@ def test_an_empty_text_is_a_record(name, train, predict):
     train(TEXTS)
     assert predict('text\none\n""\n\ntwo\n', name=name)[::2] == ["a", "b"]
     assert predict('text\n"one\nday"\ntwo\n', name=name) == ["a", "b"]
-    assert predict("label\none\ntwo\n", name=name)[1:] == ["a", "b"]
+
+
+def test_the_name_of_a_column_may_stand_in_a_text(train, predict, save, tmp_path):
+    train(TEXTS)
+    for new in ("one, text\ntwo\n", "one | day\ntwo | text\n"):
+        assert predict(new, name="new.txt") == ["a", "b"]
+    assert len(predict("label\none\n", name="new.txt")) == 2
+    assert "needs the column 'text'" in run("predict", tmp_path / "m.ssvm", save("comment\none\n")).err
+    assert run("evaluate", tmp_path / "m.ssvm", save("one,a\ntwo,b\n", "new.txt"), "--json").json["accuracy"] == 1
 
 
 @pytest.mark.parametrize(

@@ -26,9 +26,14 @@ _USUAL_NAME = re.compile(
 _DATE = re.compile(r"[0-9]{1,4}[-/.:][0-9]{1,2}[-/.:][0-9]")
 
 
-def delimited_grids(source: Source, reading: MutableMapping[str, object], layout: Layout | None) -> Iterator[Grid]:
+def delimited_grids(
+    source: Source, reading: MutableMapping[str, object], layout: Layout | None, needs_labels: bool = False
+) -> Iterator[Grid]:
     """`layout` is None for the first training file, whose delimiter is then kept in `reading`."""
-    header, delimiter = reading.get("header"), "" if source.is_workbook else _delimiter(source, reading, layout)
+    header, delimiter = (
+        reading.get("header"),
+        "" if source.is_workbook else _delimiter(source, reading, layout, needs_labels),
+    )
     if layout is None and delimiter:
         reading["training_delimiter"] = delimiter
     is_header = None if header is False or delimiter == PROSE else _header_test(layout)
@@ -63,25 +68,28 @@ def _naming_delimiter(source: Source, names: Sequence[str], delimiters: str) -> 
     for (at, line), delimiter in product(enumerate(islice(lines, MOST_TITLES + 1)), delimiters):
         if delimiter in line and wanted <= {name_key(cell.strip(' "#')) for cell in line.split(delimiter)}:
             # One name alone may happen to stand in a list of texts, after a comma and a space.
-            is_prose = len(wanted) == 1 and at > 0 and ", " in line
-            if not is_prose and (len(wanted) > 1 or best_fit(source, delimiter).delimiter == delimiter):
+            fit = best_fit(source, delimiter)
+            is_prose = fit.delimiter != delimiter or (f"{delimiter} " in line and (at > 0 or fit.share < 0.9))
+            if len(wanted) > 1 or not is_prose:
                 return delimiter
     return None
 
 
-def _delimiter(source: Source, reading: Mapping[str, object], layout: Layout | None) -> str:
+def _delimiter(source: Source, reading: Mapping[str, object], layout: Layout | None, needs_labels: bool) -> str:
     given = None if reading.get("delimiter") is None else choose_delimiter(source, str(reading["delimiter"]))
     trained = reading.get("training_delimiter")
     if given and (layout is None or given == ONE_COLUMN or given != trained):
         return given
     if layout is None:
         return choose_delimiter(source)
-    if layout.named and (naming := _naming_delimiter(source, layout.features, (given or "") + DELIMITERS.strip(" "))):
+    candidates = (given or "") + DELIMITERS.strip(" ") + " " * (trained == " ")
+    if layout.named and (naming := _naming_delimiter(source, layout.features, candidates)):
         return naming
-    is_there = given is not None and given in source.head
-    if len(layout.features) > 1:
-        return given if given and is_there else choose_delimiter(source, preferred=trained)
-    return given if given and is_there else _one_feature_delimiter(source, layout, trained)
+    if given and given in source.head:
+        return given
+    if len(layout.features) > 1 or needs_labels:
+        return choose_delimiter(source, preferred=trained)
+    return _one_feature_delimiter(source, layout, trained)
 
 
 def _one_feature_delimiter(source: Source, layout: Layout, trained: object) -> str:
@@ -136,8 +144,9 @@ def _has_header(source: Source, sample: list[Row], asked: set[str], layout: Layo
             cause = f"{listed(first, 4)} may be the names of the columns or an example"
             raise source.error(line, f"{cause}; say which with --header or --no-header")
         return verdict
-    if len(first) == 1 and layout.is_text:
-        return False
+    if len(first) == 1 and layout.is_text:  # another usual name, which then draws the error for a missing column
+        is_table = source.is_workbook or source.suffix in (".csv", ".tsv")
+        return layout.named and is_table and _USUAL_NAME.fullmatch(name_key(first[0])) is not None
     keys, has_numbers = set(map(name_key, first)), any(map(_is_value, first))
     if not has_numbers and not keys.isdisjoint({*asked, *map(name_key, layout.features)}):
         return _judge(first, columns, {*asked, *map(name_key, layout.features)}) is True

@@ -175,7 +175,7 @@ class _Reader:
             chunks = batches(file, ((number, [line]) for number, line in file.lines()))
             return (Records(self._text_table(file, [row[0] for row in rows]), None, at, format) for at, rows in chunks)
         if format == "table":
-            grids = delimited_grids(file, self.reading, self.layout)
+            grids = delimited_grids(file, self.reading, self.layout, self.purpose != "predict")
         elif format == "jsonl":
             grids = json_grids(file, self.reading.get("sheet"), self.layout.features if self.layout else ())
         elif format == "parquet":
