@@ -116,6 +116,9 @@ def test_distinct_codes_merged():
 def test_a_known_value_in_another_spelling():
     train("plan,n,label / pro,1,paid / free,1,unpaid / free,1,unpaid / 10.50,1,paid / new york,1,paid")
     assert predict("plan,n / Pro.,1 / ＰＲＯ ,1 / 10.5,1 / New  York,1 / Free,1") == ["paid"] * 4 + ["unpaid"]
+    assert run("evaluate", "m", file("plan,n,label / pro,1,PAID"), "--json").json["accuracy"] == 1
+    flags = TableFeatures().fit({"on": [True, False]})
+    assert flags.transform({"on": [1, "0", "TRUE"]}).toarray().tolist() == [[0, 1], [1, 0], [0, 1]]
     features = TableFeatures(kinds={"c": "category"}).fit({"c": ["pro", "PRO"]})
     assert features.transform({"c": ["Pro", "pro"]}).toarray().tolist() == [[0, 0], [0, 1]]
     assert TableFeatures().fit({"c": ["Red", "red", "red", "a", "A"]}).get_feature_names_out().tolist() == [
@@ -159,7 +162,7 @@ def test_identifiers_in_python(name, cells, kind):
 
 @pytest.mark.parametrize("cells", [[f"{n}.25" for n in range(30)], [f"2024-01-{n + 1:02}" for n in range(30)]])
 def test_distinct_values_with_a_slip_are_no_identifier(cells):
-    with pytest.raises(InputError, match="sample 0: column 'v' holds .* but '#DIV/0!' is not one"):
+    with pytest.raises(InputError, match=r"sample 0: column 'v' holds .* but '#DIV/0!' is not one"):
         TableFeatures().fit({"v": ["#DIV/0!", *cells], "x": [1] * 31})
 
 
@@ -218,7 +221,7 @@ def test_dates_that_never_show_their_order():
 
 
 @pytest.mark.parametrize("estimator", [MulticlassSVM, TaxonomySVM])
-@pytest.mark.parametrize("frame", [pa.table, pl.DataFrame, pl.LazyFrame, pd.DataFrame])
+@pytest.mark.parametrize("frame", [pa.table, pa.record_batch, pl.DataFrame, pl.LazyFrame, pd.DataFrame])
 def test_columns_matched_by_position(frame, estimator):
     u, v = [1.0, 0.0, 2.0, 0.0], [0.0, 1.0, 0.0, 2.0]
     model = estimator(C=100).fit(frame({"u": u, "v": v}), list("abab"))
@@ -280,11 +283,12 @@ def test_missing_numbers_refused():
 @pytest.mark.parametrize(
     "labels", [["billing;bug", "bug;billing", "billing", "bug"], ["a|b", "b|a"], ["a", "b", "a, b"], ["a;b", "a", "b"]]
 )
-def test_several_labels_taken_as_one(labels):
+@both_tasks
+def test_several_labels_taken_as_one(labels, task):
     text = " / ".join(["x,label", *(f'{n},"{label}"' for n, label in enumerate(labels))])
-    message = refusal(train(text))
+    message = refusal(train(text, task=task))
     assert "`multilabel`" in message and "--whole-labels" in message
-    assert train(text, "--whole-labels").status == 0 and len(load("m").classes_) == len(labels)
+    assert train(text, "--whole-labels", task=task).status == 0 and len(load("m").classes_) == len(labels)
     with pytest.raises(InputError, match="multilabel"):
         MulticlassSVM().fit(np.eye(len(labels)), labels)
 
@@ -313,6 +317,7 @@ def test_a_zero_weight_with_polars(frame, series, estimator):
     X = frame({"x": [9.0, 0.0, 1.0], "colour": ["red", "green", "blue"]})
     model = estimator(C=100).fit(X, series(["c", "a", "b"]), sample_weight=series([0, 1, 1]))
     assert model.classes_.tolist() == model.predict(X)[1:].tolist() == ["a", "b"]
+    assert model.score(X, series(["a", "a", "b"])) == model.score(X, ["a", "a", "b"])
     texts = series(["no", "one", "two"])
     assert estimator().fit(texts, list("cab"), [0, 1, 1]).predict(texts)[1:].tolist() == ["a", "b"]
 

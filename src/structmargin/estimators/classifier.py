@@ -15,6 +15,7 @@ class RowClassifier(RowSVM):
     """Its task has an `encoder` (a `RowEncoder`) and a `scorer`."""
 
     features: Any = None
+    whole_labels: bool = False
 
     @property
     def _is_precomputed(self) -> bool:

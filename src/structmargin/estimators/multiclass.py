@@ -34,7 +34,6 @@ class MulticlassCore(RowClassifier):
 
     loss: Any = "zero_one"
     class_weight: Any = None
-    whole_labels: bool = False
 
     _task_name = "multiclass"
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..metrics.hierarchy import scores_in
 from ..scoring.scorers import LinearScorer
+from ..tasks.examples import plain_targets
 from .base import estimator
 from .classifier import RowClassifier
 
@@ -33,7 +34,9 @@ class TaxonomyCore(RowClassifier):
     share_weights : bool, default True
         False gives each class its own weights alone, which are the paper's flat features.
     features : TableFeatures, function or None, default None
-        How X becomes a matrix. None takes numbers as they are, and uses `TableFeatures()` for any other table.
+        How X becomes a matrix. None takes a matrix as it is, and uses `TableFeatures()` for a table or texts.
+    whole_labels : bool, default False
+        Take a label such as "a/b;a/c" as one path, where it would be refused as a list of other labels.
     """
 
     taxonomy: Any = None
@@ -65,7 +68,7 @@ class TaxonomyCore(RowClassifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean tree loss, whatever `loss` is."""
-        return -scores_in(self._task.hierarchy, y, self.predict(X), sample_weight).tree_loss
+        return -scores_in(self._task.hierarchy, plain_targets(y), self.predict(X), sample_weight).tree_loss
 
     @property
     def classes_(self) -> np.ndarray:

@@ -23,6 +23,7 @@ from .table import folded, is_short, number_text
 from .terms import inverse_frequencies
 
 KINDS = ("number", "date", "category", "text")
+_SYNONYMS = {"true": "1", "1": "true", "false": "0", "0": "false"}
 _FAIR_NUMBER = 10
 _YEAR = 365 * 86400.0  # the unit of a column that holds one date throughout
 
@@ -122,7 +123,10 @@ class Category(_Vocabulary):
     def _alike(self, value: str) -> int:
         if self.spelling == "canonical":  # such a model knows `$3` as 3, and no other letter case
             return self.index.get(number_text(number[0]), -1) if (number := parse_number(value)) else -1
-        return -1 if value in NO_VALUE and self.spelling == "declared" else self._loose_index.get(_loose(value), -1)
+        if value in NO_VALUE and self.spelling == "declared":
+            return -1
+        key = _loose(value)
+        return self._loose_index.get(key if key in self._loose_index else _SYNONYMS.get(key, key), -1)
 
     @cached_property
     def _loose_index(self) -> Mapping[str, int]:

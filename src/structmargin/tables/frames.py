@@ -1,12 +1,16 @@
 """Data frames of any library, through Narwhals, which is imported only when one is met."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
+
 
 def is_frame(X: object) -> bool:
-    return hasattr(type(X), "columns")
+    kind = type(X)
+    return hasattr(kind, "columns") and (hasattr(kind, "dtypes") or hasattr(kind, "schema"))
 
 
 def is_series(X: object) -> bool:
@@ -23,8 +27,8 @@ def wrapped(X: Any) -> Any:
     import narwhals.stable.v2 as nw
     from narwhals.exceptions import DuplicateError
 
-    from ..errors import InputError
-
+    if type(X).__name__ == "RecordBatch":  # which Narwhals takes only as a table
+        X = import_module("pyarrow").table(X)
     try:
         frame = nw.from_native(X, allow_series=True)
     except DuplicateError:
@@ -47,15 +51,32 @@ def is_sparse(X: Any) -> bool:
     return hasattr(X, "sparse") and hasattr(X.sparse, "to_coo")
 
 
-def series_cells(values: Any) -> tuple[Any, str | None]:
-    """A series as an array or a list, and the kind that its type declares."""
+def columns_of(X: Any) -> list[tuple[Any, Any, str | None]]:
+    """The name of each column of a data frame, and what `series_cells` gives for it."""
+    frame = wrapped(X)
+    dtypes = frame.schema.dtypes()
+    numeric = [at for at, dtype in enumerate(dtypes) if dtype.is_float() or dtype.is_integer()]
+    arrays = {}
+    if len(numeric) > 1:  # all at once is many times as fast as one by one
+        matrix = (frame if len(numeric) == len(dtypes) else frame[:, numeric]).to_numpy()
+        if matrix.dtype == np.float64 or matrix.dtype.kind in "iu":
+            is_rounded = (np.abs(matrix) >= 2**53).any(axis=0)
+            arrays = {at: matrix[:, k] for k, at in enumerate(numeric) if not is_rounded[k]}
+    return [
+        (name, arrays[at], None) if at in arrays else (name, *series_cells(frame.get_column(name)))
+        for at, name in enumerate(frame.columns)
+    ]
+
+
+def series_cells(series: Any) -> tuple[Any, str | None]:
+    """A series of Narwhals as an array or a list, and the kind that its type declares."""
     import narwhals.stable.v2 as nw
 
-    series = wrapped(values)
     dtype = series.dtype
-    if dtype.is_integer() and series.null_count() and max(abs(series.min() or 0), series.max() or 0) >= 10**15:
-        return series.to_list(), None  # an array would round them to floats
-    if dtype.is_integer() or dtype.is_float() or dtype == nw.Duration or (dtype == nw.Datetime and not dtype.time_zone):
+    if dtype.is_integer():
+        array = series.to_numpy()
+        return array if array.dtype.kind in "iu" else series.to_list(), None  # floats would round large ones
+    if dtype.is_float() or dtype == nw.Duration or (dtype == nw.Datetime and not dtype.time_zone):
         return series.to_numpy(), "date" if dtype == nw.Datetime else None
     kind = "category" if dtype in (nw.Categorical, nw.Enum) else "date" if dtype in (nw.Datetime, nw.Date) else None
     return series.to_list(), kind

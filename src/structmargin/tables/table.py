@@ -77,8 +77,10 @@ class Table:
         if isinstance(X, Table):
             return X
         if frames.is_frame(X):
-            frame = frames.wrapped(X)
-            return cls._from_columns([(name, frame.get_column(name).to_native()) for name in frame.columns])
+            columns = frames.columns_of(X)
+            table = cls._from_columns([(name, cells) for name, cells, _ in columns])
+            table.kinds |= {str(name): kind for name, _, kind in columns if kind}
+            return table
         if isinstance(X, Mapping):
             return cls._from_columns(list(X.items()))
         if isinstance(X, str | bytes) or hasattr(X, "tocsr") or not (isinstance(X, Iterable) or hasattr(X, "shape")):
@@ -203,7 +205,7 @@ def _column(values: Any, name: str) -> tuple[np.ndarray, str | None]:
     """The cells, and the kind that their type declares."""
     if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
         raise InputError(f"column {name!r} must be a list of cells, not {type(values).__name__}")
-    values, kind = frames.series_cells(values) if frames.is_series(values) else (values, None)
+    values, kind = frames.series_cells(frames.wrapped(values)) if frames.is_series(values) else (values, None)
     array = np.asarray(values) if hasattr(values, "dtype") else objects(values)
     if array.ndim != 1 or array.dtype.kind == "c":
         raise InputError(f"column {name!r} must hold one real number or text in each cell")
@@ -217,7 +219,7 @@ def _column(values: Any, name: str) -> tuple[np.ndarray, str | None]:
     types = set(map(type, cells))
     if types <= {str}:
         return objects(cells), kind
-    if types <= {float, np.float64, type(None)}:
+    if types <= {int, float, np.float64, type(None)} and all(abs(c) < EXACT_BELOW for c in cells if type(c) is int):
         return np.array(cells, np.float64), kind
     return objects([_cell_text(cell, name, row) for row, cell in enumerate(cells)]), kind
 

@@ -65,10 +65,15 @@ def checked_weights(sample_weight: Any, n: int) -> np.ndarray:
     return weights
 
 
+def plain_targets(y: Any) -> Any:
+    """A frame as an array and a series as a list, unless they are of pandas, which the tasks take as it is."""
+    if hasattr(y, "iloc"):
+        return y
+    return wrapped(y).to_numpy() if is_frame(y) else wrapped(y).to_list() if is_series(y) else y
+
+
 def paired(X: Any, y: Any) -> tuple[Any, Any]:
-    X, y = collection(X, "X"), collection(y, "y")
-    if not hasattr(y, "iloc"):  # the tasks take pandas as it is
-        y = wrapped(y).to_numpy() if is_frame(y) else wrapped(y).to_list() if is_series(y) else y
+    X, y = collection(X, "X"), plain_targets(collection(y, "y"))
     if count(X) != count(y):
         raise InputError(f"X has {count(X)} examples but y has {count(y)}: their lengths are inconsistent")
     return X, y

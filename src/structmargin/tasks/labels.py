@@ -12,8 +12,6 @@ from .. import limits
 from ..errors import ExampleError, InputError
 from ..storage import checks
 
-_BETWEEN_LABELS = re.compile("[;,|]")
-
 
 def _fault(label: Any) -> str | None:
     if isinstance(label, str | bool | np.bool_ | int | np.integer):
@@ -65,20 +63,6 @@ class Labels:
             found = f"only one class, {self.classes.tolist()[0]!r}" if len(self) else "no labels"
             raise InputError(f"the training data has {found}; at least two classes are needed")
 
-    def refuse_several(self) -> None:
-        """Stop at labels such as `billing;bug` that are lists of other labels, or that list the same in two orders."""
-        texts = {label for label in self.numbers if isinstance(label, str)}
-        seen: dict[frozenset[str], list[str]] = {}
-        for label in sorted(filter(_BETWEEN_LABELS.search, texts)):
-            parts = [part.strip(" '\"") for part in _BETWEEN_LABELS.split(label.strip("[]"))]
-            is_reordered = seen.setdefault(frozenset(parts), parts) != parts
-            if len(set(parts)) == len(parts) and (texts.issuperset(parts) or is_reordered) and "" not in parts:
-                raise InputError(
-                    f"the label {label!r} is a list of several labels. That is the `multilabel` task, which this "
-                    "release does not have. To make each such list one class, give --whole-labels (in Python, "
-                    "`whole_labels=True`)"
-                )
-
     def encode(self, labels: Iterable[Any]) -> np.ndarray:
         items = _listed(labels)
         try:
@@ -127,6 +111,23 @@ class Labels:
         labels = cls(state)
         checks.require(len(labels.numbers) == len(state) and not any(map(_fault, labels.numbers)), "its labels are bad")
         return labels
+
+
+def refuse_several(labels: Iterable[object], marks: str = ";,|") -> None:
+    """Stop at labels such as `billing;bug` that are lists of other labels, or that list the same in two orders."""
+    texts, between = (
+        {label for label in labels if isinstance(label, str)},
+        re.compile(f"[{marks}]" if marks else "(?!)"),
+    )
+    seen: dict[frozenset[str], list[str]] = {}
+    for label in sorted(filter(between.search, texts)):
+        parts = [part.strip(" '\"") for part in between.split(label.strip("[]"))]
+        is_reordered = seen.setdefault(frozenset(parts), parts) != parts
+        if len(set(parts)) == len(parts) and (texts.issuperset(parts) or is_reordered) and "" not in parts:
+            raise InputError(
+                f"the label {label!r} is a list of several labels. That is the `multilabel` task, which this release "
+                "does not have. To make each such list one class, give --whole-labels (in Python, `whole_labels=True`)"
+            )
 
 
 def _sorted(distinct: set[Any], dtype: Any) -> np.ndarray:

@@ -13,7 +13,7 @@ from ..scoring.space import Space, input_block
 from ..solvers.problem import Candidates, Problem, fingerprint
 from ..structures.classes import most_violated
 from .base import Task
-from .labels import Labels
+from .labels import Labels, refuse_several
 from .rows import RowEncoder, pieces, row_fingerprints
 
 
@@ -70,7 +70,7 @@ class MulticlassTask(Task):
     def _adopt_labels(self, surveys: list[np.ndarray]) -> None:
         self.labels = Labels.merge(surveys)
         if not self.params.get("whole_labels"):
-            self.labels.refuse_several()
+            refuse_several(self.labels.numbers)
 
     def problem(self, X: Any, y: Any) -> Problem:
         return self._problem(self.encoder.rows(X), y)

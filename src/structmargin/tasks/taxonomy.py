@@ -18,6 +18,7 @@ from ..structures.taxonomy_labels import Hierarchy, is_blank, plain_label, plain
 from ..tables.rows import take_rows
 from ..threads import Threads
 from .base import Task
+from .labels import refuse_several
 from .rows import RowEncoder
 from .taxonomy_settings import attribute_map, pair_costs
 
@@ -46,15 +47,22 @@ class TaxonomyTask(Task):
 
     def adopt(self, surveys: list[Any]) -> None:
         self.encoder.adopt([survey[0] for survey in surveys])
-        self._adopt_labels([label for survey in surveys for label in survey[1]])
+        labels = [label for survey in surveys for label in survey[1]]
+        self._refuse_several(labels)
+        self._adopt_labels(labels)
 
     def problem(self, X: Any, y: Any) -> Problem:
         return self._problem(self.encoder.rows(X), plain_labels(y))
 
     def prepare(self, X: Any, y: Any) -> Problem:
         labels = plain_labels(y)
+        self._refuse_several(labels)
         self._adopt_labels(labels)
         return self._problem(self.encoder.fit_rows(X), labels)
+
+    def _refuse_several(self, labels: list[Any]) -> None:
+        if not self.params.get("whole_labels"):
+            refuse_several(labels, "".join(mark for mark in ";,|" if mark not in (self.params["separator"] or "")))
 
     def _adopt_labels(self, labels: list[Any], separator: str = "") -> None:
         self.hierarchy = Hierarchy.build(self.params["taxonomy"], labels, self.params["separator"], separator)

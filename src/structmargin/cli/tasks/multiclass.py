@@ -32,7 +32,6 @@ class MulticlassPlugin(RowPlugin):
     parameter_options = (
         choice("--loss", "zero_one", help="Every mistake costs 1, which is the default; see --costs."),
         option("--class-weight", multiple=True, metavar="balanced|LABEL=WEIGHT", help="Weigh classes. Repeatable."),
-        option("--whole-labels", is_flag=True, help="Take a label that lists several, such as a;b, as one class."),
         *ROW_PARAMETERS,
     )
     predict_options = (K_BEST, KEEP)
@@ -40,7 +39,8 @@ class MulticlassPlugin(RowPlugin):
     def labels_of(self, records: Any, reading: dict[str, Any], purpose: str) -> list[Any]:
         if records.labels.shape[1] != 1:
             cause = f"multiclass takes one label a row, but there are more in {listed(records.label_names)}"
-            raise InputError(f"{cause}. Levels are the `taxonomy` task, and sets the `multilabel` task, not here yet")
+            sets = "Sets are the `multilabel` task, which this release does not have"
+            raise InputError(f"{cause}. Levels are the `taxonomy` task. {sets}")
         return records.labels[:, 0].tolist()
 
     def known_labels(self, task: Any) -> list[set[str]]:
@@ -68,8 +68,19 @@ class MulticlassPlugin(RowPlugin):
         return task.k_best(X, options["k_best"])
 
     def truths(self, task: Any, examples: Examples) -> list[Any]:
-        """The file's labels in the model's own type, so that they compare with predictions."""
-        known = spellings(task.labels.numbers)
+        """The file's labels in the model's own type, so that they compare with predictions.
+
+        A label that the model lacks counts as the only one of its labels that it is another spelling of.
+        """
+        from ...tables.table import folded
+
+        alike: dict[str, list[str]] = {}
+        for label in task.labels.numbers:
+            alike.setdefault(folded(str(label)), []).append(label)
+        matches = {label: alike.get(folded(str(label)), []) for label in set(examples.y)}
+        known = {label: found[0] for label, found in matches.items() if len(found) == 1} | spellings(
+            task.labels.numbers
+        )
         return [known.get(label, label) for label in examples.y]
 
     def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:

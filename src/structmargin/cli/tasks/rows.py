@@ -22,6 +22,7 @@ _WEIGHT = option("--weight", metavar="COLUMN", help="The column that holds each 
 
 ROW_PARAMETERS = [
     option("--costs", type=FILE, help="The cost of each pair of true and predicted labels, in place of --loss."),
+    option("--whole-labels", is_flag=True, help="Take a label that lists several, such as a;b, as one class."),
     *ROW_OPTIONS,
     switch("scale", "Standardise a table's numbers. Default: yes."),
     option("--ngrams", type=COUNT, metavar="N", help="The longest run of words that is a feature. Default: 1."),
