@@ -57,9 +57,26 @@ def test_a_table_of_words_is_read_as_columns_are():
     assert "hold chunk tags. Say with --label" in refused(text, name="a.csv")
     said = train(text, "--label", "tag", name="a.csv").out
     assert "identifiers: 'token_id', 'position'" in said and "Ignored: 'inner'" in said
-    assert spans("Uni Ulm\n") == [("Uni Ulm", "ORG")]
+    assert spans("Uni Ulm\n") == [("Uni Ulm", "ORG")] and predict("Uni\nUlm\n") == "Uni B-ORG\nUlm I-ORG\n\n"
     assert predict("word,sentence_id\nUni,1\nUlm,1\ntotal,2\n", name="b.csv").splitlines()[-1] == "total,2,O"
     assert load("m").predict([pd.DataFrame({"note": "x", "Word": ["Uni", "Ulm"]})]) == [["B-ORG", "I-ORG"]]
+
+
+@pytest.mark.parametrize("row", ["fly to rome,O O B-city", "\"['fly', 'to']\",\"['O', 'B-X']\"", "['fly' 'to'],[0 1]"])
+def test_a_sentence_in_each_row_is_no_token(row):
+    text = f"sentence_id,tokens,tags\n1,{row}\n2,{row.replace('fly', 'go')}\n"
+    assert "line 2: each row holds a whole sentence in 'tokens', and its tags in 'tags'" in refused(text, name="a.csv")
+
+
+def test_the_words_are_not_offered_as_the_key():
+    assert "add one, and name it with --sequence" in refused("word,tag\nAnn,B-PER\n\nleft,O\n", name="a.csv")
+
+
+@pytest.mark.parametrize("cell", ["2024-03-1{}", "{}.5"])
+def test_dates_or_measurements_are_not_taken_as_the_label(cell):
+    text = "sequence,state,last\n" + "".join(f"a,{'xy'[n % 2]},{cell.format(n)}\n" for n in range(4))
+    assert "the column 'last' holds dates, fractions or hardly any repeats" in refused(text, name="a.csv")
+    assert "Label: 'state'" in train(text, "--label", "state", name="a.csv").out
 
 
 def test_advice_that_cannot_be_followed():

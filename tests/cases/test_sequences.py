@@ -283,6 +283,11 @@ def test_token_lists_in_parquet_and_arrow(kind):
     assert load("m").classes_.tolist() == ["B-X", "I-X", "O"]
 
 
+def test_cells_that_all_stand_in_quotes():
+    train('"word"\t"tag"\n"Bo"\t"B-PER"\n""""\t"O"\n""\t""\n"sat"\t"O"\n')
+    assert words() == {"Bo", '"', "sat"} and evaluate("data.txt")["n_examples"] == 2
+
+
 def test_an_empty_token():
     text = "so\tO\n\tO\nBo\tB-PER\n"
     train(text)

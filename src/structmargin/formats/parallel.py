@@ -29,7 +29,11 @@ def _cells(line: str) -> list[list[str]]:
 def parallel_cells(source: Source) -> tuple[int, int] | None:
     """Which of the cells between tabs hold the words and the tags, if the file has this layout."""
     lines = [line for line in source.head.split("\n", _SAMPLE)[:_SAMPLE] if "\t" in line.strip()]
-    rows = list(map(_cells, lines))
+    return parallel_columns(list(map(_cells, lines)))
+
+
+def parallel_columns(rows: list[list[list[str]]]) -> tuple[int, int] | None:
+    """The columns of words and of tags, if most rows have as many of each. A row holds the parts of each cell."""
     width = min(map(len, rows), default=0)
     found = []
     for words, tags in permutations(range(min(width, 8)), 2):

@@ -108,8 +108,9 @@ def _holds_rows(request: Request, trained: str) -> bool:
         return True
     if not isinstance(record, dict):
         return False
-    has_word = any(name_key(key) in WORD_NAMES for key in record)
-    return has_word or not ({"text", "data"} & record.keys() or any(type(record.get(key)) is list for key in SPAN_KEYS))
+    if any(type(record.get(key)) is list for key in (*SPAN_KEYS, *WORD_NAMES)):
+        return False
+    return any(name_key(key) in WORD_NAMES for key in record) or not {"text", "data"} & record.keys()
 
 
 def _is_prose(request: Request) -> bool:

@@ -13,6 +13,7 @@ from ...formats.conll import read_conll, write_conll
 from ...formats.conllu import read_conllu, write_conllu
 from ...formats.crfsuite import read_crfsuite
 from ...formats.documents import Document
+from ...formats.layout import Layout
 from ...formats.parallel import read_parallel
 from ...formats.places import LinePlaces
 from ...formats.sentences import Sentences, interned, split_at
@@ -46,6 +47,8 @@ def read(path: str, reading: dict[str, Any], purpose: str, task: "SequenceTask |
         request.format = choose_format(request)
         if decides:
             _take_options(request)
+        elif request.format != "table" and "layout" in reading and _repeats_label(reading):
+            request.reading = {key: value for key, value in reading.items() if key != "label"}
         if "label_names" in reading:
             request.schema.label_names = parse_names(reading["label_names"])
         longest = request.schema.max_length if purpose == "train" else reading.get("max_length")
@@ -55,6 +58,11 @@ def read(path: str, reading: dict[str, Any], purpose: str, task: "SequenceTask |
             if request.labelled:
                 examples.y = convert_labels(request, examples)
             yield _at_most(longest, examples) if longest else examples
+
+
+def _repeats_label(reading: dict[str, Any]) -> bool:
+    """Whether `--label` is the one remembered from a table, which says nothing about a file of another format."""
+    return reading.get("label") in Layout.from_state(reading["layout"]).asked
 
 
 def _take_options(request: Request) -> None:

@@ -8,19 +8,24 @@ import numpy as np
 
 from ...errors import InputError
 from ...features.token_tables import KEY_NAMES
-from ...formats.conll import WORD_NAMES
+from ...formats.conll import LABEL_NAMES, WORD_NAMES
 from ...formats.grid import Grid
 from ...formats.layout import Layout, choices, column_names, resolve
 from ...formats.output import listed, quoted
+from ...formats.parallel import parallel_columns
 from ...formats.records import Records, read_records
 from ...formats.sentences import Sentences, split_at
 from ...formats.token_columns import counts_tokens, default_label, other_tag_columns, tag_columns
 from ...formats.token_rows import Groups, TokenRows, whole_sequences, with_keys
+from ...tables.dates import DATES
 from ...tables.identifiers import is_identifier_name
+from ...tables.numbers import NUMBERS
 from ...tables.schema import Schema
 from ...tables.table import Table, find_columns, name_key, objects
 from .base import Examples
 from .sequence_schema import Request
+
+_SAMPLE, _FEWEST_JUDGED = 200, 20  # rows
 
 
 def read_table(request: Request) -> Iterator[Examples]:
@@ -79,20 +84,51 @@ def _pick_label(request: Request, grid: Grid, usable: list[int]) -> int | None:
         return None
     sentences = Sentences(list(map(list, grid.columns)), np.array([0, len(grid)]), grid.place, names=names)
     tags = [at for at in tag_columns(sentences) if at in spare]
-    return default_label(sentences, spare, tags) if words or tags else spare[-1]
+    label = default_label(sentences, spare, tags) if words or tags else spare[-1]
+    if _are_measurements(grid.columns[label][:_SAMPLE]):
+        cause = (
+            f"the column {quoted(names[label])} holds dates, fractions or hardly any repeats, so it is hardly the label"
+        )
+        raise request.source.error(None, f"{cause}. Name the label's column, be it this one, with --label")
+    return label
+
+
+def _are_measurements(cells: Sequence[str]) -> bool:
+    if len(cells) >= _FEWEST_JUDGED and len(set(cells)) > 0.8 * len(cells):
+        return True
+    numbers, dates = NUMBERS.read(cells, ""), DATES.read(cells, "")
+    if not len(numbers.others):
+        return bool((numbers.values[np.isfinite(numbers.values)] % 1).any())
+    return not len(dates.others)
 
 
 def _find_keys(request: Request, grid: Grid, names: Sequence[str]) -> list[int]:
     """The columns that together name a row's sequence: those given, those of training, or one with a usual name."""
+    if request.decides and not request.reading.get("format"):
+        _refuse_whole_sentences(grid, names)
     if given := request.reading.get("sequence"):
         at = find_columns([given], names)[0]
         return resolve(grid, choices(given), "--sequence") if at is None else [at]
     usual = [at for at, name in enumerate(names) if name_key(name) in KEY_NAMES][:1]
     found = find_columns(request.schema.keys, names) if request.schema.keys else usual
     if not found or (None in found and not grid.is_ragged):
-        cause = f"no column is known to name each row's sequence; give --sequence one of {listed(names)}"
-        raise request.source.error(None, cause)
+        others = [name for name in names if name_key(name) not in (*WORD_NAMES, *LABEL_NAMES)]
+        advice = f"give --sequence one of {listed(others)}" if others else "add one, and name it with --sequence"
+        hint = "If blank lines part the sequences, save the file with tabs between its cells"
+        raise request.source.error(None, f"no column is known to name each row's sequence; {advice}. {hint}")
     return [at for at in found if at is not None]
+
+
+def _refuse_whole_sentences(grid: Grid, names: Sequence[str]) -> None:
+    rows = [[cell.split() for cell in row] for row in islice(zip(*grid.columns, strict=True), _SAMPLE)]
+    if found := parallel_columns(rows):
+        cause = (
+            f"each row holds a whole sentence in {quoted(names[found[0]])}, and its tags in {quoted(names[found[1]])}"
+        )
+        advice = (
+            "Save the two with a tab between them, or as lists in JSON Lines. If a row is a token, give --format table"
+        )
+        raise InputError(f"{grid.place(0)}: {cause}. {advice}")
 
 
 def _token_rows(request: Request, records: Records) -> TokenRows:
@@ -179,7 +215,8 @@ def _examples(request: Request, rows: TokenRows, groups: Groups) -> Examples:
     else:
         inputs, table = _inputs(request, rows.features), rows.features
         table = Table(list(inputs), list(inputs.values()), table.kinds, table.named, table.marks, table.date_order)
-        X = [table[order[start:end]] for start, end in pairwise(offsets.tolist())]
+        table = table[order] if (order != np.arange(len(order))).any() else table
+        X = [table[start:end] for start, end in pairwise(offsets.tolist())]
     weights = _weights(request, rows, groups) if request.purpose == "train" and "weight" in request.reading else None
     output = (rows.typed, groups, request.reading.get("output_columns"), request.reading.get("output_keys"))
     return Examples(X, split_at(offsets, rows.labels[order].tolist()), groups.place, weights, source=("table", output))
