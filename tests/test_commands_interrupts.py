@@ -67,7 +67,7 @@ def before(monkeypatch, owner, name, action, call=1):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_real_signal_leaves_a_usable_model_beside_the_finished_one(rows, number):
     write("m", "finished"), write("m.partial", "earlier")
-    endless = [*TRAIN, "-C", "1000", "--tol", "0", "--max-iter", "100000000", "--max-time", "120"]
+    endless = [*TRAIN, "--force", "-C", "1000", "--tol", "0", "--max-iter", "100000000", "--max-time", "120"]
     with subprocess.Popen(
         [sys.executable, "-m", "structmargin", *endless],
         stderr=subprocess.PIPE,
@@ -194,7 +194,7 @@ def test_a_model_that_cannot_be_saved_goes_elsewhere(monkeypatch, accident):
         before(monkeypatch, os, "fsync", full_disk)
     else:
         before(monkeypatch, MulticlassTask, "finish", lambda: shutil.rmtree("out"))
-    message = refusal(run(*TRAIN[:-1], "out/m"))
+    message = refusal(run(*TRAIN[:-1], "out/m", "--force"))
     [spare] = Path("spare").iterdir()
     assert message.startswith("cannot write out/m: ") and f"saved as {spare} instead" in message
     assert load(spare).converged_
