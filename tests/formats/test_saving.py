@@ -182,3 +182,11 @@ def test_both_editions_of_the_spanish_corpus(data):
     latin1 = sentences(source(data / "conll2002-es/latin1/esp.testa.gz", "latin-1"))
     assert utf8 == latin1
     assert (len(utf8), sum(map(len, utf8))) == (1915, 52923)
+
+
+@pytest.mark.parametrize("pack", [zipped, tarred])
+def test_large_members_can_be_read_side_by_side(pack, save):
+    texts = {name: "".join(f"{name} {n}\n" for n in range(200_000)) for name in "ab"}
+    a, b = sources(save(pack({name: text.encode() for name, text in texts.items()})))
+    found = zip(*((x, y) for (_, x), (_, y) in zip(a.lines(), b.lines(), strict=True)), strict=True)
+    assert list(map(list, found)) == [text.splitlines() for text in texts.values()]

@@ -146,6 +146,9 @@ class _Copy(io.RawIOBase):
         self._position = max(0, offset + (0, self._position, self._size)[whence])
         return self._position
 
+    def tell(self) -> int:
+        return self._position
+
     def read(self, size: int = -1) -> bytes:
         self._spool.seek(self._position)
         data = self._spool.read(size)
@@ -239,4 +242,12 @@ def _tar_members(stream: IO[bytes]) -> Iterator[tuple[str, int, Opener]]:
     if stream.read(512) != bytes(512):
         raise tarfile.TarError("the archive has no proper end")
     for name, info in members.items():
-        yield name, info.size, cast(Opener, partial(archive.extractfile, info))
+        if info.size <= _SMALL and not info.issparse():  # for thousands of small files, this is quicker
+            yield name, info.size, partial(_part, stream, info.offset_data, info.size)
+        else:
+            yield name, info.size, cast(Opener, partial(archive.extractfile, info))
+
+
+def _part(stream: IO[bytes], start: int, size: int) -> IO[bytes]:
+    stream.seek(start)
+    return io.BytesIO(stream.read(size))
