@@ -104,7 +104,7 @@ def _are_measurements(cells: Sequence[str]) -> bool:
 
 def _find_keys(request: Request, grid: Grid, names: Sequence[str]) -> list[int]:
     """The columns that together name a row's sequence: those given, those of training, or one with a usual name."""
-    if request.decides and not request.reading.get("format"):
+    if request.decides and not (request.schema.keys or request.reading.get("format")):
         _refuse_whole_sentences(grid, names)
     if given := request.reading.get("sequence"):
         at = find_columns([given], names)[0]
