@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequenc
 from itertools import chain, islice, pairwise, product
 
 from ..tables.table import MISSING, name_key
+from .columns import LABEL_NAMES, choices
 from .delimited import DELIMITERS, MOST_TITLES, ONE_COLUMN, PROSE, Row, best_fit, choose_delimiter, table_rows
 from .grid import Grid, batches
-from .layout import LABEL_NAMES, Layout, choices
+from .layout import Layout
 from .numerals import Numerals, looks_numeric
 from .output import listed, quoted
 from .source import Source

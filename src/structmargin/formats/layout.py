@@ -1,7 +1,6 @@
 """Which columns of a table are labels and which are features: chosen in training, and found again later."""
 
-import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -9,21 +8,27 @@ from ..errors import ModelFileError
 from ..tables.cells import Cells
 from ..tables.dates import DATES
 from ..tables.identifiers import Uniqueness
-from ..tables.numbers import NUMBERS, looks_numeric
+from ..tables.numbers import NUMBERS
 from ..tables.schema import Schema
 from ..tables.table import find_columns, name_key, objects
+from .columns import (
+    LABEL_NAMES,
+    Classes,
+    PickLabel,
+    choices,
+    column_names,
+    default_label,
+    holds_numbers,
+    label_by_classes,
+    numbered_names,
+    resolve,
+)
 from .grid import Grid
 from .output import listed, quoted
 
-LABEL_NAMES = ("label", "class")
 # The options that declare a column's kind, and what each declares.
 KIND_OPTIONS = {"numeric": "number", "date": "date", "categorical": "category", "text": "text"}
-_USUAL_TARGETS = ("target", "y", "outcome", "category", "type", "group", "grade", "rating", "quality", "labels")
 _COLUMN_OPTIONS = ("label", "ignore", "weight", "identifier", *KIND_OPTIONS)
-_NUMBERS = re.compile(r"(-?[0-9]{1,9})(?:-([0-9]{1,9}))?")
-Classes = Sequence[Collection[str]]  # the labels that a model knows, for each column that a label takes
-# A task's own choice of the label among some columns of a grid, where no option or name settles it; None for the last.
-PickLabel = Callable[[Grid, list[int]], int | None]
 
 
 class Choice(NamedTuple):
@@ -111,7 +116,7 @@ class Layout:
     @classmethod
     def of_features(cls, features: Sequence[str] | int) -> "Layout":
         """For a model that knows only the names, or the number, of its features."""
-        names = _numbered(features) if isinstance(features, int) else list(map(str, features))
+        names = numbered_names(features) if isinstance(features, int) else list(map(str, features))
         is_named = not isinstance(features, int) and names != [str(at) for at in range(len(names))]
         return cls(names, names, named=is_named, is_text=len(names) == 1 and is_named, marks={})
 
@@ -123,7 +128,7 @@ class Layout:
         _require_one_role_each(grid, given)
         kinds = {names[at]: kind for option, kind in KIND_OPTIONS.items() for at in given[option]}
         unused = {*given["ignore"], *given["weight"], *_empty_and_unnamed(grid)}
-        labels = given["label"] or _default_label(grid, {*unused, *given["identifier"]}, pick_label)
+        labels = given["label"] or default_label(grid, {*unused, *given["identifier"]}, pick_label)
         features = sorted(set(range(len(names))) - {*unused, *labels, *given["identifier"]})
         if not features:
             cause = f"no column is left for features beside the label {listed(names[at] for at in labels)}"
@@ -131,7 +136,7 @@ class Layout:
         if _has_index(grid) and features[0] == 0 and len(features) > 1 and names[0] not in kinds:
             grid.source.warn(None, "the first column has no name and no repeats, so it is left out as an index")
             given["identifier"].append(features.pop(0))
-        is_text = len(features) == 1 and not _is_numeric(grid.columns[features[0]])
+        is_text = len(features) == 1 and not holds_numbers(grid.columns[features[0]])
         layout = cls(
             names, [names[at] for at in features], [names[at] for at in labels], asked, bool(grid.names), is_text
         )
@@ -163,7 +168,7 @@ class Layout:
                 f"the model needs the column{'s' * (len(absent) > 1)} {listed(absent)}, but there are {listed(names)}"
             )
             raise grid.source.error(None, cause)
-        labels = given or _holding(grid, places, classes) or self._labels(names, places)
+        labels = given or label_by_classes(grid, places, classes) or self._labels(names, places)
         if need_labels and not labels:
             wanted = f" {listed(self.labels)}" if self.labels else ""
             raise grid.source.error(
@@ -193,7 +198,7 @@ class Layout:
     def _by_position(self, grid: Grid, labels: list[int]) -> list[str]:
         width, known = len(grid.columns), set(self.labels)
         if not labels and not self.labels and width == len(self.columns) + 1:
-            labels = _default_label(grid, set(), None)
+            labels = default_label(grid, set(), None)
         unlabelled = [name for name in self.columns if name not in known]
         orders = [unlabelled, [name for name in unlabelled if name != self.weight], self.features]
         for order in orders if labels else [self.columns, *orders]:
@@ -202,25 +207,6 @@ class Layout:
                 return [f"{names[at]} (label)" if at in labels else next(rest) for at in range(width)]
         needs = f"{len(self.features)} features" + (f" of {len(self.columns)} columns" if self.labels else "")
         raise grid.source.error(int(grid.place.lines[0]), f"the table has {width} columns, but the model has {needs}")
-
-
-def choices(option: Any) -> list[str]:
-    """The value of `--label` or `--ignore` as a list."""
-    if option is None:
-        return []
-    return [str(item) for item in option] if isinstance(option, list | tuple) else [str(option)]
-
-
-def _numbered(width: int) -> list[str]:
-    return [f"column {at + 1}" for at in range(width)]
-
-
-def column_names(grid: Grid) -> list[str]:
-    numbered = _numbered(len(grid.columns))
-    if grid.names is None:
-        return numbered
-    taken = set(grid.names)
-    return [name or number + "?" * (number in taken) for name, number in zip(grid.names, numbered, strict=True)]
 
 
 def _empty_and_unnamed(grid: Grid) -> list[int]:
@@ -244,71 +230,3 @@ def _require_one_role_each(grid: Grid, given: Mapping[str, list[int]]) -> None:
         if options.setdefault(at, option) != option and {options[at], option} != {"label", "categorical"}:
             cause = f"the column {quoted(column_names(grid)[at])} is given to both --{options[at]} and --{option}"
             raise grid.source.error(None, cause)
-
-
-def resolve(grid: Grid, wanted: list[str], option: str) -> list[int]:
-    """Columns by name, by number from 1 or from the end, by a range of numbers, or by a list of these."""
-    names, found = column_names(grid), list[int]()
-    for item in wanted:
-        if (at := find_columns([item], names)[0]) is not None:
-            found.append(at)
-        elif "," in item:
-            found += resolve(grid, [part.strip() for part in item.split(",")], option)
-        elif match := _NUMBERS.fullmatch(item):
-            first, last = int(match[1]), int(match[2] or match[1])
-            first, last = (first + len(names) + 1, last + len(names) + 1) if last < 0 else (first, last)
-            if not 1 <= first <= last <= len(names):
-                raise grid.source.error(None, f"{option} {item}: the columns are numbered from 1 to {len(names)}")
-            found += range(first - 1, last)
-        else:
-            has = f"there are {listed(names, 12)}" if grid.names else "no header was found (see --header)"
-            raise grid.source.error(None, f"{option}: no column is called {quoted(item)}; {has}")
-    return list(dict.fromkeys(found))
-
-
-def _holding(grid: Grid, features: list[int | None], classes: Classes) -> list[int]:
-    """For each level, the last spare column of mostly known labels. One called `label` or `class` goes before that."""
-    taken, found, names = set(features), list[int](), column_names(grid)
-    for known in reversed(classes):
-        fitting = [at for at, cells in enumerate(grid.columns) if at not in taken and _are_known(cells, known)]
-        if fitting:
-            found.insert(0, fitting[-1])
-            taken.add(found[0])
-        elif found:
-            return []
-    is_called = any(name_key(name) in LABEL_NAMES and at not in features for at, name in enumerate(names))
-    return [] if is_called and len(found) == 1 else found
-
-
-def _are_known(cells: Sequence[str], known: Collection[str]) -> bool:
-    filled = [label for cell in cells if (label := cell.strip())]
-    return 2 * sum(label in known for label in filled) > len(filled)
-
-
-def _default_label(grid: Grid, ignored: set[int], pick_label: PickLabel | None) -> list[int]:
-    if grid.label is not None:
-        return [grid.label]
-    usable = [at for at in range(len(grid.columns)) if at not in ignored]
-    keys = [name_key(name) for name in column_names(grid)]
-    if called := [at for name in LABEL_NAMES for at in usable if keys[at] == name]:
-        return called[:1]
-    names = column_names(grid)
-    usable = [at for at in usable if name_key(names[at]) != "id"] or usable
-    picked = pick_label(grid, usable) if pick_label and usable else None
-    return usable[-1:] if picked is None else [picked]
-
-
-def doubt_the_last_column(grid: Grid, usable: list[int]) -> None:
-    """Stop where the first column looks more like the label: it alone holds names, and they repeat."""
-    if len(usable) < 3 or name_key(column_names(grid)[usable[-1]]) in _USUAL_TARGETS:
-        return
-    first, last = grid.columns[usable[0]], grid.columns[usable[-1]]
-    if _is_numeric(first) or not all(_is_numeric(grid.columns[at]) for at in usable[1:]):
-        return
-    if len(set(first)) <= len(grid) / 2 and len(set(last)) > 2:
-        options = f"--label {usable[0] + 1} or --label {usable[-1] + 1}"
-        raise grid.source.error(None, f"only the first column holds names, so it may be the label. Say {options}")
-
-
-def _is_numeric(cells: Sequence[str]) -> bool:
-    return any(map(looks_numeric, cells[:20]))

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ..tables.table import name_key
+from .columns import choices
 from .grid import Grid
-from .layout import choices
 from .output import counted
 
 _ANSWERS = {"accept", "reject", "ignore", ""}  # of Prodigy

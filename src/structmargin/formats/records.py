@@ -1,32 +1,28 @@
 """Examples with one label each, from any format that holds them."""
 
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import zip_longest
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..errors import ExampleError, InputError
 from ..scoring.rows import SparseRows
-from ..tables.cells import Cells
-from ..tables.encoders import read_values
-from ..tables.identifiers import is_identifier_name
-from ..tables.numbers import NUMBERS
 from ..tables.rows import stack_rows, take_rows
 from ..tables.schema import Schema
-from ..tables.table import Table, find_columns, objects
+from ..tables.table import Table, objects
 from .arff import arff_grids
 from .arrow import arrow_grids, is_arrow
+from .columns import Classes, PickLabel
 from .delimited import best_fit
 from .detection import detect_format, later_format
 from .fasttext import fasttext_grids
 from .grid import Grid, batches
+from .grid_parts import features_of, identifiers_of, labels_of, weights_of
 from .header import delimited_grids, names_column
 from .json_table import json_grids
-from .layout import Choice, Classes, Layout, PickLabel, column_names
+from .layout import Layout
 from .non_examples import examples_only
-from .numerals import Numerals
 from .output import quoted
 from .places import FilePlaces, LinePlaces
 from .sentences import nonempty
@@ -208,17 +204,18 @@ class _Reader:
             layout = self._layout_for(grid)
             choice = layout.find(grid, self.reading, self.purpose != "predict", self.classes)
             try:
-                table = self._table(grid, choice, layout, file_marks if layout.marks is None else layout.marks)
-                weights = _weights(grid, choice, layout) if layout.weight and self.purpose == "train" else None
+                marks = file_marks if layout.marks is None else layout.marks
+                table = features_of(grid, choice, layout, marks, self.reading, self.purpose == "train")
+                weights = weights_of(grid, choice, layout) if layout.weight and self.purpose == "train" else None
             except ExampleError as error:
                 raise InputError(f"{grid.place(error.example)}: {error.cause}") from None
             self._remember(layout)
             columns = zip(choice.features.values(), table.columns, strict=True)
             totals.add(len(grid), {at: cells for at, cells in columns if at is not None and cells.dtype != object})
-            labels = _labels(grid, choice) if choice.labels else None
+            labels = labels_of(grid, choice) if choice.labels else None
             records = Records(table, labels, grid.place, format, tuple(choice.labels), grid.taxonomy, weights=weights)
             records.cells, records.names = (grid, choice.features), choice.names
-            records.identifiers = _identifiers(choice, layout) if self.purpose == "predict" else ()
+            records.identifiers = identifiers_of(choice, layout) if self.purpose == "predict" else ()
             yield records
 
     def _layout_for(self, grid: Grid) -> Layout:
@@ -231,78 +228,11 @@ class _Reader:
             self.layout.grow(grid, self.reading)
         return self.layout
 
-    def _numerals(self, grid: Grid, choice: Choice) -> Numerals:
-        """The grid's, with `--decimal` and under the names that its columns had in training."""
-        names = column_names(grid)
-        native = (name for name, at in choice.features.items() if at is not None and names[at] in grid.numerals.native)
-        return replace(
-            grid.numerals, decimal=grid.numerals.decimal or self.reading.get("decimal"), native=frozenset(native)
-        )
-
-    def _table(self, grid: Grid, choice: Choice, layout: Layout, marks: dict[str, str]) -> Table:
-        """Numbers become floats. All other cells stay as they were typed, for the features to read."""
-        cells = {name: [""] * len(grid) if at is None else grid.columns[at] for name, at in choice.features.items()}
-        kinds = {name: grid.kinds[at] for name, at in choice.features.items() if at in grid.kinds}
-        kinds |= layout.kinds
-        verbatim = {*layout.verbatim, *(name for name, kind in kinds.items() if kind != "number")}
-        numeric = {name: column for name, column in cells.items() if name not in verbatim}
-        floats = self._numerals(grid, choice).floats(
-            numeric, marks, learn=self.purpose == "train" or layout.marks is None
-        )
-        if self.purpose == "train":
-            layout.verbatim += [name for name in numeric if name not in floats]
-        # A file that declares a column's type to be numbers does not say that it is no identifier.
-        kinds = {name: kind for name, kind in kinds.items() if name not in floats or name in layout.kinds}
-        columns = [floats[name] if name in floats else _shared(column) for name, column in cells.items()]
-        stated = dict.fromkeys(numeric, grid.numerals.decimal) if grid.numerals.decimal else {}
-        order = self.reading.get("date_order") or (layout.date_order if self.purpose == "train" else None)
-        return Table(list(cells), columns, kinds, marks=stated | marks, date_order=order or "")
-
     def _remember(self, layout: Layout) -> Layout:
         self.layout = layout
         if self.purpose == "train":
             self.reading["layout"] = layout.to_state()
         return layout
-
-
-def _shared(cells: Sequence[str]) -> np.ndarray:
-    """The cells with one object for equal ones, which is what makes a column of categories small."""
-    distinct: dict[str, str] = {}
-    return objects(list(map(distinct.setdefault, cells, cells)))
-
-
-def _weights(grid: Grid, choice: Choice, layout: Layout) -> np.ndarray:
-    if (at := find_columns([layout.weight], choice.names)[0]) is None:
-        raise ExampleError(0, f"the column {quoted(layout.weight)} of --weight is missing")
-    name, marks = layout.weight, layout.marks if layout.marks is not None else {}
-    floats = grid.numerals.floats({name: grid.columns[at]}, marks, learn=True)
-    weights = read_values(Cells(name, floats.get(name, objects(grid.columns[at]))), NUMBERS, marks.get(name, ""))
-    for row in np.flatnonzero(~(weights >= 0))[:1]:
-        raise ExampleError(row, f"the weight {quoted(grid.columns[at][row])} is not a number of at least 0")
-    return weights
-
-
-def _identifiers(choice: Choice, layout: Layout) -> list[str]:
-    """The model's identifiers, and any other column that is called like one and is neither feature nor label."""
-    own, used = find_columns(layout.identifiers, choice.names), {*choice.features.values(), *choice.labels.values()}
-    return [name for at, name in enumerate(choice.names) if at in own or (is_identifier_name(name) and at not in used)]
-
-
-def _labels(grid: Grid, choice: Choice) -> np.ndarray:
-    """The label columns without padding. A JSON list of texts gives a column for each of its places."""
-    columns: list[Sequence[str]] = []
-    for at in choice.labels.values():
-        columns += zip_longest(*grid.lists[at], fillvalue="") if at in grid.lists else [grid.columns[at]]
-    labels = np.empty((len(grid), len(columns)), object)
-    for at, cells in enumerate(columns):
-        bare = {cell: cell.strip() for cell in dict.fromkeys(cells)}
-        if padded := [cell for cell, label in bare.items() if label and label != cell and label in bare]:
-            cause = (
-                f"the labels {quoted(padded[0])} and {quoted(bare[padded[0]])} differ only in spaces, and count as one"
-            )
-            grid.source.warn(int(grid.place.lines[cells.index(padded[0])]), cause)
-        labels[:, at] = objects(list(map(bare.__getitem__, cells)))
-    return labels
 
 
 def _require_labels(records: Records) -> None:

@@ -21,7 +21,7 @@ _ASCII_WORDS = bytes(ord(chr(code).lower()) if code < 128 and _WORD.match(chr(co
 _NO_ASCII_SYMBOLS = bytes(code for code in range(256) if code not in b"$+<=>|~%#()")
 _SYMBOL_CATEGORIES = ("So", "Sm", "Sc")
 _NO_WORD = re.compile(r"[^\w\s]")
-_SIGNS = re.compile(r"[+#]+")
+_SIGNS = {"+": re.compile(r"\+\+*"), "#": re.compile("##*")}  # a literal start makes the search fast
 _SUFFIXED = re.compile(r"\b[A-Za-z](?:\+\+?|#)(?![\w+#])")  # C++, C#, A+
 _EMOTICONS = {face: re.compile(rf"{face[0]}-?\{face[1]}(?!\S)") for face in (":)", ":(", ";)")}
 _BATCH = 1 << 18
@@ -50,16 +50,16 @@ def _symbols(text: str) -> list[str]:
         found = set(ascii_signs.decode())
     else:
         return []
-    if "+" in found or "#" in found:
-        found.update(_suffixed(text))
+    for sign in found & _SIGNS.keys():
+        found.update(_suffixed(text, sign))
     if "(" in found or ")" in found:
         found -= {"(", ")"}
         found.update(face for face, spellings in _EMOTICONS.items() if spellings.search(text))
     return sorted(found)
 
 
-def _suffixed(text: str) -> Iterator[str]:
-    for signs in _SIGNS.finditer(text):
+def _suffixed(text: str, sign: str) -> Iterator[str]:
+    for signs in _SIGNS[sign].finditer(text):
         if match := _SUFFIXED.match(text, max(signs.start() - 1, 0)):
             yield match[0].lower()
 
@@ -110,5 +110,5 @@ def inverse_frequencies(frequencies: np.ndarray, n_texts: int) -> np.ndarray:
 
 def _counted(ids: list[int], lengths: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     owners = np.repeat(np.arange(len(lengths)), np.array(lengths, np.int64))
-    keys, counts = np.unique(owners << 32 | np.array(ids, np.int64), return_counts=True)
+    keys, counts = np.unique(owners << 32 | np.fromiter(ids, np.int64, len(ids)), return_counts=True)
     return np.bincount(keys >> 32, minlength=len(lengths)), (keys & 0xFFFFFFFF).astype(np.int32), counts

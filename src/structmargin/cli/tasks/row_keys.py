@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...errors import InputError
-from ...formats.layout import resolve
+from ...formats.columns import resolve
 from ...formats.places import FilePlaces
 from ...formats.records import Records
 from ...tables.table import Table, find_columns

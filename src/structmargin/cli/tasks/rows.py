@@ -59,7 +59,7 @@ class RowPlugin(Plugin):
 
     def label_column(self, grid: "Grid", usable: list[int], reading: Options) -> int | None:
         """The label among these columns of the first training chunk, where no option or name says. None is the last."""
-        from ...formats.layout import doubt_the_last_column
+        from ...formats.columns import doubt_the_last_column
 
         doubt_the_last_column(grid, usable)
         return None
@@ -88,8 +88,8 @@ class RowPlugin(Plugin):
             yield Examples(records.X, labels, records.place, records.weights, source=keys)
 
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
+        from ...formats.columns import LABEL_NAMES
         from ...formats.labels import refuse_lone_labels
-        from ...formats.layout import LABEL_NAMES
 
         names = reading.get("label_names")
         if names and not reading.get("label") and names[0].casefold() not in LABEL_NAMES:

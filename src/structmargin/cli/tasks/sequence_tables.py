@@ -8,9 +8,10 @@ import numpy as np
 
 from ...errors import InputError
 from ...features.token_tables import KEY_NAMES
+from ...formats.columns import choices, column_names, resolve
 from ...formats.conll import LABEL_NAMES, WORD_NAMES
 from ...formats.grid import Grid
-from ...formats.layout import Layout, choices, column_names, resolve
+from ...formats.layout import Layout
 from ...formats.output import listed, quoted
 from ...formats.parallel import parallel_columns
 from ...formats.records import Records, read_records
