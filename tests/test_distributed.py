@@ -16,6 +16,7 @@ from dask.distributed import Client
 from distributed.protocol import deserialize, serialize
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 import structmargin
@@ -384,3 +385,12 @@ def test_the_command_line(client, tmp_path):
     assert failed.status == 1 and "b.svm, line 2" in failed.err
     missing = run("train", "multiclass", a, tmp_path / "c.svm", "-o", model, "--scheduler", client.scheduler.address)
     assert missing.status == 1 and "c.svm" in missing.err
+
+
+@pytest.mark.parametrize(("C", "epsilon"), [(1.0, None), (1e4, None), (1.0, 0.01)])
+def test_unscaled_features_converge(client, C, epsilon):
+    X, y = load_wine(return_X_y=True)
+    model = distributed.fit(MulticlassSVM(C=C, epsilon=epsilon), cut([0, 50, 120, len(y)], X, y), client)
+    assert model.converged_ and model.n_iter_ < 60
+    qp.assert_brackets(model, qp.optimum(outputs(X, y), C), gap=0.01 if epsilon is None else 1)
+    assert model.primal_ == pytest.approx(qp.primal(weights_of(model), outputs(X, y), C))

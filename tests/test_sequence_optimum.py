@@ -8,8 +8,8 @@ from scipy import sparse
 
 from structmargin import InputError, LimitError, SequenceSVM, StructuralSVM, Template
 from tests import qp
+from tests.sequence_brute import K, enumerate_outputs, flat_weights, joint_feature, loss_of
 
-K = 3
 COSTS = np.array([[0, 0.3, 2.5], [1.7, 0, 0], [0.9, 1.2, 0]])
 LOSSES = {"hamming": "hamming", "zero_one": "zero_one", "costs": COSTS}
 TIGHT = {"tol": 1e-5, "max_iter": 5000}
@@ -19,37 +19,6 @@ def problem(seed, width=2):
     rng = np.random.default_rng(seed)
     y = [[0, 1, 2], *(rng.integers(0, K, length).tolist() for length in (1, 2, 0, 4, 3))]
     return [rng.normal(size=(len(tags), width)) + 0.5 * np.array(tags)[:, None] for tags in y], y
-
-
-def joint_feature(x, tags, intercept=True):
-    """Ψ as the manual defines it: emissions, pairs, the first label, the last label."""
-    rows = np.column_stack([x, np.ones(len(x))]) if intercept else x
-    marks = np.eye(K)[list(tags)]
-    ends = [marks[:1].sum(axis=0), marks[-1:].sum(axis=0)]
-    return np.concatenate([(marks.T @ rows).ravel(), (marks[:-1].T @ marks[1:]).ravel(), *ends])
-
-
-def flat_weights(model):
-    emissions = np.column_stack([model.coef_, model.intercept_])
-    return np.concatenate([emissions.ravel(), model.transitions_.ravel(), model.first_, model.last_])
-
-
-def loss_of(loss, truth, tags):
-    if isinstance(loss, str):
-        errors = sum(a != b for a, b in zip(truth, tags, strict=True))
-        return errors if loss == "hamming" else min(errors, 1)
-    return sum(loss[pair] for pair in zip(truth, tags, strict=True))
-
-
-def enumerate_outputs(X, y, loss="hamming", psi=joint_feature, legal=lambda tags: True):
-    return [
-        [
-            (loss_of(loss, truth, tags), psi(x, truth) - psi(x, tags))
-            for tags in product(range(K), repeat=len(truth))
-            if legal(tags)
-        ]
-        for x, truth in zip(X, y, strict=True)
-    ]
 
 
 @pytest.mark.parametrize("solver", qp.SOLVERS)

@@ -14,6 +14,7 @@ from structmargin.structures.taxonomy_labels import Hierarchy
 from structmargin.structures.taxonomy_search import TaxonomySearch
 from structmargin.tasks.taxonomy_settings import attribute_map, pair_costs
 from tests import qp
+from tests.taxonomy_brute import attributes, reference_loss
 
 # A forest of uneven depth. `both` has two parents, `deep` is reached by two paths, and `lone` has no relatives.
 LATTICE = nx.DiGraph([("A", "a1"), ("A", "mid"), ("mid", "deep"), ("A", "deep"), ("mid", "both"), ("B", "both")])
@@ -22,22 +23,6 @@ LATTICE.add_node("lone")
 LABELS = ["a1", "deep", "both", "lone", "mid", "both", "deep", "a1"]
 CLASSES = ["a1", "both", "deep", "lone", "mid", "unseen"]
 COSTS = {("a1", "deep"): 3.5, ("both", "lone"): 0.0, ("deep", "mid"): 0.25}
-
-
-def reference_loss(graph, loss, a, b):
-    if a == b or not isinstance(loss, str) or loss == "zero_one":
-        return 0 if a == b else 1 if loss == "zero_one" else loss.get((a, b), 1)
-    graph = nx.DiGraph(graph)
-    graph.add_edges_from([("root", node) for node, parents in graph.in_degree if not parents])
-    common = (nx.ancestors(graph, a) | {a}) & (nx.ancestors(graph, b) | {b})
-    if loss == "tree":
-        return min(nx.dag_longest_path_length(graph.subgraph(nx.descendants(graph, z) | {z})) for z in common)
-    return min(nx.shortest_path_length(graph, z, a) + nx.shortest_path_length(graph, z, b) for z in common)
-
-
-def attributes(graph, nodes, label, weights, share=True):
-    marked = {label} | (nx.ancestors(graph, label) if share else set())
-    return np.array([weights.get(node, 1.0) * (node in marked) for node in nodes])
 
 
 def outputs(rows, model):

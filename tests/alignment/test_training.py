@@ -24,10 +24,10 @@ from structmargin.objective import Objective
 from structmargin.structures.alignment.generator import alignment_examples, homology_examples
 from tests import qp
 from tests.alignment import brute
+from tests.alignment.outputs import decoy_outputs, enumerated
 from tests.alignment.test_aligner import MODES, biopython
 
 TIGHT = {"tol": 1e-5, "max_iter": 5000}
-SHAPE = ("mode", "gaps", "end_gaps", "symmetric")
 PROTEINS = [("MKVLAAGIWHE-DPST", "MRILA-GLYHEQDPNT"), ("GC-FWNQLK", "GCAYW-ELR"), ("ACDEFGHIKL", "SCNEYG-VRM")]
 
 
@@ -39,22 +39,6 @@ def tiny(seed, sizes=((3, 3), (4, 2), (2, 3), (1, 1), (0, 2), (3, 4))):
         X.append((a, b))
         y.append(Alignment(a, b, np.column_stack([np.sort(random.choice(k, count, replace=False)) for k in (m, n)])))
     return X, y
-
-
-def enumerated(model, y, trusted=None, rows=None):
-    """Every output of every example, for the independent solver."""
-    shape, examples = {name: getattr(model, name) for name in SHAPE}, []
-    for k, truth in enumerate(y):
-        a, b, local = truth.a, truth.b, model.mode == "local"
-        path = brute.path_of(Alignment(a, b, truth.pairs, local=True) if local else truth)
-        wanted = set(trusted[k] if trusted else brute.pairs_of(path))
-        own = brute.counts(path, a, b, rows=rows and rows[k], **shape)
-        examples.append([])
-        for other in brute.every_path(len(a), len(b), local):
-            missed = len(wanted - set(brute.pairs_of(other)))
-            loss = {"pairs": missed, "q": missed / max(len(wanted), 1), "zero_one": min(missed, 1)}[model.loss]
-            examples[-1].append((loss, own, brute.counts(other, a, b, rows=rows and rows[k], **shape)))
-    return brute.dense(examples)
 
 
 def assert_exact(model, names, examples, **more):
@@ -122,15 +106,6 @@ def tiny_homology(seed):
         X.append((truth.a, candidates))
         y.append((index, Alignment(truth.a, truth.b, truth.pairs, local=True)))
     return X, y
-
-
-def decoy_outputs(model, X, y):
-    examples = []
-    for (a, candidates), (index, truth) in zip(X, y, strict=True):
-        own = brute.counts(brute.path_of(truth), a, truth.b, gaps=model.gaps)
-        wrong = [(b, p) for k, b in enumerate(candidates) if k != index for p in brute.every_path(len(a), len(b), True)]
-        examples.append([(1, own, brute.counts(path, a, b, gaps=model.gaps)) for b, path in wrong])
-    return brute.dense(examples)
 
 
 @pytest.mark.parametrize(("rescaling", "penalty"), qp.FORMULATIONS)

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..solvers.effort import QPSize, exact_solve_cost
 from ..solvers.iterate import Iterate
+from ..solvers.line_search import Margins
 from ..solvers.settings import Settings
 from ..solvers.steering import Steering
 from ..solvers.steps import Comparison, Measurement, Status
+from ..solvers.stored_qp import Constraints, solve_stored
 from .crew import Crew
 from .shard import Outline, Proposal
 from .vectors import Changes, scaled_by_feature
@@ -30,11 +33,12 @@ class Rounds:
         self._n_examples = sum(sizes.values())
         self._slacks: np.ndarray | None = None
         self._caution = len(outlines) ** 0.5
+        self._steering = Steering(self.iterate.space, self._caution)
         self._gain, self._n_changed = 0.0, 0
         self._last: list[Proposal] = []
 
     def synchronise(self) -> None:
-        """Make the weights anew from the shards' β: at the start, and after a worker is lost with its share."""
+        """Make the weights anew from the shards' β: at the start, after an exact solve, and after a worker is lost."""
         reports = list(self.crew.call("report").values())
         old, self.iterate = self.iterate, Iterate(self.iterate.space)
         for report in reports:
@@ -44,10 +48,19 @@ class Rounds:
             self.iterate.point, self.iterate.n_averaged = old.point, old.n_averaged
         else:
             self.iterate.forget()
-        self._steering = Steering(self.iterate.space, self._caution)
+        self._steering.review_soon()
         self._note(reports, np.ones(len(reports)))
         fresh = not old.n_averaged and not any(len(report.indices) for report in reports)
         self.crew.tell("share", self.iterate.space if fresh else copy.deepcopy(self.iterate))
+
+    @property
+    def search_cost(self) -> float:
+        return max(each.search_cost for each in self._last) + _ROUND_COST
+
+    @property
+    def exact_solve_cost(self) -> float:
+        size = QPSize(*map(sum, zip(*(each.qp_size for each in self._last), strict=True)))
+        return exact_solve_cost(size, self.iterate.space.size)
 
     def status(self) -> Status:
         n_constraints, stuck = sum(each.n_constraints for each in self._last), any(each.stuck for each in self._last)
@@ -64,6 +77,30 @@ class Rounds:
         self._steer()
         self._round("absorb")
         self._polish()
+
+    def absorb_exactly(self) -> None:
+        self.crew.call("read", "store_found")
+        self._solve_exactly(keep_all=False)
+
+    def _solve_exactly(self, keep_all: bool) -> None:
+        """The shards send their constraints, and the driver solves the QP."""
+        parts = self.crew.call("read", "constraints")
+        constraints, space = Constraints.join(list(parts.values())), self.iterate.space
+        if np.isinf(exact_solve_cost(QPSize(len(constraints.offsets), constraints.rows.nnz), space.size)):
+            self._polish()
+            return
+        beta, useful, weights = solve_stored(space, constraints)
+        cuts = np.cumsum([len(part.offsets) for part in parts.values()])[:-1]
+        solutions = zip(np.split(beta, cuts), np.split(useful | keep_all, cuts), strict=True)
+        self.crew.call("assign", dict(zip(parts, solutions, strict=True)))
+        self.synchronise()
+        self._change("set_point", weights)
+
+    def stored_margins(self) -> Margins:
+        return Margins.join(list(self.crew.call("read", "stored_margins").values()))
+
+    def move_point(self, weights: np.ndarray) -> None:
+        self._change("set_point", weights)
 
     def _steer(self) -> None:
         iterate = self.iterate
@@ -91,6 +128,9 @@ class Rounds:
             self._round("polish", probe=number == n_rounds)
 
     def settle(self, tolerance: float) -> None:
+        if np.isfinite(self.exact_solve_cost):
+            self._solve_exactly(keep_all=True)
+            return
         for _ in range(200):
             self._change("recentre")
             if self.iterate.strain() + self._round("polish", probe=True) <= tolerance * self.status().dual:

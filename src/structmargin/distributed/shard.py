@@ -12,6 +12,7 @@ from ..errors import ExampleError, InputError, InputWarning, TokenWarning
 from ..scoring.space import Space
 from ..solvers.checkpoint import Checkpoint
 from ..solvers.compiled import SOFTNESS
+from ..solvers.effort import QPSize
 from ..solvers.iterate import Iterate
 from ..solvers.learner import Learner
 from ..solvers.problem import fingerprint
@@ -51,6 +52,7 @@ class Proposal(NamedTuple):
     n_constraints: int
     stuck: bool
     search_cost: float
+    qp_size: QPSize
 
 
 class _ShardLearner(Learner):
@@ -66,7 +68,8 @@ class _ShardLearner(Learner):
         """Left to the driver."""
 
     def steer(self) -> None:
-        """Left to the driver."""
+        """The driver sets the features' reach."""
+        self.dual.reprice()
 
 
 class Shard:
@@ -184,7 +187,7 @@ class Shard:
 
     def _proposal(self, indices: Any, values: Any, before: float, curvature: float, gaps: float) -> Proposal:
         learner, dual = self.learner, self.learner.dual
-        state = dual.n_constraints, learner.stuck, learner.search_cost
+        state = dual.n_constraints, learner.stuck, learner.search_cost, learner.qp_size
         return Proposal(indices, values, before, dual.gain(), curvature, gaps, *state)
 
     def commit(self, step: float) -> None:
@@ -192,9 +195,15 @@ class Shard:
         self._proposed = False
 
     def read(self, shared: Iterate, step: str, *arguments: Any) -> Any:
-        """One of the learner's steps that change nothing."""
+        """One of the learner's steps that change neither β nor the weights."""
         self.learner.use(shared)
         return getattr(self.learner, step)(*arguments)
+
+    def assign(self, solutions: dict[int, tuple[np.ndarray, np.ndarray]]) -> None:
+        """Take this shard's β, and the mask of the constraints to keep. The driver then makes the weights anew."""
+        dual = self.learner.dual
+        dual.load(dual.sets.flat().to_state(*solutions[self.number]), np.ones(dual.n_examples, bool))
+        self.commit(1.0)
 
     def loads(self) -> tuple[np.ndarray, np.ndarray]:
         loads = self.learner.dual.loads()

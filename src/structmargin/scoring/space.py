@@ -109,6 +109,12 @@ class Space:
     def plain(self, w: np.ndarray) -> np.ndarray:
         return w[: self.n_plain]
 
+    def clip(self, w: np.ndarray) -> np.ndarray:
+        """Raise the non-negative weights to their bound, in place."""
+        bounded = w[: len(self.floor)]
+        np.maximum(bounded, self.floor, out=bounded)
+        return w
+
     def matrix(self, w: np.ndarray, b: int) -> np.ndarray:
         """A linear block's weights as a view of features by parts."""
         block, flat = self.blocks[b], w[self.offsets[b] : self.offsets[b + 1]]
@@ -132,18 +138,17 @@ class Space:
             return multiply(block.rows, rows, self.matrix(w, b))
         return block.rows.take(rows, axis=0) @ self.matrix(w, b)
 
-    def inner(self, u: np.ndarray, v: np.ndarray) -> float:
-        """<u, v> in the joint feature space."""
-        if (b := self.kernel_block) is None:
-            return float(u @ v)
-        start, stop = self.offsets[b : b + 2]
-        in_kernel = np.vdot(self.kernel_views(u)[0], self.kernel_views(v)[1])
-        return float(u[:start] @ v[:start] + in_kernel + u[stop:] @ v[stop:])
+    def block_norm(self, w: np.ndarray) -> float:
+        """The squared norm of all weights but the plain vector, in the joint feature space."""
+        total = 0.0
+        for block, start, stop in zip(self.blocks, self.offsets, self.offsets[1:], strict=False):
+            total += float(np.vdot(*self.kernel_views(w)) if block.kernel else w[start:stop] @ w[start:stop])
+        return total
 
-    def regulariser(self, w: np.ndarray, squared_norm: float | None = None) -> float:
-        """½‖w − w₀‖²."""
-        squared_norm = self.inner(w, w) if squared_norm is None else squared_norm
-        return max(0.0, float(squared_norm / 2 - self.plain(w) @ self.prior + self.prior @ self.prior / 2))
+    def regulariser(self, w: np.ndarray, of_blocks: float | None = None) -> float:
+        """½‖w − w₀‖². `of_blocks` is `block_norm(w)`, where the caller has it."""
+        change = self.plain(w) - self.prior
+        return max(0.0, float((self.block_norm(w) if of_blocks is None else of_blocks) + change @ change) / 2)
 
     def unpack(self, w: np.ndarray) -> Weights:
         return Weights([self._scorer(w, b) for b in range(len(self.blocks))], self.plain(w).copy())

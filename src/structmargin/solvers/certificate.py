@@ -2,11 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from .steps import Status, Steps
 
+if TYPE_CHECKING:
+    from .run import Run
+
 _FEASIBLE = 1e-9  # weights scaled to a hard margin get this share more, so that rounding leaves no slack
 _MAX_STRETCHES = 12
+_CHEAP_COPY = 2**20  # weights
+_GOOD_PROGRESS = 0.1  # the share of the gap by which a pass lowers the primal
 
 
 @dataclass(frozen=True)
@@ -62,3 +70,36 @@ def certify(steps: Steps, full: bool = True, goal: float = math.inf, eager: bool
         dual = min(primal, dual)
     suspect = stored.suspect if exact else None
     return Certificate(primal, dual, exact and suspect is None, status, stored.excess, stored_gap, scale, suspect)
+
+
+class BestWeights:
+    """Keeps the weights with the lowest primal so far, since the primal need not fall in every pass.
+
+    A copy of a large model costs as much memory as the model. So none is made until the first pass that fails to lower
+    the primal by a good share of the gap; until then the newest weights are the best.
+    """
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        self._copying = steps.iterate.space.size <= _CHEAP_COPY
+        self._weights: np.ndarray | None = None
+        self._primal = self._previous = math.inf  # of the copy, and of the last pass
+
+    def choose(self, certificate: Certificate, run: "Run", last: bool) -> Certificate:
+        """Take note of a full search. If the run can end with better weights from before, return to those."""
+        steps, primal, epsilon = self._steps, certificate.primal, run.settings.epsilon
+        self._copying |= self._previous - primal < _GOOD_PROGRESS * (primal - certificate.dual)
+        self._previous = primal
+        if primal < self._primal:
+            if self._copying:
+                self._weights, self._primal = steps.iterate.point.copy(), primal
+            return certificate
+        if epsilon is None:
+            ending = last or relative_gap(self._primal, certificate.dual) <= run.settings.tol
+        else:  # The paper's rule is about the solution of the QP, whatever its primal is.
+            ending = last and not run.accepts(certificate)
+        if self._weights is None or primal == self._primal or certificate.suspect is not None or not ending:
+            return certificate
+        steps.move_point(self._weights)
+        self._weights, self._primal = None, math.inf
+        return certify(steps)

@@ -48,9 +48,7 @@ class WarmState:
         learner.dual.restore(self.sets, keep, ratio if at_bounds else 1.0)
         learner.average()
         if keep.any() and len(self.point) == learner.space.size:  # the best weights known, and a centre for the tie
-            learner.iterate.point[:] = self.point
-            plain, floor = learner.space.plain(learner.iterate.point), learner.space.floor
-            plain[: len(floor)] = np.maximum(plain[: len(floor)], floor)
+            learner.move_point(learner.space.clip(self.point.copy()))
 
 
 def _shape(learner: Learner) -> tuple[int, ...]:

@@ -533,14 +533,21 @@ def margins(
 
 
 @lean_kernel
-def slacks(
-    sets: Any, first: int, inputs: Any, w: np.ndarray, window: Any, scratch: np.ndarray, out: np.ndarray
+def violations(
+    sets: Any,
+    first: int,
+    bounds: np.ndarray,
+    inputs: Any,
+    w: np.ndarray,
+    window: Any,
+    scratch: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """The working-set slacks of the examples from `first` on."""
-    for k in range(len(out)):
+    """Write b − <w, a> of the stored constraints of example `first + k` to `out[bounds[k] : bounds[k + 1]]`."""
+    for k in range(len(bounds) - 1):
         head = sets[0][first + k]
-        score(inputs, w, window, sets[1][head[INTEGERS] :], scratch[0, : head[CELLS]], scratch[2])
-        out[k] = _violations(sets, first + k, scratch[0], scratch[1])
+        score(inputs, w, window, sets[1][head[INTEGERS] :], scratch[0, : head[CELLS]], scratch[1])
+        _violations(sets, first + k, scratch[0], out[bounds[k] :])
 
 
 @lean_kernel

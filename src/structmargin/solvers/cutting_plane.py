@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .certificate import Certificate, certify
+from .certificate import BestWeights, Certificate, certify
 from .learner import Learner
 from .run import QP_SOLVED, Run
 
@@ -16,12 +16,13 @@ def cutting_plane(learner: Learner, run: Run) -> Certificate:
     """Without a given ε, start from a coarse one and lower it until the gap is within `tol`."""
     epsilon = run.settings.epsilon or 0.5
     qp_gap = QP_SOLVED / 4 if run.settings.epsilon else max(run.settings.tol / 4, 1e-12)
+    best = BestWeights(learner)
     while True:
         while not run.must_stop:  # repeat ...
             if not _one_pass(learner, epsilon, qp_gap, run):  # ... until no working set has changed
                 break
         last = run.must_stop
-        certificate = certify(learner)
+        certificate = best.choose(certify(learner), run, last)
         run.record(certificate.primal, certificate.status, certificate.proven)
         if last or run.accepts(certificate):
             return certificate
@@ -35,12 +36,14 @@ def _one_pass(learner: Learner, epsilon: float, qp_gap: float, run: Run) -> bool
     at_start = solved_at = dual.n_added
     gaps = 0.0
     for i in np.arange(dual.n_examples).reshape(-1, 1):  # for i = 1, ..., n
-        found = learner.oracle.search(i, dual.w, run.settings.certify)  # ŷ = argmax H(y)
+        # The QP's own solution is more accurate than the sum Σ β a, so it serves until a constraint is added.
+        w = learner.iterate.point if dual.n_added == at_start else dual.w
+        found = learner.oracle.search(i, w, run.settings.certify)  # ŷ = argmax H(y)
         if len(found.loss) > 1:
-            found = found.only(int(objective.violation(found.loss, dual.margins(dual.w, found)).argmax()))
+            found = found.only(int(objective.violation(found.loss, dual.margins(w, found)).argmax()))
         before = dual.n_added
         dual.offer(i, found)
-        dual.visit(i, found, epsilon=epsilon, accuracy=1.0)  # if H(ŷ) > ξᵢ + ε: Sᵢ ← Sᵢ ∪ {ŷ}
+        dual.visit(i, found, epsilon=epsilon, accuracy=1.0, w=w)  # if H(ŷ) > ξᵢ + ε: Sᵢ ← Sᵢ ∪ {ŷ}
         gaps += dual.total_gap(i)
         if dual.n_added > before:  # α ← optimise the dual over S
             with dual.window(i, stored=True):
@@ -50,8 +53,7 @@ def _one_pass(learner: Learner, epsilon: float, qp_gap: float, run: Run) -> bool
                 solved_at = dual.n_added
         if run.out_of_time:
             break
-    dual.settle(qp_gap, learner.random)
-    learner.iterate.forget()
+    learner.settle(qp_gap)
     status = learner.status()
     run.record(status.dual + gaps, status)
     return dual.n_added > at_start

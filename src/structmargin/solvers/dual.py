@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..objective import Objective
-from ..ragged import ranges
+from ..ragged import bounds_of, ranges
 from ..scoring.rows import SparseRows
 from ..scoring.space import Space
 from ..scoring.sparse import has_repeats
@@ -48,6 +48,7 @@ class Dual:
         self._window = _NO_WINDOW
         self._ease = iterate.ease  # under which the Gram matrices were computed
         self._scratch = self._new_scratch(256)
+        self._price = np.inf
 
     @property
     def w(self) -> np.ndarray:
@@ -74,10 +75,13 @@ class Dual:
         """Cells visited so far."""
         return int(self._tally[WORK])
 
-    @property
-    def _price(self) -> float:
-        """What a unit of slack counts in an example's gap at most. For a hard margin, the mass stands in."""
-        return float(2 * self.masses.max() + 1e-12) if self.objective.hard else np.inf
+    def reprice(self) -> None:
+        """Let a unit of slack count in the examples' gaps for at most twice the largest mass.
+
+        Any C above the largest optimal mass has the same solution, the hard margin's. Gaps that grew with such a C
+        would say nothing of how far the dual is from that solution.
+        """
+        self._price = 2 * float(self.masses.max()) or np.inf
 
     def gain(self) -> float:
         """The dual without its term in w: Σ β b, less the penalty on the masses."""
@@ -102,20 +106,22 @@ class Dual:
         epsilon: float = 0.0,
         accuracy: float = 0.05,
         patience: int = -1,
+        w: np.ndarray | None = None,
     ) -> None:
         """Add each example's offered candidates that exceed its slack by `epsilon`, and solve its QP.
 
         The QP's optimality conditions improve by the factor `accuracy`. A constraint that stays at β = 0 for more than
         `patience` visits is dropped, if that is not negative. With a kernel, the examples' window must be open,
-        unless `accuracy` is 1, which only adds and measures.
+        unless `accuracy` is 1, which only adds and measures. That can be done at other weights `w`.
         """
         self._drop_stale_grams()
         if found is _NOTHING:
             self._spans[order] = 0
         options = (*self.objective.powers, float(epsilon), accuracy, patience, self._price)
+        state = self._state if w is None else (w, *self._state[1:])
         while len(order):
             done = compiled.visit(
-                order, self.sets.arrays, self.inputs, self._state, self._window, self._scratch,
+                order, self.sets.arrays, self.inputs, state, self._window, self._scratch,
                 found.arrays, self._spans, self.record, options, self._tally,
             )  # fmt: skip
             order = order[done:]
@@ -144,9 +150,11 @@ class Dual:
         holders = np.flatnonzero(self.sets.counts)
         return np.array_split(holders, min(4, 1 + len(holders) // 1024))
 
-    def settle(self, tolerance: float, random: np.random.Generator, max_sweeps: int = 200) -> None:
-        """Optimise the dual over all working sets, until their own relative gap is within the tolerance."""
-        holders = np.flatnonzero(self.sets.counts)
+    def settle(self, tolerance: float, random: np.random.Generator, max_sweeps: int) -> bool:
+        """Take coordinate steps on all working sets. Returns whether their own relative gap met the tolerance."""
+        holders, self._price = np.flatnonzero(self.sets.counts), np.inf
+        if self.objective.hard:
+            self.reprice()
         for _ in range(max_sweeps):
             goal = tolerance * max(self.value(), 0.0)
             self.iterate.recentre()
@@ -155,7 +163,8 @@ class Dual:
                     for _ in range(4):
                         self.visit(random.permutation(group), accuracy=0.01)
             if self.total_gap(holders) + self.iterate.strain() <= goal:
-                return
+                return True
+        return False
 
     def loads(self) -> np.ndarray:
         """How hard the constraints bear on each feature: Σ β a² / b. Not for a kernel."""
@@ -180,15 +189,22 @@ class Dual:
         compiled.margins(self.inputs, w, _NO_WINDOW, found.arrays, bounds, scratch, out)
         return out
 
-    def stored_slacks(self, w: np.ndarray) -> np.ndarray:
-        """Each example's highest b − <w, a> over its working set, or 0."""
-        slacks = np.empty(self.n_examples)
+    def stored_violations(self, w: np.ndarray) -> np.ndarray:
+        """b − <w, a> of every stored constraint, example by example."""
+        bounds = bounds_of(self.sets.counts)
+        out = np.empty(bounds[-1])
 
         def fill(first: int) -> None:
-            scratch = np.empty((3, max(len(self._scratch[4]), cells.MOST_PARTS)))
-            compiled.slacks(self.sets.arrays, first, self.inputs, w, _NO_WINDOW, scratch, slacks[first : first + 2048])
+            scratch, own = np.empty((2, max(len(self._scratch[4]), cells.MOST_PARTS))), bounds[first : first + 2049]
+            compiled.violations(self.sets.arrays, first, own, self.inputs, w, _NO_WINDOW, scratch, out)
 
         self.threads.map(fill, range(0, self.n_examples, 2048))
+        return out
+
+    def stored_slacks(self, w: np.ndarray) -> np.ndarray:
+        """Each example's highest b − <w, a> over its working set, or 0."""
+        slacks = np.zeros(self.n_examples)
+        np.maximum.at(slacks, np.repeat(np.arange(self.n_examples), self.sets.counts), self.stored_violations(w))
         return slacks
 
     def groups(self, order: np.ndarray, stored: bool = False) -> list[np.ndarray]:
@@ -250,16 +266,20 @@ class Dual:
 
     def restore(self, state: dict[str, np.ndarray], keep: np.ndarray, scale: float = 1.0) -> None:
         """Start from stored working sets, with β scaled and then cut to what this objective allows."""
+        self.load(state, keep, scale)
+        self.add_sum()
+        if self.space.kernel_block is not None:
+            coefficients = self.space.kernel_views(self.w)[0]
+            self._spread(np.arange(len(coefficients)), coefficients)
+
+    def load(self, state: dict[str, np.ndarray], keep: np.ndarray, scale: float = 1.0) -> None:
+        """Like `restore`, but the caller brings w into line."""
         blocks = [(len(block.rows), block.n_parts) for block in self.space.blocks]
         self.sets = WorkingSets.from_state(state, keep, np.array([(1, self.space.n_plain), *blocks]))
         self._scratch = self._new_scratch(self.sets.widest + 256)
         self.blend(np.full(self.n_examples, scale), False)
         capacity = self.record[:, CAPACITY]
         self.blend(np.divide(capacity, self.masses, out=np.ones(self.n_examples), where=self.masses > capacity), False)
-        self.add_sum()
-        if self.space.kernel_block is not None:
-            coefficients = self.space.kernel_views(self.w)[0]
-            self._spread(np.arange(len(coefficients)), coefficients)
 
     def _new_scratch(self, size: int) -> tuple[np.ndarray, ...]:
         linear = [block for block in self.space.blocks if not block.kernel]

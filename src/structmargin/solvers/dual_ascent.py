@@ -2,43 +2,94 @@
 
 import math
 
-from .certificate import Certificate, certify
+from .certificate import BestWeights, Certificate, certify, relative_gap
+from .effort import ExactSolveSchedule, passes_left
+from .line_search import best_scale
 from .run import QP_SOLVED, Run
 from .steps import Steps
+
+_ONLINE_PASSES = 4  # at most
 
 
 def dual_ascent(steps: Steps, run: Run) -> Certificate:
     """Search for constraints and work on the stored ones in turn, until a full search proves the goal.
 
     While w still moves fast, each search uses the newest weights. Later passes search at the averaged weights, which
-    finds constraints that are as good, and measures the gap on the way.
+    finds constraints that are as good, and measures the gap on the way. Where coordinate steps are slow, a pass solves
+    the working sets' QP exactly instead.
     """
     tol, epsilon = run.settings.tol, run.settings.epsilon
-    moving = steps.status().n_constraints == 0
-    while moving and not run.must_stop:
-        gaps = steps.explore()
-        status = steps.status()
-        run.record(max(status.current + gaps + steps.iterate.strain(), status.dual), status)
-        moving = gaps > status.dual and run.n_iter < 4
+    _online_passes(steps, run)
+    best, schedule, scaling = BestWeights(steps), ExactSolveSchedule(tol), _Scaling(steps, run)
     near, worth_proving = False, tol
     while True:
         last = run.must_stop
         if near and epsilon is not None and not last:
             steps.settle(QP_SOLVED / 4)
-        full = near or last or not steps.has_shortcut
-        certificate = certify(steps, full, math.inf if last or epsilon else tol, eager=_expected_gap(run) > tol)
+        scale = scaling.propose(last) if epsilon is None else 1.0
+        if scale != 1:
+            steps.move_point(scale * steps.iterate.point)
+        full = near or last or scale != 1 or not steps.has_shortcut
+        solve = schedule.is_due(steps.search_cost, steps.exact_solve_cost)
+        eager = not solve and scale == 1 and _expected_gap(run) > tol
+        certificate = certify(steps, full, math.inf if last or epsilon else tol, eager)
+        if full:
+            certificate = best.choose(certificate, run, last)
         run.record(certificate.primal, certificate.status, certificate.proven)
         if last or (full and run.accepts(certificate)):
             return certificate
+        if scale != 1:
+            steps.move_point(steps.iterate.point / scale)
         if full:  # what only the full search finds must be met before the cheap one has closed all that it can see
             worth_proving = max(tol, certificate.gap / 4)
         near = certificate.gap <= worth_proving if epsilon is None else certificate.excess <= epsilon
+        schedule.note(certificate.gap)
         if full or not near:
             steps.iterate.n_passes = run.n_iter
-            steps.absorb()
+            if solve:
+                steps.absorb_exactly()
+            else:
+                steps.absorb()
+
+
+def _online_passes(steps: Steps, run: Run) -> None:
+    """Update the weights after each few searches, for as long as the examples' gaps exceed the dual."""
+    moving = steps.status().n_constraints == 0
+    while moving and not run.must_stop:
+        gaps = steps.explore()
+        status = steps.status()
+        run.record(max(status.current + gaps + steps.iterate.strain(), status.dual), status)
+        moving = gaps > status.dual and run.n_iter < _ONLINE_PASSES
 
 
 def _expected_gap(run: Run) -> float:
     """The next gap, if it falls as it last did. What the last search finds need not be absorbed."""
     gaps = [entry["gap"] for entry in run.history[-2:]]
     return gaps[1] ** 2 / gaps[0] if len(gaps) == 2 and gaps[0] > 0 else 1.0
+
+
+class _Scaling:
+    """Line searches on the scale of the averaged weights. They become rarer while they lead to nothing.
+
+    A scale is used only to end the run. Searches at longer weights would miss constraints that the dual needs.
+    """
+
+    def __init__(self, steps: Steps, run: Run) -> None:
+        self._steps, self._run = steps, run
+        self._pause, self._next_pass = 1.0, run.n_iter + 2.0
+
+    def propose(self, last: bool) -> float:
+        """A scale that promises to meet `tol` or, in the last pass, to close a good share of the gap. Else 1."""
+        steps, run, tol = self._steps, self._run, self._run.settings.tol
+        if steps.objective.hard:  # `certify` scales those weights itself.
+            return 1.0
+        if not last:
+            if run.n_iter < self._next_pass or passes_left([entry["gap"] for entry in run.history], tol) <= 2:
+                return 1.0
+            self._pause = min(1.5 * self._pause, 2 + run.n_iter / 10)
+            self._next_pass = run.n_iter + self._pause
+        space, point, dual = steps.iterate.space, steps.iterate.point, steps.iterate.best_dual
+        scale, scaled, unscaled = best_scale(steps.objective, space, point, steps.stored_margins())
+        if last:
+            return scale if scaled - dual < (unscaled - dual) / 2 else 1.0
+        return scale if relative_gap(scaled, dual) <= tol < relative_gap(unscaled, dual) else 1.0

@@ -13,6 +13,8 @@ from ..threads import Threads
 _POWER = 12  # in the average, the t-th weights count as t to about this power
 _STRETCH = 2**19  # weights that a thread takes at a time
 _SURELY_USED = 2**24  # weights; of more, many may stay 0, and their pages take no memory
+# Each update of a weight is rounded to the size of its prior w₀. The dual is lowered by this times w₀² to allow for it.
+_PRIOR_ROUNDING = 1e-14
 _LEAST_REACH = 1.5  # a shorter one is not worth its upkeep
 
 
@@ -22,6 +24,9 @@ class _Tie(NamedTuple):
     places: np.ndarray  # a row for each feature: first weight, stride, count
     reach: np.ndarray
     pull: np.ndarray
+
+
+_NO_TIE = _Tie(np.zeros((0, 3), np.int64), np.zeros(0), np.zeros(0))
 
 
 class Iterate:
@@ -42,7 +47,7 @@ class Iterate:
         self.ease = np.zeros(0)  # 1 / reach, for each of the space's features; empty while none is tied
         self.n_averaged = self.n_passes = 0
         self.best_dual = 0.0  # with a tie the dual may fall for a while, but every value that it had is a bound
-        self._tie = _Tie(np.zeros((0, 3), np.int64), np.zeros(0), np.zeros(0))
+        self._tie = _NO_TIE
         self._set_plain(space.prior)
         space.plain(self.point)[:] = space.plain(self.w)
 
@@ -63,6 +68,15 @@ class Iterate:
         _add(self.w, indices, values)
         self._set_plain(self.space.plain(self.w))
 
+    def restart(self) -> None:
+        """Set w to the prior and remove the tie, so that Σ β a can be added anew."""
+        self._tie, self.ease = _NO_TIE, np.zeros(0)
+        self.w[:] = 0.0
+        self._set_plain(self.space.prior)
+
+    def set_point(self, weights: np.ndarray) -> None:
+        self.point[:] = weights
+
     def follow(self, other: "Iterate") -> None:
         """Take another's w, without its tie or its average."""
         self.w[:], self.unclipped[:] = other.w, other.unclipped
@@ -79,8 +93,9 @@ class Iterate:
 
     def dual_value(self, gain: float) -> float:
         """The dual objective, given its terms without w. With a prior or bounds, the last is ½‖w₀‖² − ½‖w‖²."""
-        squared_norm, prior = self._squared_norm(self.w) + _untied(self.w, *self._tie)[0], self.space.prior
-        value = gain + float(prior @ prior - squared_norm) / 2
+        plain, prior = self.space.plain(self.w), self.space.prior
+        growth = self._block_norm(self.w) + float((plain - prior) @ (plain + prior)) + _untied(self.w, *self._tie)[0]
+        value = gain - growth / 2 - _PRIOR_ROUNDING * float(np.sum(prior[plain != prior] ** 2))
         if not np.isfinite(value):
             raise InputError("the objective overflowed: the features or the losses are too large; scale them down")
         self.best_dual = max(self.best_dual, value)
@@ -88,12 +103,13 @@ class Iterate:
 
     def regulariser(self) -> float:
         """That of `point`."""
-        return self.space.regulariser(self.point, self._squared_norm(self.point))
+        return self.space.regulariser(self.point, self._block_norm(self.point))
 
-    def _squared_norm(self, w: np.ndarray) -> float:
+    def _block_norm(self, w: np.ndarray) -> float:
         if self.space.kernel_block is not None:
-            return self.space.inner(w, w)
-        return sum(self._in_stretches(lambda some: float(w[some] @ w[some])))
+            return self.space.block_norm(w)
+        blocks = w[self.space.n_plain :]
+        return sum(self._in_stretches(lambda some: float(blocks[some] @ blocks[some])))
 
     def _in_stretches(self, work: Callable[[slice], Any]) -> list[Any]:
         return self._threads.map(work, (slice(at, at + _STRETCH) for at in range(0, len(self.w), _STRETCH)))

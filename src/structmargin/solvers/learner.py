@@ -1,23 +1,30 @@
 """The steps that the solvers are made of, on the examples of one process."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..scoring.rows import Rows
 from ..scoring.space import Space
 from ..threads import Threads
+from .compiled import CAPACITY, ENTRIES, SOFTNESS
 from .dual import HARD_CAPACITY, Dual
+from .effort import QPSize, exact_solve_cost
 from .iterate import Iterate
+from .line_search import Margins
 from .oracle import Oracle, cut
 from .problem import Candidates, Problem
 from .settings import Settings
 from .steering import Steering
 from .steps import Comparison, Measurement, Status
 
+if TYPE_CHECKING:
+    from .stored_qp import Constraints
+
 _ACCURACY = 0.1  # the factor by which a visit improves an example's optimality conditions
 _PATIENCE = 3  # visits that a constraint may spend at β = 0
 _MAX_REPLAYS = 10  # sweeps over the stored constraints between two searches
+_MAX_SWEEPS = 200  # of four visits to each example, in one attempt to solve the QP by coordinate steps
 _CHUNK = 512  # examples visited in one compiled call
 
 
@@ -53,6 +60,15 @@ class Learner:
         return self.problem.search_cost(self.objective) * self.problem.n_examples
 
     @property
+    def qp_size(self) -> QPSize:
+        n_entries = float(self.dual.sets.heads[:, ENTRIES].sum())
+        return QPSize(self.dual.n_constraints, n_entries * _cell_length(self.space))
+
+    @property
+    def exact_solve_cost(self) -> float:
+        return exact_solve_cost(self.qp_size, self.space.size if self.space.kernel_block is None else np.inf)
+
+    @property
     def stuck(self) -> bool:
         return self.objective.hard and bool(self.dual.masses.max() > HARD_CAPACITY / 2)
 
@@ -78,6 +94,44 @@ class Learner:
             self._take(self.random.permutation(self.everything), self._found)
         self._found = None
         self.polish()
+
+    def absorb_exactly(self) -> None:
+        self.store_found()
+        self._solve_exactly(keep_all=False)
+
+    def store_found(self) -> None:
+        """Store what the last search found, where the averaged weights violate it more than any stored output."""
+        if self._found is not None:
+            self.dual.offer(self.everything, self._found)
+            self.dual.visit(self.everything, self._found, accuracy=1.0, w=self.iterate.point)
+        self._found = None
+
+    def constraints(self) -> "Constraints":
+        from .stored_qp import Constraints  # SciPy is imported only by the runs that need it.
+
+        record = self.dual.record
+        return Constraints.of(self.space, self.dual.sets.flat(), record[:, CAPACITY], record[:, SOFTNESS])
+
+    def _solve_exactly(self, keep_all: bool) -> None:
+        from .stored_qp import solve_stored
+
+        if np.isinf(self.exact_solve_cost):  # The constraints just stored have made the QP too large.
+            self.polish()
+            return
+        beta, useful, weights = solve_stored(self.space, self.constraints())
+        state = self.dual.sets.flat().to_state(beta, useful | keep_all)
+        self.iterate.restart()
+        self.dual.restore(state, np.ones(self.dual.n_examples, bool))
+        self.move_point(self.iterate.w if weights is None else weights)
+        self._steering.review_soon()
+
+    def stored_margins(self) -> Margins:
+        counts, offsets = self.dual.sets.counts, self.dual.sets.offsets
+        margins = offsets - self.dual.stored_violations(self.iterate.point)
+        return Margins(offsets, margins, counts[counts > 0], self.weights[counts > 0])
+
+    def move_point(self, weights: np.ndarray) -> None:
+        self.iterate.set_point(weights)
 
     def _take(self, examples: np.ndarray, found: Candidates) -> None:
         """Visit examples with their candidates, leaving the average as it is."""
@@ -124,6 +178,7 @@ class Learner:
 
     def steer(self) -> None:
         """Before a pass, see to the features' reach."""
+        self.dual.reprice()
         if self.iterate.n_averaged and self._steering.wants_loads(self.iterate, self.dual.gaps.sum()):
             self.iterate.tie(self._steering.reach(self.dual.loads()))
             self.dual.renew_grams()
@@ -131,8 +186,13 @@ class Learner:
             self.recentre()
 
     def settle(self, tolerance: float) -> None:
-        self.dual.settle(tolerance, self.random)
+        """Take coordinate steps for as long as an exact solve would take, and then solve exactly if need be."""
+        dual, exact_cost = self.dual, self.exact_solve_cost
+        sweep_cost = 4 * self._cell_cost * float(dual.sets.heads[:, ENTRIES].sum()) + 2e5
+        solved = dual.settle(tolerance, self.random, int(np.clip(exact_cost / sweep_cost, 1, _MAX_SWEEPS)))
         self.iterate.forget()
+        if not solved and np.isfinite(exact_cost):
+            self._solve_exactly(keep_all=True)
 
     def measure(self, scale: float, full: bool, eager: bool = False) -> Measurement:
         dual, objective, exact = self.dual, self.objective, full and self._certify
@@ -195,6 +255,7 @@ class KernelLearner(Learner):
 
     def _improve(self, found: Candidates) -> float:
         dual = self.dual
+        dual.reprice()
         dual.offer(self.everything, found)
         dual.visit(self.everything, found, accuracy=1.0)
         total = float(dual.gaps.sum())
@@ -213,6 +274,15 @@ class KernelLearner(Learner):
                         self._visit(self.random.permutation(group))
             self.average()
         return total
+
+
+def _cell_length(space: Space) -> float:
+    """The mean number of features in a row of the widest block. A kernel's cell is one coefficient."""
+
+    def length(rows: Rows) -> float:
+        return rows.shape[1] if isinstance(rows, np.ndarray) else len(rows.indices) / max(len(rows), 1)
+
+    return max([1.0, *(length(block.rows) for block in space.blocks if not block.kernel)])
 
 
 def _cell_cost(space: Space) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..scoring.scorers import Weights
 from ..threads import Threads, one_blas_thread
+from .advice import warnings_for
 from .certificate import Certificate
 from .checkpoint import Checkpoint, Saver, WarmState
 from .cutting_plane import cutting_plane
@@ -85,31 +86,6 @@ def conclude(solver: Callable[[Any, Run], Certificate], steps: Steps, run: Run) 
         results["n_constraints"] = run.history[-1]["n_constraints"]
         if certificate.proven:
             results.update(primal=certificate.primal, gap=certificate.gap)
-        complaints = _complaints(certificate, run)
+        complaints = warnings_for(certificate, run, steps.iterate.space)
     results.update(n_iter=run.n_iter, history=run.history)
     return Solution(steps.iterate.space.unpack(steps.iterate.point), results, complaints)
-
-
-def _complaints(certificate: Certificate, run: Run) -> list[str]:
-    settings, complaints = run.settings, []
-    if certificate.suspect is not None:
-        complaints.append(
-            f"The search for sample {certificate.suspect} returned an output that is less violated than one that it "
-            "returned before, so it is not exact and no gap is claimed. Try check_structure, or set exact = False."
-        )
-    if run.accepts(certificate):
-        return complaints
-    limit, value = ("max_time", settings.max_time) if run.out_of_time else ("max_iter", settings.max_iter)
-    if math.isinf(certificate.primal):
-        bound = 1 / math.sqrt(2 * certificate.dual) if certificate.dual > 0 else math.inf
-        advice = "Use a finite C." if run.stuck else f"Use a finite C, or raise {limit}={value}."
-        proof = f"It proved that no margin above {bound:.3g} exists."
-        return [*complaints, f"Training found no weights that separate the examples. {proof} {advice}"]
-    if settings.epsilon is None:
-        state, looser = f"a gap of {certificate.gap:.3g}, above tol={settings.tol}", "tol"
-    elif certificate.excess > settings.epsilon:
-        state, looser = f"a violation of {certificate.excess:.3g}, above epsilon={settings.epsilon}", "epsilon"
-    else:
-        state, looser = "the working sets' QP not yet solved", "epsilon"
-    advice = f"Raise {limit} or {looser}, lower C, or scale the features."
-    return [*complaints, f"Training stopped at {limit}={value} with {state}. {advice}"]

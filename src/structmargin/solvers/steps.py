@@ -6,6 +6,7 @@ import numpy as np
 
 from ..objective import Objective
 from .iterate import Iterate
+from .line_search import Margins
 
 
 class Status(NamedTuple):
@@ -38,6 +39,14 @@ class Steps(Protocol):
     exact: bool  # whether a full search proves the primal
     has_shortcut: bool  # whether a search that is not full is cheaper, and may miss the maximum
 
+    @property
+    def search_cost(self) -> float:
+        """Roughly the nanoseconds that a search of all examples takes."""
+
+    @property
+    def exact_solve_cost(self) -> float:
+        """Roughly the nanoseconds that `absorb_exactly` takes; infinite where it would need too much memory."""
+
     def status(self) -> Status:
         """Where the dual stands."""
 
@@ -55,6 +64,15 @@ class Steps(Protocol):
 
     def absorb(self) -> None:
         """Update every example with the outputs that the search found."""
+
+    def absorb_exactly(self) -> None:
+        """Store those outputs, solve the working sets' QP exactly, and move `iterate.point` to its solution."""
+
+    def stored_margins(self) -> Margins:
+        """The stored constraints at `iterate.point`."""
+
+    def move_point(self, weights: np.ndarray) -> None:
+        """Replace `iterate.point`."""
 
     def slacks(self) -> np.ndarray:
         """Each example's slack."""

@@ -1,10 +1,10 @@
 """The memory of the working sets: two arenas that grow, and their compact stored form."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ragged import ranges
+from ..ragged import bounds_of, ranges
 from ..storage import checks
 from . import compiled
 from .compiled import CELL_ROOM, CELLS, COUNT, ENTRIES, ENTRY_ROOM, FLOATS, GRAM_ROWS, INTEGERS, ROOM
@@ -18,6 +18,36 @@ def _sizes(cells: Any, count: Any, entries: Any) -> tuple[Any, Any]:
 
 def _total_sizes(heads: np.ndarray) -> np.ndarray:
     return np.sum(_sizes(*heads[:-1, CELL_ROOM : ENTRY_ROOM + 1].T), axis=1)
+
+
+class FlatSets(NamedTuple):
+    """All working sets laid end to end, with cells and entries numbered across the examples."""
+
+    counts: np.ndarray  # the constraints of each example
+    cell_counts: np.ndarray
+    cells: np.ndarray  # rows of (block, row, part)
+    offsets: np.ndarray  # b of each constraint
+    entry_bounds: np.ndarray  # constraint j owns the entries from [j] to [j + 1]
+    entry_cells: np.ndarray
+    coefficients: np.ndarray
+
+    def to_state(self, beta: np.ndarray, keep: np.ndarray) -> dict[str, np.ndarray]:
+        """What `WorkingSets.to_state` would give with these dual variables, and only the constraints in `keep`."""
+        examples = np.arange(len(self.counts))
+        owners, lengths = np.repeat(examples, self.counts)[keep], np.diff(self.entry_bounds)
+        entries, lengths = np.repeat(keep, lengths), lengths[keep]
+        cells, entry_cells = np.unique(self.entry_cells[entries], return_inverse=True)
+        entry_owners, cell_owners = np.repeat(owners, lengths), np.repeat(examples, self.cell_counts)[cells]
+        sizes = [np.bincount(each, minlength=len(examples)) for each in (cell_owners, owners, entry_owners)]
+        return {
+            "sizes": np.column_stack(sizes),
+            "cells": self.cells[cells].ravel(),
+            "ends": np.cumsum(lengths) - bounds_of(sizes[2])[owners],
+            "entry_cells": entry_cells - bounds_of(sizes[0])[entry_owners],
+            "b": self.offsets[keep],
+            "beta": beta[keep],
+            "coefficients": self.coefficients[entries],
+        }
 
 
 class WorkingSets:
@@ -41,6 +71,20 @@ class WorkingSets:
     def widest(self) -> int:
         """The most cells or constraints that any example has room for."""
         return int(self.heads[:, [CELL_ROOM, ROOM]].max(initial=0))
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """The b of every constraint, example by example."""
+        starts = self.heads[:, FLOATS]
+        return self.arrays[2][ranges(starts, starts + self.counts)]
+
+    def flat(self) -> FlatSets:
+        state = self.to_state()
+        n_cells, counts, n_entries = state["sizes"].T
+        entry_bounds = np.r_[0, state["ends"] + np.repeat(bounds_of(n_entries)[:-1], counts)]
+        entry_cells = state["entry_cells"] + np.repeat(bounds_of(n_cells)[:-1], n_entries)
+        cells = state["cells"].reshape(-1, 3)
+        return FlatSets(counts, n_cells, cells, state["b"], entry_bounds, entry_cells, state["coefficients"])
 
     def cells(self, examples: np.ndarray) -> np.ndarray:
         """The stored cells of some examples, as rows of (block, row, part)."""

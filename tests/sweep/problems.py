@@ -1,0 +1,30 @@
+"""The numbered problems. A problem depends on its number alone."""
+
+import numpy as np
+
+from tests import qp
+from tests.sweep.case import Case
+from tests.sweep.row_tasks import multiclass, sequence, structure, taxonomy
+from tests.sweep.string_tasks import alignment, grammar, homology
+
+TASKS = {task.__name__: task for task in (multiclass, taxonomy, sequence, alignment, homology, grammar, structure)}
+NUMBERS = range(700)
+# Ten tiny problems and two large ones of each task, which cover every formulation and kernel.
+QUICK = [*range(70), *range(112, 140, 2)]
+
+
+def task_of(number):
+    return list(TASKS)[number % len(TASKS)]
+
+
+def problem(number):
+    """The tasks take turns. Each goes through the four formulations, and every fifth such round is large."""
+    random, turn = np.random.default_rng(number), number // len(TASKS)
+    rescaling, penalty = qp.FORMULATIONS[turn % 4]
+    large, separable, C = turn // 4 % 5 == 4, bool(random.random() < 0.5), 10.0 ** int(random.integers(-3, 5))
+    solver = "cutting_plane" if random.random() < 0.2 and (C <= 100 or not large) else "dual_ascent"
+    case = Case(random, turn, large, separable, {"C": C, "rescaling": rescaling, "penalty": penalty, "solver": solver})
+    TASKS[task_of(number)](case)
+    data = "separable" if separable else "noisy"
+    case.notes[:0] = [task_of(number), f"n={len(case.y)}", data, f"{rescaling}/{penalty}", f"C={C:g}", solver]
+    return case
