@@ -112,36 +112,31 @@ def _is_row(value: object) -> bool:
 
 
 def _row(source: Source, line: int, value: object) -> dict[str, str]:
-    if isinstance(value, list | str):
+    if isinstance(value, (list, str)):
         value = {f"[{at}]": item for at, item in enumerate([value] if isinstance(value, str) else value)}
     if not isinstance(value, dict):
         raise source.error(line, f"an object with a key for each column is needed, not {quoted(json.dumps(value))}")
-    cells = list(_cells(source, line, value.items(), "", 0))
-    if len(row := dict(cells)) < len(cells):
-        raise source.error(
-            line, f"two values are called {quoted(Counter(name for name, _ in cells).most_common()[0][0])}"
-        )
+    row: dict[str, str] = {}
+    _add_cells(row, source, line, value.items(), "", 0)
     return row
 
 
-def _cells(
-    source: Source, line: int, items: Iterable[tuple[object, object]], prefix: str, depth: int
-) -> Iterator[tuple[str, str]]:
+def _add_cells(
+    row: dict[str, str], source: Source, line: int, items: Iterable[tuple[object, object]], prefix: str, depth: int
+) -> None:
     if depth > _DEEPEST:
         raise source.error(line, f"the JSON is nested more than {_DEEPEST} deep, so it is no row of a table")
     for key, item in items:
-        name = f"{prefix}{key}"
-        if isinstance(item, NativeNumber):
-            yield name, item
-        elif isinstance(item, str):
-            yield name, item.replace(_BETWEEN, " ")
+        if (name := f"{prefix}{key}") in row:
+            raise source.error(line, f"two values are called {quoted(name)}")
+        if isinstance(item, str):
+            row[name] = item.replace(_BETWEEN, " ")
         elif isinstance(item, float):
-            yield name, NativeNumber(number_text(item)) if item == item else ""
+            row[name] = number_text(item) if item == item else ""
         elif isinstance(item, list) and all(isinstance(part, str) for part in item):
-            yield name, _BETWEEN.join(item)
+            row[name] = _BETWEEN.join(item)
         elif isinstance(item, dict | list):
-            yield from _cells(
-                source, line, item.items() if isinstance(item, dict) else enumerate(item), f"{name}.", depth + 1
-            )
+            inner = item.items() if isinstance(item, dict) else enumerate(item)
+            _add_cells(row, source, line, inner, f"{name}.", depth + 1)
         else:
-            yield name, "" if item is None else str(item).lower() if isinstance(item, bool) else str(item)
+            row[name] = "" if item is None else str(item).lower() if isinstance(item, bool) else str(item)

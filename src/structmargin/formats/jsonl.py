@@ -10,7 +10,7 @@ from ..errors import InputError
 from .output import quoted
 from .source import Source
 
-_TOKEN = re.compile(r"\S|\Z")
+_GAP = re.compile(r"\s*+,?\s*+")  # between two values
 _ARRAY_OF_RECORDS = re.compile(r"\s*\[(?=\s*[{\[])")
 _ONE_TO_A_LINE = re.compile(r"\s*[{\[\"].*[}\]\"][ \t]*\n\s*[{\[\"]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -36,7 +36,7 @@ def json_lines(source: Source) -> Iterator[tuple[int, Any]]:
 def _values(source: Source, first: int, text: str, start: int) -> Iterator[tuple[int, object]]:
     """The values that follow one another in a text, or in the array that opens just before `start`."""
     line, counted, end = first, 0, len(text.rstrip())
-    at = _next_token(text, start)
+    at = _after_gap(text, start)
     while at < end and not (start and at == end - 1 and text[at] == "]"):
         line, counted = line + text.count("\n", counted, at), at
         try:
@@ -53,12 +53,10 @@ def _values(source: Source, first: int, text: str, start: int) -> Iterator[tuple
         except (ValueError, RecursionError):
             raise source.error(line, "the JSON is nested too deeply, or holds a number that is too long") from None
         yield line, value
-        if (at := stop) < end:
-            at = _next_token(text, at)
-            at = _next_token(text, at + text.startswith(",", at))
+        at = _after_gap(text, stop) if stop < end else stop
     if start and at >= end:
         raise source.error(line, "the file ends before the JSON array does")
 
 
-def _next_token(text: str, at: int) -> int:
-    return match.start() if (match := _TOKEN.search(text, at)) else len(text)
+def _after_gap(text: str, at: int) -> int:
+    return match.end() if (match := _GAP.match(text, at)) else at
