@@ -48,10 +48,11 @@ def _read_block(source: Source, first: int, text: str, names: list[str]) -> Sent
             n_words = 0
             continue
         found = line.split("\t")
-        is_comment = line.startswith("#") and (ids == 0 or len(found) != width or len(found) == 1)
+        is_comment = line[0] == "#" and (ids == 0 or len(found) != width or len(found) == 1)
         if len(found) != width:
             found = line.split()
-        if is_comment or (ids is not None and ids < len(found) and _NOT_A_WORD.fullmatch(found[ids])):
+        own = found[ids] if ids is not None and ids < len(found) else "1"
+        if is_comment or (not own.isdigit() and _NOT_A_WORD.fullmatch(own)):
             asides.setdefault(len(token_lines), []).append(line)
             continue
         if len(found) != width or "" in found:
