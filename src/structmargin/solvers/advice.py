@@ -61,10 +61,10 @@ def _for_gap(gap: float, run: Run, limit: str, space: Space) -> str:
         advice = f"Raise {limit}, though the gap has hardly fallen of late."
     else:
         advice = "The gap has all but stopped falling, so more passes would do little."
-    if run.n_iter + left <= _SLOW:
-        return advice
     if run.settings.solver == "cutting_plane":
         return f"{advice} The solver 'dual_ascent' is faster."
+    if run.n_iter + left <= _SLOW:
+        return advice
     if fault := _scaling_fault(space):
         return f"{advice} Standardise the features: {fault}, which slows training."
     return f"{advice} A smaller C or a larger tol takes fewer passes."
