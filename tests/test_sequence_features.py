@@ -258,10 +258,12 @@ def test_rows_of_numbers_in_any_form():
 
 def test_columns_of_frames_are_found_by_name():
     frame = pd.DataFrame({"a": [1.0, 3.0], "b": [5.0, 9.0]})
-    encoder, encoded = fitted([frame])
+    encoder, encoded = fitted([frame], features=TableFeatures(scale=False))
     assert encoded.dense.tolist() == encoder.encode([frame[["b", "a"]]]).dense.tolist() == [[1, 5], [3, 9]]
     assert encoder.feature_names([1]) == ["b"]
-    assert fitted([frame], features=TableFeatures())[1].dense.tolist() == [[-1, -1], [1, 1]]
+    assert fitted([frame])[1].dense.tolist() == [[-1, -1], [1, 1]]
+    with pytest.raises(InputError, match="sample 1, token 0: column 'a' holds inf"):
+        encoder.encode([frame, frame.assign(a=np.inf)])
 
 
 def test_a_function_of_the_sentence_or_of_a_position():
@@ -330,7 +332,6 @@ def test_gazetteers_match_the_longest_phrase_within_a_sentence():
         (lambda v: np.array([[1, v]]), "x1"),
         (lambda v: sparse.csr_array([[0, v]]), "x1"),
         (lambda v: (["a"], np.array([[v, 1]])), "x0"),
-        (lambda v: pd.DataFrame({"len": [v]}), "len"),
     ],
 )
 def test_a_value_that_is_not_finite_is_named(make, name, value):

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from structmargin import InputError, InputWarning, MulticlassSVM, TableFeatures, TaxonomySVM, load
+from structmargin import InputError, InputWarning, MulticlassSVM, SequenceSVM, TableFeatures, TaxonomySVM, load
 from structmargin.formats import grid
 from tests.command_files import refusal, write
 from tests.commands import run
@@ -238,6 +238,9 @@ def test_scaling_that_depends_on_other_columns():
     for X in (frame, frame.assign(note="the same words")):
         model = MulticlassSVM().fit(X, y)
         assert model.converged_ and model.score(X, y) > 0.95
+    X, y = ([part[at : at + 10] for at in range(0, 300, 10)] for part in (frame, y.tolist()))
+    tagger = SequenceSVM().fit(X, y)
+    assert tagger.converged_ and tagger.score(X, y) > 0.95
 
 
 @both_tasks

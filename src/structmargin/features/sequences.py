@@ -55,7 +55,6 @@ class _Form:
     kind: str
     width: int = 0  # the columns read, or those of a sparse matrix
     vectors: Layout = ()
-    plain: bool = False  # see `TokenTables`
 
     def __str__(self) -> str:
         width = f" ({self.width} wide)" if self.width else ""
@@ -147,7 +146,7 @@ class SequenceEncoder:
         if form is None:
             return _Survey(None)
         if form.kind == "table":
-            return _Survey(form, table=self._new_tables(form).survey(sequences))
+            return _Survey(form, table=self._new_tables().survey(sequences))
         self._dense(sequences, form)
         if form.kind == "sparse":
             sparse_rows(sequences, form.width)
@@ -162,7 +161,7 @@ class SequenceEncoder:
             if form != forms[0]:
                 raise InputError(f"the tokens of one shard are {forms[0]}, but those of another are {form}")
         if forms and forms[0].kind == "table":
-            self._tables = self._new_tables(forms[0])
+            self._tables = self._new_tables()
             self._tables.adopt([survey.table for survey in surveys if survey.form])
             rows = self._tables.rows(Sequences([]))
             is_dense, width = isinstance(rows, np.ndarray), rows.shape[1]
@@ -249,8 +248,8 @@ class SequenceEncoder:
     def _columns(self) -> ColumnFeatures:
         return self._features if isinstance(self._features, ColumnFeatures) else TextFeatures()
 
-    def _new_tables(self, form: _Form) -> TokenTables:
-        return TokenTables(self._features if isinstance(self._features, TableFeatures) else None, form.plain)
+    def _new_tables(self) -> TokenTables:
+        return TokenTables(self._features if isinstance(self._features, TableFeatures) else None)
 
     def _read_training(self, X: Any) -> tuple[Sequences, tuple[str, ...]]:
         """The sequences and, if features are made from the columns of data frames, the names in the first."""
@@ -281,7 +280,7 @@ class SequenceEncoder:
         if isinstance(self._features, TableFeatures):
             return _Form("table")
         if hasattr(given, "columns") and not isinstance(self._features, ColumnFeatures):
-            return _Form("table", plain=TokenTables.is_plain(given))
+            return _Form("table")
         widths = [vectors.shape[1] for vectors in sequences.vectors if vectors is not None and vectors.shape[0]]
         beside: Layout = (("", widths[0]),) if widths else ()
         if is_sparse(item) or _is_numeric(item[0]):

@@ -13,7 +13,7 @@ from ..scoring.rows import Rows
 from ..storage.checks import require
 from ..tables.cells import Cells
 from ..tables.dates import DATES
-from ..tables.features import TableFeatures, needs_table_features
+from ..tables.features import TableFeatures
 from ..tables.identifiers import Uniqueness
 from ..tables.schema import some
 from ..tables.table import Table, as_strings, find_columns, name_key
@@ -24,19 +24,10 @@ KEY_NAMES = ("sequence", "sequenceid", "sentence", "sentenceid", "sentenceidx", 
 
 
 class TokenTables:
-    """A fitted copy of `TableFeatures` over the rows of all sequences.
+    """A fitted copy of `TableFeatures` over the rows of all sequences."""
 
-    A `plain` one stands for data frames of numbers with no `features`: like arrays they are neither scaled nor filled
-    in, but their columns are found by name.
-    """
-
-    def __init__(self, features: TableFeatures | None, plain: bool = False) -> None:
-        self._features = TableFeatures(**features.get_params()) if features else TableFeatures(scale=not plain)
-        self.plain = plain
-
-    @staticmethod
-    def is_plain(frame: Any) -> bool:
-        return not needs_table_features(frame)
+    def __init__(self, features: TableFeatures | None) -> None:
+        self._features = TableFeatures(**features.get_params()) if features else TableFeatures()
 
     def survey(self, sequences: Sequences) -> Any:
         with self._joined(sequences) as table:
@@ -70,13 +61,13 @@ class TokenTables:
         return self._features.get_feature_names_out().tolist()
 
     def to_state(self) -> dict[str, Any]:
-        return {"features": self._features._to_state(), "plain": self.plain}
+        return {"features": self._features._to_state()}
 
     @classmethod
     def from_state(cls, state: Any) -> "TokenTables":
         require(isinstance(state, dict) and isinstance(state.get("features"), dict), "the table's features are missing")
         require("encoders" in state["features"], "the table's features are not fitted")
-        tables = cls(None, bool(state.get("plain")))
+        tables = cls(None)
         tables._features = TableFeatures._from_state(state["features"])
         return tables
 
@@ -106,10 +97,6 @@ class TokenTables:
                 raise ExampleError(number, f"column {min(odd)!r} is in this sequence or in the first, but not in both")
         table = Table.concat(parts) if parts else Table([], [])
         with sequences.locating(), _rows_as_tokens():
-            for name, column in zip(table.names, table.columns, strict=True):
-                if self.plain and column.dtype != object and not (finite := np.isfinite(column)).all():
-                    token = int(finite.argmin())
-                    raise TokenError(token, f"feature {name!r} is {column[token]}, not a finite number")
             yield table
 
 
