@@ -130,9 +130,9 @@ def _add_cells(
         if (name := f"{prefix}{key}") in row:
             raise source.error(line, f"two values are called {quoted(name)}")
         if isinstance(item, str):
-            row[name] = item.replace(_BETWEEN, " ")
+            row[name] = item if type(item) is NativeNumber else item.replace(_BETWEEN, " ")
         elif isinstance(item, float):
-            row[name] = number_text(item) if item == item else ""
+            row[name] = NativeNumber(number_text(item)) if item == item else ""
         elif isinstance(item, list) and all(isinstance(part, str) for part in item):
             row[name] = _BETWEEN.join(item)
         elif isinstance(item, dict | list):
