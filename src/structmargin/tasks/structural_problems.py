@@ -111,6 +111,7 @@ class KernelProblem(Problem):
         self.owners = np.repeat(np.arange(len(X)), np.diff(starts))
         self._require_symmetry()
         self._known = np.full((min(n, KEPT_BYTES // (8 * max(n, 1))), n), np.nan)  # the Gram matrix's first rows
+        self._rows: dict[int, int] = {}
         self._lock = threading.Lock()  # the solver's threads must not enter the structure's code together
         cache_bytes = 0 if len(self._known) == n else KEPT_BYTES
         self.space = Space(
@@ -150,13 +151,24 @@ class KernelProblem(Problem):
                     known[i, columns] = row
         return values
 
+    def _row_for(self, pair: int) -> int:
+        """The row that stands for a pair. One that the kernel cannot tell from the truth takes the truth's row.
+
+        Its δΨ is then exactly 0. Two rows would get huge coefficients that cancel, and leave their rounding errors.
+        """
+        if pair not in self._rows:
+            truth = int(self.starts[self.owners[pair]])
+            both = np.array([[truth], [pair]])
+            self._rows[pair] = pair if np.ptp(self._gram(both, both)) else truth
+        return self._rows[pair]
+
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
         scores, worst = self.space.kernel_views(w)[1][:, 0], []
         for first, stop in zip(self.starts[examples], self.starts[examples + 1], strict=True):
             violations = objective.violation(self.losses[first:stop], scores[first] - scores[first:stop])
             worst.append(first + violations.argmax())
         cells = np.zeros((len(examples), 2, 3), np.int32)
-        cells[:, 0, 1], cells[:, 1, 1] = self.starts[examples], worst
+        cells[:, 0, 1], cells[:, 1, 1] = self.starts[examples], list(map(self._row_for, worst))
         start, signs = np.arange(0, 2 * len(examples) + 1, 2), np.tile([1.0, -1.0], len(examples))
         return Candidates(examples, self.losses[worst], start, cells.reshape(-1, 3), signs)
 
