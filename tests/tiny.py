@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import structmargin as sm
-from tests import own_structures
+from tests.tasks.custom import own_structures
 
 
 def multiclass():

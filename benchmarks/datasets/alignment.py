@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from structmargin.formats.pairs import families, read_pairs
+from structmargin.tasks.alignment.formats.pairs import families, read_pairs
 
 OTHERS = {"balifam": "balifam/balifam100-ref.tar.gz/balifam100/ref", "homstrad-homfam": "homstrad-homfam/homfam.tar.gz"}
 PARTS = {"all": range(10), "train": range(7), "fit": range(5), "dev": range(5, 7), "test": range(7, 10)}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from structmargin import Tree, read_treebank
-from structmargin.formats.source import sources
+from structmargin.io.source import sources
 
 
 def _read(archive: Path, wanted, max_length: int | None) -> list[Tree]:

@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import normalize
 
 from structmargin import TableFeatures
-from structmargin.formats.records import join_inputs, read_records
+from structmargin.tables.formats.records import join_inputs, read_records
 
 CLUS = {
     "diatoms": ("Diatoms_train.arff.gz", "Diatoms_test.arff.gz"),

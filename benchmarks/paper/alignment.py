@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from structmargin import Aligner, HomologySVM, SubstitutionMatrix
-from structmargin.metrics.alignments import homologues_found
-from structmargin.structures.alignment.generator import LETTERS, homology_examples
+from structmargin.tasks.alignment.generator import LETTERS, homology_examples
+from structmargin.tasks.alignment.metrics import homologues_found
 
 DRAWS, N_TEST = 10, 200
 SIZES = (1, 2, 4, 10, 20, 40, 80)

@@ -12,9 +12,9 @@ import numpy as np
 
 from benchmarks.datasets.grammar import craft
 from structmargin import GrammarSVM, Tree
+from structmargin.engine.scoring.scorers import Weights
 from structmargin.metrics import bracket_scores
-from structmargin.scoring.scorers import Weights
-from structmargin.tasks.grammar import GrammarTask
+from structmargin.tasks.grammar.model import GrammarTask
 
 C_VALUES = (0.01, 0.03, 0.1, 0.3, 1.0)
 GRAMMARS = [{"parents": parents, "siblings": siblings} for parents in (0, 1) for siblings in ("all", 2, 1)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.datasets.taxonomy import Splits, clinc150
 from structmargin import TaxonomySVM
-from structmargin.estimators.tuning import Choice, search
+from structmargin.base.tuning import Choice, search
 from structmargin.metrics import taxonomy_scores
 
 DRAWS, TUNING_DRAWS = 10, 3

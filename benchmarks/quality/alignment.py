@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.datasets.alignment import OTHERS, prefab4
 from structmargin import Aligner, AlignmentSVM, Profile, read_alignments
-from structmargin.metrics.alignments import missed_pairs, q_score
+from structmargin.tasks.alignment.metrics import missed_pairs, q_score
 
 SHAPE = {"symmetric": True, "end_gaps": True, "unknown": "ignore"}
 # Chosen with --dev, which trains on a part of the training pairs and scores the rest of them.

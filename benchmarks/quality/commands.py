@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.datasets.multiclass import letter, sector
 from benchmarks.quality.files import structmargin
 from structmargin import MulticlassSVM
-from structmargin.estimators.tuning import grid_around, path_estimator
+from structmargin.base.tuning import grid_around, path_estimator
 
 
 def start(*arguments: object, **settings) -> subprocess.Popen:

@@ -15,8 +15,8 @@ from benchmarks.paper.parsing import pcfg, tags
 from structmargin import GrammarSVM, Tree, read_treebank
 from structmargin.metrics import bracket_scores
 from structmargin.ragged import offsets_of
-from structmargin.structures.binarising import Derivations, derive
-from structmargin.structures.grammar import Grammar, RuleCounts
+from structmargin.tasks.grammar.binarising import Derivations, derive
+from structmargin.tasks.grammar.grammar import Grammar, RuleCounts
 
 MAX_LENGTH = 40
 TREEBANKS = {"craft": craft, "ptb-sample": ptb_sample}

@@ -12,11 +12,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from structmargin.formats.conll import read_conll
-from structmargin.formats.conllu import read_conllu
-from structmargin.formats.crfsuite import read_crfsuite
-from structmargin.formats.records import join_inputs, read_records
-from structmargin.formats.source import source
+from structmargin.io.source import source
+from structmargin.tables.formats.records import join_inputs, read_records
+from structmargin.tasks.sequence.formats.conll import read_conll
+from structmargin.tasks.sequence.formats.conllu import read_conllu
+from structmargin.tasks.sequence.formats.crfsuite import read_crfsuite
 
 from .capped import run_capped
 

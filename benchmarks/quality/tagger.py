@@ -20,7 +20,7 @@ import pycrfsuite
 from benchmarks.datasets.sequence import chunking_template, conll2000, conll2002
 from structmargin import InputWarning, SequenceSVM, TextFeatures
 from structmargin.metrics import chunk_f1, token_report
-from structmargin.structures.chunks import chunks
+from structmargin.tasks.sequence.chunks import chunks
 
 OUR_GRID = [{"C": C} for C in (0.01, 0.03, 0.1, 0.3)]
 STRONG_L2, WEAK_L2, STRONG_MIX, WEAK_MIX = (

@@ -55,7 +55,7 @@ def parasail(work: Work) -> Outcome:
 
 
 def kernel(work: Work, extend: float) -> Outcome:
-    from structmargin.structures.alignment.search import best_alignments
+    from structmargin.tasks.alignment.search.dynamic_programming import best_alignments
 
     outcome = ours(work, extend, OPERATIONS)
     outcome.note = work.cached(f"code-fill-{extend}", partial(machine.vector_instructions, best_alignments), ours=True)

@@ -7,10 +7,11 @@ from inspect import signature
 import numpy as np
 
 from structmargin import GrammarSVM
-from structmargin.structures import cky, cky_derivations
-from structmargin.structures.binarising import TAG, Derivations, derive
-from structmargin.structures.tree_search import best_trees
-from structmargin.tasks.grammar_problem import make_batch
+from structmargin.tasks.grammar.binarising import TAG, Derivations, derive
+from structmargin.tasks.grammar.problem import make_batch
+from structmargin.tasks.grammar.search import cky
+from structmargin.tasks.grammar.search import derivations as cky_derivations
+from structmargin.tasks.grammar.search.most_violated import best_trees
 
 from . import machine
 from .measure import Outcome, Work, timed

@@ -7,10 +7,10 @@ from itertools import chain
 
 import numpy as np
 
-from structmargin.scoring import sparse
-from structmargin.scoring.kernels import Kernel, Points, gram
-from structmargin.solvers import compiled
-from structmargin.structures import chain as viterbi
+from structmargin.engine.scoring import sparse
+from structmargin.engine.scoring.kernels import Kernel, Points, gram
+from structmargin.engine.solvers import compiled
+from structmargin.tasks.sequence.search import chain as viterbi
 
 from . import machine
 from .machine import repeated
@@ -61,9 +61,9 @@ def sparse_scores(work: Work) -> Outcome:
 def visiting(work: Work) -> Outcome:
     """A sweep of the solver over the constraints of three passes."""
     from structmargin import SequenceSVM
-    from structmargin.solvers.learner import Learner
-    from structmargin.solvers.settings import Settings
-    from structmargin.threads import Threads
+    from structmargin.engine.settings import Settings
+    from structmargin.engine.solvers.learner import Learner
+    from structmargin.native.threads import Threads
 
     problem = _chunking(work)
     learner = Learner(problem, Settings.from_params(SequenceSVM().get_params()), np.ones(problem.n_examples), Threads())
@@ -77,7 +77,7 @@ def visiting(work: Work) -> Outcome:
 
 
 def dense_scores(work: Work) -> Outcome:
-    from structmargin.scoring.space import Block, Space
+    from structmargin.engine.scoring.space import Block, Space
 
     random = np.random.default_rng(0)
     space = Space([Block(random.random((47_000, 129)), 26)])
@@ -95,7 +95,7 @@ def kernel_values(work: Work) -> Outcome:
 
 
 def indexing(work: Work) -> Outcome:
-    from structmargin.features.sequences import SequenceEncoder
+    from structmargin.tasks.sequence.features.sequences import SequenceEncoder
 
     from .sequence import attributes
 

@@ -40,7 +40,7 @@ def _alignment(work: Work) -> tuple:
 
 
 def _homology(work: Work) -> tuple:
-    from structmargin.structures.alignment.generator import homology_examples
+    from structmargin.tasks.alignment.generator import homology_examples
 
     return structmargin.HomologySVM(), *homology_examples(2_000, np.random.default_rng(0))
 

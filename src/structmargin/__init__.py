@@ -10,68 +10,68 @@ old_pickles.install()
 
 # Names load on first use, because importing scikit-learn and Numba takes seconds.
 _EXPORTS = {
-    "Aligner": "structures.alignment.aligner",
-    "Alignment": "structures.alignment.alignment",
-    "AlignmentSVM": "estimators.public",
-    "HomologySVM": "estimators.public",
-    "Profile": "structures.alignment.alphabet",
-    "SubstitutionMatrix": "structures.alignment.matrix",
-    "read_alignments": "formats.pairs",
-    "read_matrix": "formats.matrices",
-    "write_matrix": "formats.matrices",
-    "Document": "formats.documents",
-    "GrammarSVM": "estimators.public",
+    "Aligner": "tasks.alignment.aligner",
+    "Alignment": "tasks.alignment.alignment",
+    "AlignmentSVM": "base.public",
+    "HomologySVM": "base.public",
+    "Profile": "tasks.alignment.alphabet",
+    "SubstitutionMatrix": "tasks.alignment.matrix",
+    "read_alignments": "tasks.alignment.formats.pairs",
+    "read_matrix": "tasks.alignment.formats.matrices",
+    "write_matrix": "tasks.alignment.formats.matrices",
+    "Document": "tasks.sequence.formats.documents",
+    "GrammarSVM": "base.public",
     "InputError": "errors",
     "InputWarning": "errors",
     "LimitError": "errors",
     "ModelFileError": "errors",
-    "MulticlassSVM": "estimators.public",
-    "SequenceSVM": "estimators.public",
-    "StructuralSVM": "estimators.public",
-    "Structure": "tasks.user_structure",
-    "Tagging": "report.tagging",
-    "TaxonomySVM": "estimators.public",
-    "Template": "formats.templates",
-    "TextFeatures": "features.text",
+    "MulticlassSVM": "base.public",
+    "SequenceSVM": "base.public",
+    "StructuralSVM": "base.public",
+    "Structure": "tasks.custom.structure",
+    "Tagging": "tasks.sequence.tagging",
+    "TaxonomySVM": "base.public",
+    "Template": "tasks.sequence.formats.templates",
+    "TextFeatures": "tasks.sequence.features.text",
     "TableFeatures": "tables.features",
-    "Tree": "structures.trees",
-    "check_structure": "tasks.structure_check",
-    "load": "estimators.loading",
-    "read_spans": "formats.spans",
-    "read_treebank": "formats.treebank",
+    "Tree": "tasks.grammar.trees",
+    "check_structure": "tasks.custom.check",
+    "load": "base.loading",
+    "read_spans": "tasks.sequence.formats.spans",
+    "read_treebank": "tasks.grammar.formats",
 }
 __all__ = list(_EXPORTS)
 
 if TYPE_CHECKING:
+    from .base.loading import load as load
+    from .base.public import AlignmentSVM as AlignmentSVM
+    from .base.public import GrammarSVM as GrammarSVM
+    from .base.public import HomologySVM as HomologySVM
+    from .base.public import MulticlassSVM as MulticlassSVM
+    from .base.public import SequenceSVM as SequenceSVM
+    from .base.public import StructuralSVM as StructuralSVM
+    from .base.public import TaxonomySVM as TaxonomySVM
     from .errors import InputError as InputError
     from .errors import InputWarning as InputWarning
     from .errors import LimitError as LimitError
     from .errors import ModelFileError as ModelFileError
-    from .estimators.loading import load as load
-    from .estimators.public import AlignmentSVM as AlignmentSVM
-    from .estimators.public import GrammarSVM as GrammarSVM
-    from .estimators.public import HomologySVM as HomologySVM
-    from .estimators.public import MulticlassSVM as MulticlassSVM
-    from .estimators.public import SequenceSVM as SequenceSVM
-    from .estimators.public import StructuralSVM as StructuralSVM
-    from .estimators.public import TaxonomySVM as TaxonomySVM
-    from .features.text import TextFeatures as TextFeatures
-    from .formats.documents import Document as Document
-    from .formats.matrices import read_matrix as read_matrix
-    from .formats.matrices import write_matrix as write_matrix
-    from .formats.pairs import read_alignments as read_alignments
-    from .formats.spans import read_spans as read_spans
-    from .formats.templates import Template as Template
-    from .formats.treebank import read_treebank as read_treebank
-    from .report.tagging import Tagging as Tagging
-    from .structures.alignment.aligner import Aligner as Aligner
-    from .structures.alignment.alignment import Alignment as Alignment
-    from .structures.alignment.alphabet import Profile as Profile
-    from .structures.alignment.matrix import SubstitutionMatrix as SubstitutionMatrix
-    from .structures.trees import Tree as Tree
     from .tables.features import TableFeatures as TableFeatures
-    from .tasks.structure_check import check_structure as check_structure
-    from .tasks.user_structure import Structure as Structure
+    from .tasks.alignment.aligner import Aligner as Aligner
+    from .tasks.alignment.alignment import Alignment as Alignment
+    from .tasks.alignment.alphabet import Profile as Profile
+    from .tasks.alignment.formats.matrices import read_matrix as read_matrix
+    from .tasks.alignment.formats.matrices import write_matrix as write_matrix
+    from .tasks.alignment.formats.pairs import read_alignments as read_alignments
+    from .tasks.alignment.matrix import SubstitutionMatrix as SubstitutionMatrix
+    from .tasks.custom.check import check_structure as check_structure
+    from .tasks.custom.structure import Structure as Structure
+    from .tasks.grammar.formats import read_treebank as read_treebank
+    from .tasks.grammar.trees import Tree as Tree
+    from .tasks.sequence.features.text import TextFeatures as TextFeatures
+    from .tasks.sequence.formats.documents import Document as Document
+    from .tasks.sequence.formats.spans import read_spans as read_spans
+    from .tasks.sequence.formats.templates import Template as Template
+    from .tasks.sequence.tagging import Tagging as Tagging
 
 
 def __getattr__(name: str) -> Any:

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from .drawing.alignments import alignment_paths
-from .drawing.matrices import substitution_map
-from .drawing.trees import draw_tree
+from .base.metrics import paired
 from .errors import InputError
-from .metrics.labels import paired
 from .report.convergence import gap_curves, objective_curves
 from .report.figures import plot
 from .report.matrices import confusion_map, transition_map
-from .report.taxonomy import draw_accuracy, draw_weights
-from .structures.alignment.matrix import matrix_of
-from .structures.alignment.references import alignment_of, reference_for
-from .structures.trees import as_tree
+from .tasks.alignment.drawing.alignments import alignment_paths
+from .tasks.alignment.drawing.matrices import substitution_map
+from .tasks.alignment.matrix import matrix_of
+from .tasks.alignment.references import alignment_of, reference_for
+from .tasks.grammar.drawing import draw_tree
+from .tasks.grammar.trees import as_tree
+from .tasks.taxonomy.drawing import draw_accuracy, draw_weights
 
 __all__ = ["alignment", "confusions", "convergence", "objective", "substitution", "taxonomy", "transitions", "tree"]
 

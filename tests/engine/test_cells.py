@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 from structmargin import MulticlassSVM
-from structmargin.objective import Objective
-from structmargin.scoring.rows import SparseRows
-from structmargin.scoring.space import Block, Space
-from structmargin.scoring.sparse import has_repeats
-from structmargin.solvers.compiled import FLOATS, ROOM
-from structmargin.solvers.dual import Dual
-from structmargin.solvers.iterate import Iterate
-from structmargin.solvers.problem import PLAIN, Candidates
-from structmargin.tasks.multiclass import MulticlassProblem
-from structmargin.threads import Threads
+from structmargin.engine.objective import Objective
+from structmargin.engine.problem import PLAIN, Candidates
+from structmargin.engine.scoring.rows import SparseRows
+from structmargin.engine.scoring.space import Block, Space
+from structmargin.engine.scoring.sparse import has_repeats
+from structmargin.engine.solvers.compiled import FLOATS, ROOM
+from structmargin.engine.solvers.dual import Dual
+from structmargin.engine.solvers.iterate import Iterate
+from structmargin.native.threads import Threads
+from structmargin.tasks.multiclass.model import MulticlassProblem
 
 N_ROWS, N_FEATURES, N_PLAIN = 4, 40, 3
 

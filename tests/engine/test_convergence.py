@@ -10,14 +10,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
 from structmargin import MulticlassSVM, StructuralSVM
-from structmargin.objective import Objective
-from structmargin.scoring.space import Space
-from structmargin.solvers import effort, steering
-from structmargin.solvers.dual import Dual
-from structmargin.solvers.line_search import Margins, best_scale
-from structmargin.solvers.stored_qp import Constraints, solve_stored
-from tests import own_structures, qp
+from structmargin.engine.objective import Objective
+from structmargin.engine.scoring.space import Space
+from structmargin.engine.solvers import effort, steering
+from structmargin.engine.solvers.dual import Dual
+from structmargin.engine.solvers.line_search import Margins, best_scale
+from structmargin.engine.solvers.stored_qp import Constraints, solve_stored
+from tests import qp
 from tests.engine.problems import crowded, outputs, weights_of
+from tests.tasks.custom import own_structures
 
 
 @pytest.fixture

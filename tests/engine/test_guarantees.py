@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from structmargin import MulticlassSVM, SequenceSVM
-from structmargin.solvers import solve
+from structmargin.engine.solvers import solve
 from tests import qp
 from tests.engine.problems import classes, outputs, weights_of
 

@@ -11,10 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel, sigmoid_kernel
 
 from structmargin import InputError, MulticlassSVM, SequenceSVM, StructuralSVM, TaxonomySVM, load
-from structmargin.scoring import distances, validity
-from structmargin.scoring.kernels import Kernel, Points, gram
-from structmargin.scoring.rows import SparseRows
-from tests.commands import run
+from structmargin.engine.scoring import distances, validity
+from structmargin.engine.scoring.kernels import Kernel, Points, gram
+from structmargin.engine.scoring.rows import SparseRows
+from tests.cli.commands import run
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 

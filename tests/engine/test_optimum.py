@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import LinearSVC
 
 from structmargin import InputError, MulticlassSVM
-from structmargin.solvers.learner import Learner
+from structmargin.engine.solvers.learner import Learner
 from tests import qp
 from tests.engine.problems import TIGHT, classes, crowded, outputs, separable, weights_of
 
@@ -69,7 +69,7 @@ def test_a_degree_two_kernel_is_its_feature_map(rescaling, penalty, solver):
 
 @pytest.mark.parametrize("cache_size", [0, 0.5, 200])
 def test_a_kernel_over_many_windows_has_a_true_primal(cache_size, monkeypatch):
-    monkeypatch.setattr("structmargin.solvers.dual._WINDOW_ROWS", 100)
+    monkeypatch.setattr("structmargin.engine.solvers.dual._WINDOW_ROWS", 100)
     X, y = crowded(n=400)
     model = MulticlassSVM(kernel="rbf", gamma=0.05, cache_size=cache_size).fit(X, y)
     coefficients, support = model.dual_coef_, model.support_

@@ -3,10 +3,10 @@ import pytest
 from scipy import sparse
 
 from structmargin.distributed.vectors import Changes, scaled_by_feature
-from structmargin.scoring.rows import SparseRows
-from structmargin.scoring.space import Block, Space
-from structmargin.scoring.sparse import multiply
-from structmargin.solvers.iterate import Iterate
+from structmargin.engine.scoring.rows import SparseRows
+from structmargin.engine.scoring.space import Block, Space
+from structmargin.engine.scoring.sparse import multiply
+from structmargin.engine.solvers.iterate import Iterate
 
 
 @pytest.mark.parametrize("n_parts", [1, 7, 8, 9, 22, 32, 33, 105])

@@ -6,10 +6,10 @@ python -m tests.fuzz.readers FOLDER -max_total_time=180 -max_len=2048
 import sys
 from pathlib import Path
 
-from tests.formats.readers import READERS, survives
-from tests.formats.saving import PACKINGS
-from tests.formats.test_mutations import PIECES
 from tests.fuzz.engine import fuzz, noting_failures
+from tests.io.readers import READERS, survives
+from tests.io.saving import PACKINGS
+from tests.io.test_mutations import PIECES
 
 
 def check(data):

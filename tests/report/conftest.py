@@ -2,7 +2,7 @@ from functools import cache
 
 import pytest
 
-from tests.commands import run
+from tests.cli.commands import run
 from tests.report.pages import WRITERS
 
 

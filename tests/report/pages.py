@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from structmargin.structures.alignment.generator import alignment_examples, homology_examples
-from tests.commands import run
+from structmargin.tasks.alignment.generator import alignment_examples, homology_examples
+from tests.cli.commands import run
 
 # Markup, an entity, mathtext that does not parse, an escape, a change of direction, and a character that XML forbids.
 AWKWARD = "<script>a</script>&lt;$\\x$'\x1b\u202e\uffff"

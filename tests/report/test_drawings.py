@@ -11,16 +11,16 @@ import pytest
 from scipy import sparse
 
 from structmargin import Aligner, Alignment, Document, InputError, SubstitutionMatrix, Tagging, Tree
-from structmargin.drawing.alignments import aligned_rows, alignment_paths
-from structmargin.drawing.colours import PALE_RIGHT, PALE_WRONG, WRONG
-from structmargin.drawing.curves import Axis
-from structmargin.drawing.heatmap import Heatmap
-from structmargin.drawing.shapes import Text, text_width
-from structmargin.drawing.trees import draw_tree
 from structmargin.report.convergence import gap_curves, objective_curves
+from structmargin.report.drawing.colours import PALE_RIGHT, PALE_WRONG, WRONG
+from structmargin.report.drawing.curves import Axis
+from structmargin.report.drawing.heatmap import Heatmap
+from structmargin.report.drawing.shapes import Text, text_width
 from structmargin.report.matrices import confusion_map
-from structmargin.report.taxonomy import draw_weights
-from structmargin.structures.taxonomy_labels import Hierarchy
+from structmargin.tasks.alignment.drawing.alignments import aligned_rows, alignment_paths
+from structmargin.tasks.grammar.drawing import draw_tree
+from structmargin.tasks.taxonomy.drawing import draw_weights
+from structmargin.tasks.taxonomy.labels import Hierarchy
 from tests.report.pages import AWKWARD, AWKWARD_SHOWN, parsed, text_of, texts
 
 

@@ -12,8 +12,8 @@ import pytest
 
 import structmargin
 from structmargin import MulticlassSVM, SequenceSVM, TaxonomySVM
-from structmargin.solvers.run import Run
-from tests.commands import run
+from structmargin.engine.solvers.run import Run
+from tests.cli.commands import run
 from tests.report.pages import AWKWARD, AWKWARD_SHOWN, WRITERS, parsed, report, text_of, texts, tiles, write_table
 
 # The sections about the model, those that data adds, and a tile with its key in `evaluate --json`.

@@ -5,8 +5,8 @@ Files that exist are never replaced: they are the guard of the promise that old 
 
 import json
 
+from structmargin.base.model import TASKS
 from structmargin.storage.container import FORMAT
-from structmargin.tasks.model import TASKS
 from tests.stored.shared import FOLDER, checkpointed, summary, task_module
 
 folder = FOLDER / f"format-{FORMAT}"

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from structmargin import MulticlassSVM, SequenceSVM, TableFeatures, TaxonomySVM
-from tests.commands import run
+from tests.cli.commands import run
 
 FOLDER = Path(__file__).parent / "format-1" / "tables"
 HEADER = "id;day;amount;code;plan;note"

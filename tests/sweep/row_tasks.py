@@ -8,7 +8,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from structmargin import MulticlassSVM, SequenceSVM, StructuralSVM, TaxonomySVM
-from tests import own_structures, sequence_brute, taxonomy_brute
+from tests.tasks.custom import own_structures
+from tests.tasks.sequence import brute as sequence_brute
+from tests.tasks.taxonomy import brute as taxonomy_brute
 
 # Seven entries, so that each meets every formulation and size as the turns go by.
 KERNELS = ("linear", "sparse", "poly", "rbf", "precomputed", "callable", "linear")

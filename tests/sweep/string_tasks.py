@@ -6,9 +6,9 @@ Their features are counts, so only profiles have a scale. "Separable" means here
 import numpy as np
 
 from structmargin import Aligner, Alignment, AlignmentSVM, GrammarSVM, HomologySVM, Profile, Tree
-from tests.alignment.brute import word
-from tests.alignment.outputs import decoy_outputs, enumerated
-from tests.grammar import brute
+from tests.tasks.alignment.brute import word
+from tests.tasks.alignment.outputs import decoy_outputs, enumerated
+from tests.tasks.grammar import brute
 
 
 def random_word(case):

@@ -5,10 +5,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from tests import own_structures, qp
+from tests import qp
 from tests.sweep.checking import certificate_faults, check, reference_of
 from tests.sweep.problems import QUICK, TASKS, problem, task_of
 from tests.sweep.reference import Reference
+from tests.tasks.custom import own_structures
 
 
 @pytest.mark.parametrize("number", QUICK, ids=lambda number: f"{number}-{task_of(number)}")

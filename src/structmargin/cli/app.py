@@ -12,8 +12,9 @@ from typing import Any, NoReturn
 
 import click
 
-from .. import __version__
-from ..errors import InputError
+from structmargin import __version__
+from structmargin.errors import InputError
+
 from . import demos, report, training, tuning, using
 from .console import note
 from .interrupts import interrupts
@@ -133,7 +134,7 @@ class _FirstCompile(logging.Handler):
 @contextmanager
 def _compile_notice() -> Iterator[None]:
     """Listen to the log of the kernels, since `--help` must not import Numba."""
-    log, handler = logging.getLogger("structmargin.jit"), _FirstCompile()
+    log, handler = logging.getLogger("structmargin.native.jit"), _FirstCompile()
     level = log.level
     log.setLevel(logging.INFO)
     log.addHandler(handler)

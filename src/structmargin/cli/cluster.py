@@ -8,10 +8,11 @@ from typing import Any
 
 import click
 
-from ..errors import InputError
+from structmargin.errors import InputError
+
 from .command import Call
 from .data import read_chunks, read_labelled
-from .tasks.base import Plugin
+from .plugin import Plugin
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def connected(call: Call) -> Iterator[Any]:
     if "-" in call["data"]:
         raise click.UsageError("Workers cannot read standard input; give a file for each shard", call.context)
     try:
-        from ..distributed.cluster import connect
+        from structmargin.distributed.cluster import connect
     except ImportError:
         raise InputError("training on a cluster needs Dask: install structmargin[dask]") from None
 
@@ -35,7 +36,7 @@ def settle_reading(call: Call, reading: dict[str, Any], client: Any) -> dict[str
 
 
 def fit_shards(call: Call, reading: dict[str, Any], estimator: Any, client: Any) -> None:
-    from .. import distributed
+    from structmargin import distributed
 
     distributed.fit(estimator, [partial(_shard, call.plugin, path, dict(reading)) for path in _paths(call)], client)
 
@@ -50,7 +51,7 @@ def _first_look(plugin: Plugin, path: str, reading: dict[str, Any]) -> dict[str,
 
 
 def _shard(plugin: Plugin, path: str, reading: dict[str, Any]) -> tuple[Any, ...]:
-    from ..distributed.shard import Located
+    from structmargin.distributed.shard import Located
 
     examples = read_labelled(plugin, [path], dict(reading))
     return Located(examples.X, examples.y, examples.weights, examples.place)

@@ -9,8 +9,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from .tasks import TASKS, plugin_for
-from .tasks.base import Plugin
+from .plugin import Plugin
+from .plugins import TASKS, plugin_for
 
 TASK = click.Argument(["task"], type=click.Choice(TASKS), metavar="TASK")
 MODEL = click.Argument(["model"], type=click.Path(exists=True, dir_okay=False))
@@ -106,6 +106,6 @@ def _is_readable_file(path: str) -> bool:
 
 
 def _load(path: str) -> Any:
-    from ..tasks.model import load_model
+    from structmargin.base.model import load_model
 
     return load_model(path)

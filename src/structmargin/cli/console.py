@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..characters import cell_width, printable
-from ..formats.output import counted as counted
+from structmargin.characters import cell_width, printable
+from structmargin.io.output import counted as counted
 
 
 def visible(text: str) -> str:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Any
 
-from ..errors import ExampleError, InputError, ModelFileError, TokenWarning
+from structmargin.errors import ExampleError, InputError, ModelFileError, TokenWarning
+
 from .command import Call
 from .console import note
 from .options import READING_OPTIONS, could_give
-from .tasks.base import Examples, Plugin, Result
+from .plugin import Examples, Plugin, Result
 
 Place = Callable[[int, int | None], str]
 
@@ -32,7 +33,7 @@ def reading_for(call: Call) -> dict[str, Any]:
 
 def require_paths(paths: Sequence[str]) -> None:
     """Find a mistyped name before any slow work."""
-    from ..io.paths import files_on_disk
+    from structmargin.io.paths import files_on_disk
 
     for path in paths:
         if path != "-":
@@ -84,7 +85,7 @@ def _join(plugin: Plugin, chunks: list[Examples]) -> Examples:
 
 
 def subset(plugin: Plugin, examples: Examples, indices: Any) -> Examples:
-    from ..tasks.examples import take
+    from structmargin.base.examples import take
 
     y, weights, groups = (
         None if part is None else take(part, indices) for part in (examples.y, examples.weights, examples.groups)

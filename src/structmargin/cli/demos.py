@@ -5,7 +5,7 @@ import time
 import click
 
 from .console import say
-from .tasks import TASKS, plugin_for
+from .plugins import TASKS, plugin_for
 
 
 @click.command(epilog=f"TASK is one of {', '.join(TASKS)}. Default: sequence.")

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import BinaryIO
 
 from .console import say, to_json, visible
-from .tasks.base import Result
+from .plugin import Result
 
 _PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
@@ -26,7 +26,7 @@ def writer(path: str | None) -> Iterator[Callable[[str], None]]:
     if path is None:
         yield _write_to(sys.stdout.buffer)
         return
-    from ..storage.atomic import replacing
+    from structmargin.storage.atomic import replacing
 
     with replacing(path) as stream:
         packing = _PACKINGS.get(os.path.splitext(path)[1].lower())

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
-from ..errors import InputError
-from ..formats.source import Source, source
-from ..io.paths import files_on_disk, would_include
+from structmargin.errors import InputError
+from structmargin.io.paths import files_on_disk, would_include
+from structmargin.io.source import Source, source
+
 from .command import Call
 
 MODEL, REPORT, MATRIX, PREDICTIONS = "a model", "a report", "an exported matrix", "predictions"
@@ -35,7 +36,7 @@ _FORMATS = {
 
 def check_output(call: Call, path: str, kind: str | None = None) -> None:
     """Refuse a path that cannot be written, that the command reads, or whose file is not of this kind."""
-    from ..storage.atomic import check_writable
+    from structmargin.storage.atomic import check_writable
 
     written = _status(sys.stdout) if path == "-" else os.path.isfile(path) and os.stat(path)
     name = "standard output" if path == "-" else path
@@ -100,7 +101,7 @@ def _status(stream: IO[str] | None) -> os.stat_result | None:
 
 
 def _kind_of_file(path: str) -> str:
-    from ..storage.container import stored_kind
+    from structmargin.storage.container import stored_kind
 
     if stored := stored_kind(path):
         return f"a {stored}"
@@ -111,7 +112,7 @@ def _kind_of_file(path: str) -> str:
 
 
 def _kind_of_text(file: Source) -> str:
-    from ..formats.detection import detect_format
+    from structmargin.tables.formats.detection import detect_format
 
     text = file.text() if file.head.startswith("<!DOCTYPE html>") else file.head
     opened = (kind for kind, opening in _OPENINGS.items() if re.match(opening, text, re.DOTALL))

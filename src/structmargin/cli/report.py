@@ -20,8 +20,9 @@ def _report(call: Call) -> None:
     The page has the certificate, the course of training and what the model learned; with DATA, also the worst
     mistakes. It needs no other file, no network and no scripts.
     """
-    from ..report.tasks.base import Subject
-    from ..report.writing import page_of
+    from structmargin.report.subject import Subject
+    from structmargin.report.writing import page_of
+
     from .overwriting import REPORT, check_output
 
     path = None if call["output"] == "-" else call["output"]
@@ -39,7 +40,7 @@ def _report(call: Call) -> None:
 
 
 def _evaluated(call: Call, task: Any) -> Any:
-    from ..report.tasks.base import Data
+    from structmargin.report.subject import Data
 
     plugin = call.plugin
     examples = read_labelled(plugin, call["data"], reading_for(call), "evaluate", task)

@@ -9,14 +9,16 @@ from typing import Any
 
 import click
 
-from ..errors import InputError
+from structmargin.errors import InputError
+
 from .command import Call
 from .interrupts import interrupts
 
 
 def check_outputs(call: Call) -> None:
     """Refuse a model or checkpoint path that cannot be written, or where something would be lost."""
-    from ..storage.atomic import check_writable
+    from structmargin.storage.atomic import check_writable
+
     from .overwriting import MODEL, check_output
 
     values, output = call.context.params, call["output"]

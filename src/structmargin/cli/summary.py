@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from ..tables.schema import Schema
+from structmargin.tables.schema import Schema
+
 from .console import counted, one_line, percent
 
 _RESULTS = ("primal", "dual", "gap", "converged", "n_iter", "n_constraints")
@@ -22,7 +23,7 @@ def summarise(model: Any) -> dict[str, Any]:
 
 def _schema(model: Any) -> dict[str, dict[str, dict[str, str]]]:
     """How the model reads a table, if it reads one."""
-    from ..formats.layout import Layout
+    from structmargin.tables.formats.layout import Layout
 
     table = getattr(getattr(model.task, "encoder", None), "table", None)
     schema = table.schema_ if table else None

@@ -8,16 +8,17 @@ from typing import Any
 
 import click
 
-from ..errors import ExampleError, InputError, LimitError, ModelFileError
+from structmargin.errors import ExampleError, InputError, LimitError, ModelFileError
+
 from . import options
 from .command import TASK, Call, TaskCommand
 from .console import counted, note
 from .data import located, name_of, read_labelled, reading_for, require_paths
 from .options import option
 from .output import show
+from .plugin import Examples, Result
 from .saving import check_outputs, save, save_partial, saving_partial
 from .summary import describe, summarise
-from .tasks.base import Examples, Result
 from .using import DATA
 
 OUTPUT = option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")

@@ -7,14 +7,15 @@ from typing import Any
 
 import click
 
-from ..errors import InputError
+from structmargin.errors import InputError
+
 from .command import TASK, Call, TaskCommand
 from .console import counted, note, table
 from .data import assess, read_labelled, reading_for, require_paths, subset
 from .options import POSITIVE, Number, option
 from .output import show
+from .plugin import Examples, Plugin, Result
 from .saving import saving_partial
-from .tasks.base import Examples, Plugin, Result
 from .training import COMMON, OUTPUT, build, check_call, finish, training_on
 from .using import DATA
 
@@ -33,7 +34,7 @@ def _tune(call: Call) -> None:
         raise click.UsageError("Give only one of --dev, --held-out and --cv", call.context)
     check_call(call)
     require_paths([*call["data"], *([call["dev"]] if call["dev"] else [])])
-    from ..estimators.tuning import grid_around, search
+    from structmargin.base.tuning import grid_around, search
 
     reading = reading_for(call)
     examples = read_labelled(call.plugin, call["data"], reading)
@@ -58,7 +59,7 @@ class _Parts:
     """The data, cut into parts to train on and parts to judge by."""
 
     def __init__(self, call: Call, reading: dict[str, Any], examples: Examples, estimator: Any) -> None:
-        from ..estimators.tuning import split
+        from structmargin.base.tuning import split
 
         self.call, self.reading, self.examples, self.estimator = call, reading, examples, estimator
         self.dev, self.splits = None, []
@@ -80,7 +81,7 @@ class _Parts:
             yield subset(self.call.plugin, self.examples, kept), subset(self.call.plugin, self.examples, held)
 
     def _along_path(self, grid: Sequence[float], kept: Examples, held: Examples) -> list[float]:
-        from ..estimators.tuning import path_estimator
+        from structmargin.base.tuning import path_estimator
 
         call, plugin, metric, scores = self.call, self.call.plugin, self.call["metric"], []
         model = path_estimator(self.estimator)

@@ -11,8 +11,8 @@ from .console import to_json
 from .data import assess, located, read_chunks, read_labelled, reading_for, require_paths
 from .options import COUNT, FORCE, JSON, N_JOBS, READING_OPTIONS, option
 from .output import show, unpacked_name, writer
+from .plugin import Result
 from .summary import describe, summarise
-from .tasks.base import Result
 
 DATA = click.Argument(["data"], nargs=-1, required=True, type=click.Path(allow_dash=True))
 

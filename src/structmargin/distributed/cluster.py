@@ -8,8 +8,8 @@ from typing import Any
 import dask
 from distributed import Client, LocalCluster, get_client
 
-from .. import __version__
-from ..errors import InputError
+from structmargin import __version__
+from structmargin.errors import InputError
 
 WAIT = 60.0  # seconds to wait for a worker where the cluster has none
 _LOCAL = {

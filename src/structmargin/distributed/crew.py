@@ -11,7 +11,8 @@ from typing import Any
 import cloudpickle
 from distributed import Client, Future
 
-from ..errors import InputError, InputWarning
+from structmargin.errors import InputError, InputWarning
+
 from .cluster import checked_workers
 from .errands import Errand
 from .messages import Message, Request

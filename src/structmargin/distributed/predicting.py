@@ -5,7 +5,8 @@ from typing import Any
 import dask
 from distributed import Client, Future
 
-from ..errors import ExampleError
+from structmargin.errors import ExampleError
+
 from .cluster import checked_workers, current
 from .sources import is_remote, listed
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..solvers.effort import QPSize, exact_solve_cost
-from ..solvers.iterate import Iterate
-from ..solvers.line_search import Margins
-from ..solvers.settings import Settings
-from ..solvers.steering import Steering
-from ..solvers.steps import Comparison, Measurement, Status
-from ..solvers.stored_qp import Constraints, solve_stored
+from structmargin.engine.settings import Settings
+from structmargin.engine.solvers.effort import QPSize, exact_solve_cost
+from structmargin.engine.solvers.iterate import Iterate
+from structmargin.engine.solvers.line_search import Margins
+from structmargin.engine.solvers.steering import Steering
+from structmargin.engine.solvers.steps import Comparison, Measurement, Status
+from structmargin.engine.solvers.stored_qp import Constraints, solve_stored
+
 from .crew import Crew
 from .shard import Outline, Proposal
 from .vectors import Changes, scaled_by_feature

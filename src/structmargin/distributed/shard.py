@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import ExampleError, InputError, InputWarning, TokenWarning
-from ..scoring.space import Space
-from ..solvers.checkpoint import Checkpoint
-from ..solvers.compiled import SOFTNESS
-from ..solvers.effort import QPSize
-from ..solvers.iterate import Iterate
-from ..solvers.learner import Learner
-from ..solvers.problem import fingerprint
-from ..solvers.settings import Settings
-from ..tasks.examples import checked_weights, count, paired, renumbering, weighted_examples
-from ..threads import Threads
+from structmargin.base.examples import checked_weights, count, paired, renumbering, weighted_examples
+from structmargin.engine.problem import fingerprint
+from structmargin.engine.scoring.space import Space
+from structmargin.engine.settings import Settings
+from structmargin.engine.solvers.checkpoint import Checkpoint
+from structmargin.engine.solvers.compiled import SOFTNESS
+from structmargin.engine.solvers.effort import QPSize
+from structmargin.engine.solvers.iterate import Iterate
+from structmargin.engine.solvers.learner import Learner
+from structmargin.errors import ExampleError, InputError, InputWarning, TokenWarning
+from structmargin.native.threads import Threads
+
 from .vectors import scaled_by_feature
 
 

@@ -13,10 +13,11 @@ import cloudpickle
 import numpy as np
 from distributed import get_worker
 
-from ..errors import InputError, InputWarning
-from ..scoring.space import Space
-from ..solvers.iterate import Iterate
-from ..threads import Threads, one_blas_thread
+from structmargin.engine.scoring.space import Space
+from structmargin.engine.solvers.iterate import Iterate
+from structmargin.errors import InputError, InputWarning
+from structmargin.native.threads import Threads, one_blas_thread
+
 from .messages import Message, Reply, Request
 from .shard import Shard
 

@@ -5,7 +5,7 @@ from typing import Any
 import dask
 from distributed import Future
 
-from ..errors import InputError
+from structmargin.errors import InputError
 
 
 def listed(shards: Any) -> list[Any]:

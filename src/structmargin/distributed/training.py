@@ -9,17 +9,18 @@ from typing import Any, TypeVar
 import numpy as np
 from distributed import Client
 
-from ..errors import InputError
-from ..estimators.base import BaseSVM
-from ..estimators.trainer import Convert, Trainer
-from ..solvers.certificate import Certificate
-from ..solvers.checkpoint import Saver
-from ..solvers.dual_ascent import dual_ascent
-from ..solvers.run import Run
-from ..solvers.settings import Settings
-from ..solvers.solve import Solution, conclude
-from ..tasks.base import Task
-from ..threads import one_blas_thread
+from structmargin.base.estimator import BaseSVM
+from structmargin.base.task import Task
+from structmargin.base.trainer import Convert, Trainer
+from structmargin.engine.settings import Settings
+from structmargin.engine.solvers.certificate import Certificate
+from structmargin.engine.solvers.checkpoint import Saver
+from structmargin.engine.solvers.dual_ascent import dual_ascent
+from structmargin.engine.solvers.run import Run
+from structmargin.engine.solvers.solve import Solution, conclude
+from structmargin.errors import InputError
+from structmargin.native.threads import one_blas_thread
+
 from .cluster import current
 from .crew import Crew, WorkerLost
 from .rounds import Rounds

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import lean_kernel
-from ..ragged import bounds_of
-from ..scoring.space import Space
+from structmargin.engine.scoring.space import Space
+from structmargin.native.jit import lean_kernel
+from structmargin.ragged import bounds_of
 
 _WINDOW = 2**15  # weights; the vectors meet in a dense stretch of this length, which stays in the cache
 

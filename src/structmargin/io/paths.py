@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from ..errors import InputError
+from structmargin.errors import InputError
 
 Parts = tuple[str, ...]
 _CLUTTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini"})

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..errors import InputError
-from ..storage.checks import require
+from structmargin.errors import InputError
+from structmargin.storage.checks import require
 
 NAMES = ("words", "whitespace", "treebank")  # in order of preference, where several fit equally well
 PATTERN = "pattern:"

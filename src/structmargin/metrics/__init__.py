@@ -1,10 +1,10 @@
 """Scores of predictions against references."""
 
-from .alignments import q_score
-from .brackets import EvalbParameters, bracket_f1, bracket_scores
-from .chunks import chunk_f1, chunk_report
-from .hierarchy import taxonomy_scores, tree_loss
-from .labels import confusions, token_report
+from structmargin.base.metrics import confusions, token_report
+from structmargin.tasks.alignment.metrics import q_score
+from structmargin.tasks.grammar.metrics import EvalbParameters, bracket_f1, bracket_scores
+from structmargin.tasks.sequence.metrics import chunk_f1, chunk_report
+from structmargin.tasks.taxonomy.metrics import taxonomy_scores, tree_loss
 
 __all__ = [
     "EvalbParameters",

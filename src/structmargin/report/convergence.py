@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..drawing.colours import AMBER, MUTED, RIGHT, WRONG
-from ..drawing.curves import Axis, Curves, Series
+from .drawing.colours import AMBER, MUTED, RIGHT, WRONG
+from .drawing.curves import Axis, Curves, Series
 
 History = Sequence[dict[str, Any]]
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..drawing.colours import FAINT, diverging, text_on
-from ..drawing.curves import Curves
-from ..drawing.heatmap import BARRED, Heatmap
-from ..drawing.shapes import Box, Dot, Drawing, Line
+from .drawing.colours import FAINT, diverging, text_on
+from .drawing.curves import Curves
+from .drawing.heatmap import BARRED, Heatmap
+from .drawing.shapes import Box, Dot, Drawing, Line
 
 _INCH, _POINT = 96, 4 / 3  # in the pixels of a drawing
 _LITERAL = {"parse_math": False, "usetex": False}  # a $ in a label is a dollar

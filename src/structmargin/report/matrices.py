@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..drawing.heatmap import Heatmap
-from ..structures.chain import split_links
-from ..structures.taxonomy import sort_key
+from structmargin.tasks.sequence.search.chain import split_links
+from structmargin.tasks.taxonomy.hierarchy import sort_key
+
+from .drawing.heatmap import Heatmap
 
 _MOST_LABELS = 120
 

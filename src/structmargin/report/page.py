@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
-from .. import __version__
-from ..drawing.curves import Curves
-from ..drawing.heatmap import Heatmap
-from ..drawing.markup import Markup, joined, shown, tag
-from ..drawing.shapes import Drawing
+from structmargin import __version__
+
+from .drawing.curves import Curves
+from .drawing.heatmap import Heatmap
+from .drawing.markup import Markup, joined, shown, tag
+from .drawing.shapes import Drawing
 
 _MOST_ROWS, _ROWS_IN_VIEW = 500, 18
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sized
 from typing import Any
 
-from ..drawing.markup import shown, tag
-from ..formats.output import counted
+from structmargin.io.output import counted
+
 from .convergence import gap_curves, objective_curves
+from .drawing.markup import shown, tag
 from .page import Section, beside, note, picture, tiles
 
 _OF_THE_RUN = ("n_jobs", "verbose", "warm_start", "checkpoint", "checkpoint_interval", "cache_size")

@@ -3,15 +3,17 @@
 from importlib import import_module
 from typing import Any
 
-from ..formats.output import counted
+from structmargin.io.output import counted
+
 from .page import document
-from .tasks.base import Subject
+from .subject import Subject
 from .training import certificate, settings
 
 
 def page_of(model: Any, name: str, subject: Subject) -> str:
     """The HTML for a `tasks.model.Model`, whose file has this name."""
-    own = import_module(f".tasks.{model.name}", __package__).sections(subject)
+    module = "report.sections" if model.name == "alignment" else "report"
+    own = import_module(f"structmargin.tasks.{model.name.replace('structural', 'custom')}.{module}").sections(subject)
     n_trained = len(model.results.get("kept", model.results["slacks"]))
     about = f"{model.name.capitalize()} model with {counted(model.task.n_features, 'feature')}"
     about += f", trained on {counted(n_trained, 'example')}." if n_trained else "."

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from ..errors import InputError
+from structmargin.errors import InputError
 
 Path = str | os.PathLike[str]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ModelFileError
+from structmargin.errors import ModelFileError
 
 
 def require(condition: object, cause: str) -> None:

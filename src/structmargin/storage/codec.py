@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ModelFileError
+from structmargin.errors import ModelFileError
 
 
 class NotStorable(TypeError):

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__, limits
-from ..errors import InputError, LimitError, ModelFileError
+from structmargin import __version__, limits
+from structmargin.errors import InputError, LimitError, ModelFileError
+
 from . import codec
 from .atomic import Path, replacing
 from .checks import require

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import ExampleError
+from structmargin.errors import ExampleError
+
 from .notation import NO_ROWS, Notation, Parsed
 from .table import MISSING, as_strings, canonical
 from .terms import TermCounts

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ExampleError, InputError
-from ..ragged import bounds_of
-from ..scoring.rows import SparseRows
-from ..storage.checks import floats, require
+from structmargin.engine.scoring.rows import SparseRows
+from structmargin.errors import ExampleError, InputError
+from structmargin.ragged import bounds_of
+from structmargin.storage.checks import floats, require
+
 from .cells import SPELLINGS, Cells
 from .dates import DATES
 from .notation import NO_VALUE, Notation

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, InputWarning, ModelFileError
-from ..parameters import require_flag, require_whole
-from ..scoring.rows import Rows
-from ..storage.checks import require
+from structmargin.engine.scoring.rows import Rows
+from structmargin.errors import InputError, InputWarning, ModelFileError
+from structmargin.parameters import require_flag, require_whole
+from structmargin.storage.checks import require
+
 from . import frames
 from .cells import Cells
 from .dates import DATES

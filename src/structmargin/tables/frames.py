@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from structmargin.errors import InputError
 
 
 def is_frame(X: object) -> bool:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import ExampleError
+from structmargin.errors import ExampleError
+
 from .table import MISSING
 
 # Among numbers and dates these are missing too. Among categories they may be values.

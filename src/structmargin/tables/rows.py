@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..ragged import bounds_of, offsets_of, ranges
-from ..scoring.rows import Rows, SparseRows
+from structmargin.engine.scoring.rows import Rows, SparseRows
+from structmargin.ragged import bounds_of, offsets_of, ranges
 
 
 def take_rows(rows: SparseRows, chosen: np.ndarray) -> SparseRows:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..errors import ExampleError, InputError, InputWarning
+from structmargin.errors import ExampleError, InputError, InputWarning
+
 from .cells import Cells
 from .dates import DATES, parse_date
 from .identifiers import Uniqueness, is_identifier_name

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from structmargin.errors import InputError
+
 from . import frames
 
 MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NULL", "null"})

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ragged import bounds_of
-from ..scoring.rows import SparseRows
+from structmargin.engine.scoring.rows import SparseRows
+from structmargin.ragged import bounds_of
 
 # Chinese, Japanese and Thai are written without spaces, so each character is a word. `\w` lacks combining marks.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"

@@ -1,1 +1,1 @@
-"""A fitted model per task: features, scoring and a structure, joined."""
+"""One folder for each task."""

@@ -1,0 +1,250 @@
+"""What the tasks that give a class to a row share: their formats, their features and the layout of predictions."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from structmargin.errors import InputError
+from structmargin.io.output import csv_line, listed
+
+from .console import note, one_line
+from .data import name_of
+from .options import COUNT, FILE, KIND_OPTIONS, ROW_OPTIONS, TABLE_OPTIONS, option, switch
+from .plugin import Examples, Options, Plugin
+
+if TYPE_CHECKING:
+    from structmargin.tables.formats.grid import Grid
+
+_TABLE_PARAMETERS = ("scale", "ngrams", "min_count")
+_WEIGHT = option("--weight", metavar="COLUMN", help="The column that holds each row's weight in training.")
+
+ROW_PARAMETERS = [
+    option("--costs", type=FILE, help="The cost of each pair of true and predicted labels, in place of --loss."),
+    option("--whole-labels", is_flag=True, help="Take a label that lists several, such as a;b, as one class."),
+    *ROW_OPTIONS,
+    switch("scale", "Standardise a table's numbers. Default: yes."),
+    option("--ngrams", type=COUNT, metavar="N", help="The longest run of words that is a feature. Default: 1."),
+    option("--min-count", type=COUNT, metavar="N", help="Drop terms and categories in fewer rows. Default: 1."),
+]
+K_BEST = option("--k-best", type=COUNT, metavar="K", help="Give the K best classes, each with its score.")
+KEEP = option("--keep", multiple=True, metavar="COLUMNS", help="Write these columns beside the predictions.")
+
+
+class RowPlugin(Plugin):
+    schema_options = (*KIND_OPTIONS, _WEIGHT)
+    reading_options = (
+        option(
+            "--label",
+            multiple=True,
+            metavar="COLUMN",
+            help="The label's column, by name or number from 1. Default: the one called label or class, else the last.",
+        ),
+        option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out. Repeatable."),
+        *TABLE_OPTIONS,
+    )
+
+    @abstractmethod
+    def labels_of(self, records: Any, reading: dict[str, Any], purpose: str) -> list[Any]:
+        """The labels of a chunk of `formats.records.Records`."""
+
+    @abstractmethod
+    def known_labels(self, task: Any) -> list[set[str]]:
+        """How a file may write the model's labels: a set for each column that a label takes."""
+
+    @abstractmethod
+    def ranking(self, task: Any, X: Any, options: Options) -> tuple[Any, Any]:
+        """Each row's best labels and their scores, as arrays with `options["k_best"]` columns."""
+
+    def label_column(self, grid: "Grid", usable: list[int], reading: Options) -> int | None:
+        """The label among these columns of the first training chunk, where no option or name says. None is the last."""
+        from structmargin.tables.formats.columns import doubt_the_last_column
+
+        doubt_the_last_column(grid, usable)
+        return None
+
+    def choices(self, task: Any, X: Any, options: Options) -> Any:
+        return task.predict(X)
+
+    def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
+        from structmargin.tables.formats.records import read_records
+
+        from .row_keys import Keys
+
+        reading.update({key: list(reading[key]) for key in ("label", "ignore") if key in reading})
+        columns, classes, schema = None, [], None
+        if task is not None:  # a model that was trained in Python remembers no layout
+            names, schema = task.encoder.input_names, task.encoder.table and task.encoder.table.schema_
+            columns = task.n_features if names is None else list(names)
+            classes = self.known_labels(task) if purpose != "predict" and "layout" not in reading else []
+        pick_label = partial(self.label_column, reading=reading)
+        for records in read_records(path, reading, purpose, columns, classes, schema, pick_label):
+            if purpose == "train":
+                _remember(records, reading, path)
+            elif records.format == "svmlight" and (reading.get("tabular") if task is None else task.encoder.table):
+                raise InputError(f"{name_of([path])}: this is an SVM-light file, but the model is for tables or texts")
+            labels = None if purpose == "predict" else self.labels_of(records, reading, purpose)
+            keys = Keys.of(records, reading) if purpose == "predict" else None
+            yield Examples(records.X, labels, records.place, records.weights, source=keys)
+
+    def review(self, examples: Examples, reading: dict[str, Any]) -> None:
+        from structmargin.tables.formats.columns import LABEL_NAMES
+        from structmargin.tables.formats.labels import refuse_lone_labels
+
+        names = reading.get("label_names")
+        if names and not reading.get("label") and names[0].casefold() not in LABEL_NAMES:
+            refuse_lone_labels(examples.y, names[0])
+
+    def join(self, parts: list[Any]) -> Any:
+        from structmargin.tables.formats.records import join_inputs
+
+        return join_inputs(parts)
+
+    def take(self, X: Any, indices: Any) -> Any:
+        from structmargin.tables.formats.records import take_inputs
+
+        return take_inputs(X, indices)
+
+    def strata(self, examples: Examples) -> Any:
+        return examples.y
+
+    def build(self, params: dict[str, Any], reading: Options) -> Any:
+        if "costs" in params:
+            from structmargin.tables.formats.costs import read_costs
+
+            if "loss" in params:
+                raise click.UsageError("Give only one of --loss and --costs")
+            costs = read_costs(params.pop("costs"))
+            params["loss"] = {tuple(typed(label, reading) for label in pair): cost for pair, cost in costs.items()}
+        if reading["label_names"] and "label" not in reading:
+            note(f"The label is the column {listed(reading['label_names'])}; --label chooses another.")
+        features = _table_features(params, reading)
+        return super().build({**params, "features": features}, reading)
+
+    def render(self, task: Any, examples: Examples, options: Options) -> str:
+        header, rows = self._columns(task, examples.X, options)
+        suffix = (options["output"] or "").lower().rpartition(".")[2]
+        if keys := examples.source.columns(options["keep"], with_identifiers=suffix in ("csv", "tsv")):
+            header = [*(f"input_{name}" if name in header else name for name in keys), *header]
+            rows = [[*cells, *row] for *cells, row in zip(*keys.values(), rows, strict=True)]
+        if suffix not in ("csv", "tsv"):
+            return "".join("\t".join(map(one_line, row)) + "\n" for row in rows)
+        rows = rows if examples.offset else [header, *rows]
+        return "".join(csv_line(row, "," if suffix == "csv" else "\t") for row in rows)
+
+    def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
+        if options["k_best"]:
+            rows = zip(*self.ranking(task, examples.X, options), strict=True)
+            found = [[{"label": label, "score": score} for label, score in zip(*row, strict=True)] for row in rows]
+        else:
+            found = self.choices(task, examples.X, options).tolist()
+        if keys := examples.source.columns(options["keep"], with_identifiers=False):
+            names = [*("input_prediction" if name == "prediction" else name for name in keys), "prediction"]
+            return [dict(zip(names, row, strict=True)) for row in zip(*keys.values(), found, strict=True)]
+        return found
+
+    def _columns(self, task: Any, X: Any, options: Options) -> tuple[list[str], list[list[Any]]]:
+        """A header and cells. A label takes one cell, or one for each level."""
+        import numpy as np
+
+        ranked = bool(options["k_best"])
+        labels, scores = self.ranking(task, X, options) if ranked else (self.choices(task, X, options)[:, None], None)
+        cells = np.atleast_3d(labels).astype(object)
+        cells[np.equal(cells, None)] = ""  # type: ignore[call-overload]
+        names = ["prediction"] if labels.ndim == 2 else [f"level_{n + 1}" for n in range(cells.shape[2])]
+        if ranked:
+            cells = np.concatenate([cells, np.char.mod("%.6g", scores)[..., None]], axis=2)
+            names = [f"{name}_{rank + 1}" for rank in range(cells.shape[1]) for name in [*names, "score"]]
+        return names, cells.reshape(len(cells), -1).tolist()
+
+
+def _remember(records: Any, reading: dict[str, Any], path: str) -> None:
+    tabular = records.format != "svmlight"
+    if reading.setdefault("tabular", tabular) != tabular:
+        raise InputError(f"{path}: SVM-light files cannot be mixed with tables or texts")
+    reading.setdefault("label_names", list(records.label_names))
+
+
+def _table_features(params: dict[str, Any], reading: Options) -> Any:
+    """Take the options that describe features out of `params`."""
+    from structmargin.tables.features import TableFeatures
+
+    given = {name: params.pop(name) for name in _TABLE_PARAMETERS if name in params}
+    layout = reading.get("layout", {})
+    if not reading["tabular"]:
+        declared = [each.name for each in RowPlugin.schema_options if each.name in reading]
+        if unused := [*(name for name in given if given[name] is not False), *declared]:
+            raise InputError(f"--{unused[0].replace('_', '-')} is for tables; SVM-light rows are used as they are")
+        return None
+    if "weight" in reading and not layout["weight"]:
+        raise InputError("--weight names a column of a table, and these are texts")
+    kinds = {name: kind for name, kind in layout["kinds"].items() if name in layout["features"]}
+    return TableFeatures(kinds=kinds or None, decimal=layout["decimal"], date_order=layout["date_order"], **given)
+
+
+def typed(text: str, reading: Options) -> Any:
+    """A label from an option, as the training labels were read."""
+    return int(text) if reading.get("integer_labels") and is_integer(text) else text
+
+
+def is_integer(text: str) -> bool:
+    """Whether the text is how Python writes some integer, so that nothing is lost by reading it as one."""
+    return text.isascii() and text.removeprefix("-").isdigit() and len(text) < 19 and str(int(text)) == text
+
+
+def spellings(labels: Iterable[Any]) -> dict[str, Any]:
+    """How a file may write the labels of a model that are numbers or booleans."""
+    found = {}
+    for label in labels:
+        if isinstance(label, int | float):
+            text = str(label)
+            found.update(dict.fromkeys([text, text.lower(), text.upper(), f"{label:.0f}", f"{label:.1f}"], label))
+    return found
+
+
+def numbered(pairs: Sequence[str], name: str) -> dict[str, float]:
+    """Options of the form LABEL=NUMBER."""
+    numbers = {}
+    for pair in pairs:
+        label, equals, number = pair.rpartition("=")
+        try:
+            numbers[label] = float(number if equals else "")
+        except ValueError:
+            raise click.UsageError(f"{name} takes a label, = and a number, not {pair!r}") from None
+    return numbers
+
+
+def strongest(task: Any, options: Options) -> list[dict[str, float]]:
+    """For each part of a linear model, the features that speak most for it."""
+    import numpy as np
+
+    names, first = task.encoder.feature_names, 0 if options["reading"].get("zero_based", True) else 1
+    found = []
+    for weights in task.scorer.matrix.T:
+        positive = np.flatnonzero(weights > 0)
+        best = positive[np.argsort(-weights[positive], kind="stable")[: options["top"]]]
+        found.append({f"#{k + first}" if names is None else str(names[k]): float(weights[k]) for k in best})
+    return found
+
+
+def in_a_line(weights: dict[str, float]) -> str:
+    return ", ".join(f"{name} {weight:+.3g}" for name, weight in weights.items())
+
+
+def warm_up(estimator: type, labels: list[str]) -> None:
+    """Run the kernels for dense rows, sparse rows, texts and SVM-light files."""
+    import numpy as np
+    from scipy import sparse
+
+    from structmargin.io.source import Source
+    from structmargin.tables.formats.records import read_records
+
+    file = next(read_records(Source.from_text("1 1:1\n2 2:1\n3 3:1\n", "rows.svm"), {}, "train")).X
+    for X in (np.eye(3), sparse.eye_array(3, format="csr"), ["one two", "two three", "three four"], file):
+        for kernel in ("linear", "rbf"):
+            estimator(kernel=kernel).fit(X, labels).predict(X)
+    estimator(solver="cutting_plane").fit(np.eye(3), labels)
+    random = np.random.default_rng(0)  # enough constraints that their memory has to grow, and to be compacted
+    estimator().fit(random.normal(size=(8000, 3)), random.choice(labels, 8000))

@@ -1,0 +1,1 @@
+"""The optimisation problem and its solvers. It knows no task."""

@@ -1,0 +1,119 @@
+"""What a task gives to the solvers."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .objective import Objective
+from .scoring.space import Space
+
+PLAIN = -1  # the block number of a cell in the plain vector
+
+
+class Candidates(NamedTuple):
+    """Wrong outputs, each as its loss and its δΨ = Ψ(truth) − Ψ(output) in factored form.
+
+    A cell (block, row, part) with coefficient c stands for c times that input row, placed in that part's weights. A
+    cell (PLAIN, 0, index) stands for c at that index of the plain vector. Cells may repeat and cancel. An example may
+    have any number of candidates, side by side; none means that no output is violated.
+    """
+
+    example: np.ndarray  # int64 (n,): whose output each is
+    loss: np.ndarray  # float64 (n,)
+    start: np.ndarray  # int64 (n + 1,): candidate k owns cells start[k]:start[k + 1]
+    cells: np.ndarray  # int32 (n_cells, 3), C-contiguous
+    coefficients: np.ndarray  # float64 (n_cells,)
+    margin: np.ndarray | None = None  # <w, δΨ> under the weights searched, if the search has them anyway
+
+    @classmethod
+    def none(cls) -> "Candidates":
+        return cls(np.zeros(0, np.int64), np.zeros(0), np.zeros(1, np.int64), np.zeros((0, 3), np.int32), np.zeros(0))
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """What compiled code takes."""
+        return self.loss, self.start, self.cells, self.coefficients
+
+    def only(self, k: int) -> "Candidates":
+        own = slice(self.start[k], self.start[k + 1])
+        start = self.start[k : k + 2] - self.start[k]
+        return Candidates(self.example[k : k + 1], self.loss[k : k + 1], start, self.cells[own], self.coefficients[own])
+
+    @classmethod
+    def join(cls, pieces: Sequence["Candidates"]) -> "Candidates":
+        if len(pieces) < 2:
+            return pieces[0] if pieces else cls.none()
+        shifts = np.cumsum([0, *(len(piece.cells) for piece in pieces)])
+        starts = [piece.start[:-1] + shift for piece, shift in zip(pieces, shifts, strict=False)]
+        return cls(
+            np.concatenate([piece.example for piece in pieces]),
+            np.concatenate([piece.loss for piece in pieces]),
+            np.concatenate([*starts, shifts[-1:]]),
+            np.concatenate([piece.cells for piece in pieces]),
+            np.concatenate([piece.coefficients for piece in pieces]),
+        )
+
+
+class Problem(ABC):
+    """Training examples, the space of their weights, and the search for violated outputs."""
+
+    space: Space
+    n_examples: int
+    exact = True  # False where even `search(exact=True)` can miss the maximum
+    batch_size = 64  # examples searched between updates of the weights
+    grain = 64  # examples in one call of `search`; threads share a batch in pieces of 1 to 4 times this
+    row_starts: np.ndarray | None = None  # example i owns the kernel block's rows [i]:[i + 1]; None is a row each
+
+    @abstractmethod
+    def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
+        """Find violated outputs for some examples (int64) under the flat weights `w`, which `space` reads.
+
+        With `exact`, an example's candidates include the output with the highest `objective.violation`, if that is
+        positive. Without it, any good outputs do. Threads call this at the same time.
+        """
+
+    @abstractmethod
+    def fingerprints(self) -> np.ndarray:
+        """One uint64 per example, which stays the same only while its stored candidates stay true.
+
+        It covers the truth, the loss, the numbering of rows and parts, and whatever the plain coefficients depend on,
+        but not the rows' contents. Warm starts and checkpoints rely on it.
+        """
+
+    def check(self, objective: Objective, certify: bool) -> None:  # noqa: B027
+        """Raise InputError if this objective cannot be served, or if `certify` asks for too costly a search."""
+
+    def has_shortcut(self, objective: Objective) -> bool:
+        """Whether `search(exact=False)` can miss the maximum under this objective."""
+        return False
+
+    def search_cost(self, objective: Objective) -> float:
+        """Roughly the nanoseconds that one example's `search(exact=False)` takes, by counting and not by the clock.
+
+        It sets how long the solver works on stored constraints between searches.
+        """
+        return 20_000.0
+
+    def portable_search(self, examples: np.ndarray) -> "Callable[[np.ndarray, Objective], Candidates] | None":
+        """Where `search` holds the interpreter lock: a small picklable call that does it in another process."""
+        return None
+
+    def starting_weights(self) -> np.ndarray | None:
+        """Flat weights for the first pass of searches, where better ones than the prior are known."""
+        return None
+
+
+def fingerprint(*parts: object) -> int:
+    """A 64-bit digest of arrays, bytes and values with a stable `repr`."""
+    digest = hashlib.blake2b(digest_size=8)
+    for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype != object:
+            digest.update(repr((part.shape, part.dtype.str)).encode())
+            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            digest.update(repr(part.tolist() if isinstance(part, np.ndarray) else part).encode())
+        digest.update(b"\0")
+    return int.from_bytes(digest.digest(), "little")

@@ -1,0 +1,1 @@
+"""Working sets, their QP, both solvers, the certificate and checkpoints."""

@@ -1,0 +1,247 @@
+"""Reading and changing the weights through cells, in compiled code.
+
+A cell is three integers: a block (negative for the plain vector), an input row and a part. Neighbours in a list of
+cells often share their row, as an example's classes do, and such a run takes one walk along the row. Tuples:
+
+    inputs   (blocks, indptr, indices, values, dense, ease), with a row of `blocks` per block; see `Iterate` for ease
+    state    (w, unclipped plain vector, floor); the last two are empty where no weight is bounded
+    window   the rows of a kernel block that may change: (their scores by part, each row's place, their Gram matrix)
+"""
+
+from typing import Any
+
+import numpy as np
+
+from structmargin.native.jit import pasted
+from structmargin.native.simd import prefetch
+
+from ..scoring.sparse import LANES, SHORT_ROW, Row, add_parts, eased, fetch_row, score_parts
+
+# Columns of `blocks`, and kinds of block.
+KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE, REPEATS = range(10)
+SPARSE, DENSE, KERNEL = range(3)
+
+MOST_PARTS = 64  # that are taken all at once, in vectors; `by_part` has this length
+_AHEAD = 6  # features by which a walk along a long row asks for weights early
+
+
+@pasted
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
+@pasted
+def sparse_row(inputs: Any, block: int, row: int) -> Row:
+    blocks, indptr, indices, values, _, _ = inputs
+    r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
+    start, stop = indptr[r], indptr[r + 1]
+    return indices[base + start : base + stop], values[value_base + start : value_base + stop if value_base >= 0 else 0]
+
+
+@pasted
+def row_dot(inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int) -> float:
+    """A linear block's row times `vector[at::stride]`. Dense rows have stride 1."""
+    blocks, dense = inputs[0], inputs[4]
+    if blocks[block, KIND] == DENSE:
+        width = blocks[block, WIDTH]
+        start = blocks[block, VALUE_BASE] + row * width
+        return _dot(dense[start : start + width], vector[at : at + width])
+    (features, values), total = sparse_row(inputs, block, row), 0.0
+    for k in range(len(features)):
+        total += (values[k] if len(values) else 1.0) * vector[np.uint64(at + features[k] * stride)]
+    return total
+
+
+@pasted
+def row_add(
+    inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int, keep: float, factor: float
+) -> None:
+    """Where the row has features, `vector[at::stride] = keep * vector[at::stride] + factor * ease * row`."""
+    blocks, dense = inputs[0], inputs[4]
+    ease = inputs[5][blocks[block, FEATURE_BASE] :]
+    if blocks[block, KIND] == DENSE:
+        width = blocks[block, WIDTH]
+        start = blocks[block, VALUE_BASE] + row * width
+        source, target = dense[start : start + width], vector[at : at + width]
+        for k in range(width):
+            target[k] = keep * target[k] + factor * source[k] * (ease[k] if len(ease) else 1.0)
+        return
+    own = sparse_row(inputs, block, row)
+    for k in range(len(own[0])):
+        j = np.uint64(at + own[0][k] * stride)
+        vector[j] = keep * vector[j] + factor * eased(own, ease, k)
+
+
+@pasted
+def _locate(blocks: np.ndarray, block: int, part: int) -> tuple[int, int]:
+    """Where a part's weights start in w, and their stride."""
+    if blocks[block, KIND] == DENSE:
+        return blocks[block, OFFSET] + part * blocks[block, WIDTH], 1
+    return blocks[block, OFFSET] + part, blocks[block, PARTS]
+
+
+@pasted
+def cell(cells: np.ndarray, u: int) -> Any:
+    """The block, row and part of a list's u-th cell."""
+    return np.int64(cells[3 * u]), np.int64(cells[3 * u + 1]), np.int64(cells[3 * u + 2])
+
+
+@pasted
+def _run_end(cells: np.ndarray, u: int, count: int) -> int:
+    stop = u + 1
+    while stop < count and cells[3 * stop + 1] == cells[3 * u + 1] and cells[3 * stop] == cells[3 * u]:
+        stop += 1
+    return stop
+
+
+@pasted
+def _in_vectors(n_parts: int, n_cells: int) -> bool:
+    """Whether all parts of a feature, in vectors, cost less than these few, one by one."""
+    return n_cells > 2 and LANES <= n_parts <= min(LANES * n_cells, MOST_PARTS)
+
+
+@pasted
+def _score_run(row: Row, w: np.ndarray, stride: int, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray) -> None:
+    """Score cells of one sparse row, under their block's weights."""
+    features, values = row
+    if len(out) <= 2:
+        one, other, first, second = cells[2], cells[3 * len(out) - 1], 0.0, 0.0
+        for k in range(len(features)):
+            value, at = values[k] if len(values) else 1.0, features[k] * stride
+            first += value * w[np.uint64(at + one)]
+            second += value * w[np.uint64(at + other)]
+        out[0], out[len(out) - 1] = first, second
+    elif _in_vectors(stride, len(out)):
+        score_parts(row, w, by_part[:stride])
+        for u in range(len(out)):
+            out[u] = by_part[cells[3 * u + 2]]
+    else:
+        for u in range(len(out)):
+            out[u] = 0.0
+        for k in range(len(features)):
+            value, at = values[k] if len(values) else 1.0, features[k] * stride
+            ahead = features[np.uint64(min(k + _AHEAD, len(features) - 1))] * stride
+            for u in range(len(out)):
+                part = cells[np.uint64(3 * u + 2)]
+                prefetch(w, ahead + part)
+                out[u] += value * w[np.uint64(at + part)]
+
+
+@pasted
+def _add_run(
+    row: Row, ease: np.ndarray, w: np.ndarray, stride: int, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray
+) -> None:
+    """Add cells of one sparse row to their block's weights."""
+    features = row[0]
+    if len(amounts) <= 2:
+        one, other = cells[2], cells[3 * len(amounts) - 1]
+        first, second = amounts[0], amounts[1] if len(amounts) == 2 else 0.0
+        for k in range(len(features)):
+            value, at = eased(row, ease, k), features[k] * stride
+            w[np.uint64(at + one)] += value * first
+            w[np.uint64(at + other)] += value * second
+    elif _in_vectors(stride, len(amounts)):
+        for part in range(stride):
+            by_part[part] = 0.0
+        for u in range(len(amounts)):
+            by_part[cells[3 * u + 2]] = amounts[u]
+        add_parts(row, ease, w, by_part[:stride])
+    else:
+        for k in range(len(features)):
+            value, at = eased(row, ease, k), features[k] * stride
+            for u in range(len(amounts)):
+                w[np.uint64(at + cells[np.uint64(3 * u + 2)])] += value * amounts[u]
+
+
+@pasted
+def square(inputs: Any, block: int, row: int) -> float:
+    """A sparse row's product with its eased self, where it lists no feature twice."""
+    own, ease, total = sparse_row(inputs, block, row), inputs[5][inputs[0][block, FEATURE_BASE] :], 0.0
+    for k in range(len(own[0])):
+        total += eased(own, ease, k) * (own[1][k] if len(own[1]) else 1.0)
+    return total
+
+
+@pasted
+def score(inputs: Any, w: np.ndarray, window: Any, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray) -> None:
+    """Write the score of each of the first `len(out)` cells."""
+    blocks, u = inputs[0], 0
+    while u < len(out):
+        (block, row, part), stop = cell(cells, u), u + 1
+        if block < 0:
+            out[u] = w[part]
+        elif blocks[block, KIND] == SPARSE:
+            stop, own = _run_end(cells, u, len(out)), w[blocks[block, OFFSET] :]
+            _score_run(sparse_row(inputs, block, row), own, blocks[block, PARTS], cells[3 * u :], out[u:stop], by_part)
+        elif blocks[block, KIND] == DENSE:
+            at, stride = _locate(blocks, block, part)
+            out[u] = row_dot(inputs, block, row, w, at, stride)
+        else:
+            (scores, place, _), (at, stride) = window, _locate(blocks, block, part)
+            out[u] = scores[part, place[row]] if len(place) else w[at + (blocks[block, WIDTH] + row) * stride]
+        u = stop
+
+
+@pasted
+def add(inputs: Any, state: Any, window: Any, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray) -> None:
+    """w += ease·Σ amount·cell, over the first `len(amounts)` cells, which are distinct."""
+    (w, unclipped, floor), blocks, ease, u = state, inputs[0], inputs[5], 0
+    while u < len(amounts):
+        (block, row, part), stop = cell(cells, u), u + 1
+        if block < 0:
+            amount = amounts[u] * (ease[part] if len(ease) else 1.0)
+            if len(floor):
+                unclipped[part] += amount
+                w[part] = max(unclipped[part], floor[part])
+            else:
+                w[part] += amount
+        elif blocks[block, KIND] == SPARSE:
+            stop, features = _run_end(cells, u, len(amounts)), sparse_row(inputs, block, row)
+            own_ease, own = ease[blocks[block, FEATURE_BASE] :], w[blocks[block, OFFSET] :]
+            _add_run(features, own_ease, own, blocks[block, PARTS], cells[3 * u :], amounts[u:stop], by_part)
+        elif blocks[block, KIND] == DENSE:
+            at, stride = _locate(blocks, block, part)
+            row_add(inputs, block, row, w, at, stride, 1.0, amounts[u])
+        else:
+            (scores, place, gram), (at, stride), amount = window, _locate(blocks, block, part), amounts[u]
+            w[at + row * stride] += amount
+            if len(place):
+                target, source = scores[part], gram[place[row]]
+                for k in range(len(target)):
+                    target[k] += amount * source[k]
+        u = stop
+
+
+@pasted
+def fetch_rows(inputs: Any, cells: np.ndarray, count: int) -> None:
+    """Ask early for the input rows of some cells."""
+    blocks, u = inputs[0], 0
+    while u < count:
+        block, row, _ = cell(cells, u)
+        if block >= 0 and blocks[block, KIND] == SPARSE:
+            fetch_row(sparse_row(inputs, block, row))
+        elif block >= 0 and blocks[block, KIND] == DENSE:
+            for k in range(0, min(blocks[block, WIDTH], 256) + 7, 8):
+                prefetch(inputs[4], blocks[block, VALUE_BASE] + row * blocks[block, WIDTH] + k)
+        u = _run_end(cells, u, count)
+
+
+@pasted
+def fetch_weights(inputs: Any, w: np.ndarray, cells: np.ndarray, count: int) -> None:
+    """Ask early for the weights and the ease of those cells whose rows are short and sparse, two of a run at a time."""
+    blocks, ease, u = inputs[0], inputs[5], 0
+    while u < count:
+        block, row, one = cell(cells, u)
+        u += 1
+        if block >= 0 and blocks[block, KIND] == SPARSE:
+            u += u < count and cells[3 * u] == block and cells[3 * u + 1] == row
+            features, other = sparse_row(inputs, block, row)[0], cells[3 * u - 1]
+            start, stride, first = blocks[block, OFFSET], blocks[block, PARTS], blocks[block, FEATURE_BASE]
+            for k in range(len(features) if len(features) <= SHORT_ROW else 0):
+                at = start + features[k] * stride
+                prefetch(w, at + one)
+                prefetch(w, at + other)
+                prefetch(ease, first + features[k])

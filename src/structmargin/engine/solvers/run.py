@@ -1,0 +1,80 @@
+"""One training run's clock, history and stopping rules."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..settings import Settings
+from .certificate import Certificate, relative_gap
+from .steps import Status
+
+QP_SOLVED = 1e-5  # the relative gap at which the working sets' QP counts as solved
+
+
+class Run:
+    """Counts passes, records and shows each, and says when to stop."""
+
+    def __init__(self, settings: Settings, after_pass: Callable[["Run"], None] | None = None) -> None:
+        self.settings = settings
+        self.history: list[dict[str, Any]] = []
+        self.n_iter = 0
+        self.stuck = False  # a hard margin's dual has grown without bound
+        self._after_pass = after_pass
+        self._start = time.perf_counter()
+        self._earlier = 0.0
+        self._shown = False
+
+    def resume(self, history: list[dict[str, Any]]) -> None:
+        """Carry on a checkpoint's history. `max_iter` counts its passes too, but `max_time` starts anew."""
+        self.history = history
+        if history:
+            self.n_iter, self._earlier = int(history[-1]["pass"]), float(history[-1]["seconds"])
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._start
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.settings.max_time is not None and self.seconds >= self.settings.max_time
+
+    @property
+    def must_stop(self) -> bool:
+        return self.n_iter >= self.settings.max_iter or self.stuck or (self.out_of_time and self.n_iter > 0)
+
+    def accepts(self, certificate: Certificate) -> bool:
+        """The stopping rule: the paper's where `epsilon` is set, else the relative gap."""
+        if self.settings.epsilon is None:
+            return certificate.gap <= self.settings.tol
+        return certificate.excess <= self.settings.epsilon and certificate.stored_gap <= QP_SOLVED
+
+    def record(self, primal: float, status: Status, proven: bool = False) -> None:
+        """End a pass. The one that certifies a run stopped by `max_iter` does not count towards it."""
+        dual, _, n_constraints, self.stuck = status
+        number = self.n_iter + 1
+        self.n_iter = min(number, max(self.settings.max_iter, self.n_iter))
+        entry = {
+            "pass": number,
+            "primal": primal,
+            "dual": dual,
+            "gap": max(relative_gap(primal, dual), 0.0),
+            "certified": proven,
+            "n_constraints": n_constraints,
+            "seconds": self._earlier + self.seconds,
+        }
+        self.history.append(entry)
+        if self.settings.verbose:
+            self._show(entry)
+        if self._after_pass:
+            self._after_pass(self)
+
+    def _show(self, entry: dict[str, Any]) -> None:
+        if not self._shown:
+            heading = f"{'pass':>5} {'primal':>13} {'dual':>13} {'gap':>9} {'constraints':>12} {'time':>8}"
+            print(f"{heading}   (~ marks an estimate)", file=sys.stderr)
+            self._shown = True
+        mark = "" if entry["certified"] else "~"
+        primal, gap = f"{mark}{entry['primal']:.6g}", f"{mark}{entry['gap']:.2%}"
+        line = f"{entry['pass']:>5} {primal:>13} {entry['dual']:>13.6g} {gap:>9} {entry['n_constraints']:>12,}"
+        print(f"{line} {entry['seconds']:>7.1f}s", file=sys.stderr, flush=True)

@@ -1,0 +1,92 @@
+"""Training from start to end: set-up, the chosen solver, and what is reported."""
+
+import ctypes
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from structmargin.native.threads import Threads, one_blas_thread
+
+from ..problem import Problem
+from ..scoring.scorers import Weights
+from ..settings import Settings
+from .advice import warnings_for
+from .certificate import Certificate
+from .checkpoint import Checkpoint, Saver, WarmState
+from .cutting_plane import cutting_plane
+from .dual_ascent import dual_ascent
+from .kernel_bounds import explaining_overflow, review_kernel
+from .learner import KernelLearner, Learner
+from .run import Run
+from .steps import Steps
+
+_MANY_WEIGHTS = 2**22  # so many get new pages, and not what making the features has freed
+
+
+@dataclass
+class Solution:
+    """Trained weights; the estimator's results, by their names without the underscore; and what to warn of."""
+
+    weights: Weights
+    results: dict[str, Any]
+    complaints: list[str]
+    warm_state: WarmState | None = None
+
+
+def _return_freed_memory() -> None:
+    """Only glibc needs to be asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(ctypes.c_size_t(0))
+
+
+def solve(
+    problem: Problem, settings: Settings, weights: np.ndarray, warm: WarmState | None = None, stage: int = 0
+) -> Solution:
+    """Train on examples with positive weights. `stage` numbers the problems of one fit, for their checkpoints."""
+    problem.check(settings.objective, settings.certify)
+    if problem.space.size >= _MANY_WEIGHTS:
+        _return_freed_memory()
+    with Threads(settings.n_jobs) as threads, one_blas_thread(), explaining_overflow(problem.space):
+        kind = Learner if problem.space.kernel_block is None else KernelLearner
+        learner = kind(problem, settings, weights, threads)
+        checkpoint = None if settings.checkpoint is None else Checkpoint(learner, settings, stage)
+        saver = Saver(settings, checkpoint.save if checkpoint else None)
+        run = Run(settings, saver.after_pass)
+        if checkpoint and (history := checkpoint.resume()) is not None:
+            run.resume(history)
+        elif warm:
+            warm.start(learner)
+        solution = conclude(cutting_plane if settings.solver == "cutting_plane" else dual_ascent, learner, run)
+        saver.save(run)
+        review_kernel(problem.space, solution, settings.tol)
+        if settings.warm_start:
+            solution.warm_state = WarmState.of(learner)
+        return solution
+
+
+def conclude(solver: Callable[[Any, Run], Certificate], steps: Steps, run: Run) -> Solution:
+    """Run a solver and report on it. Ctrl-C gives the weights so far, with no primal."""
+    results: dict[str, Any] = {"primal": math.nan, "gap": math.nan, "converged": False, "interrupted": False}
+    complaints = []
+    try:
+        certificate = solver(steps, run)
+    except KeyboardInterrupt:
+        steps.iterate.average()
+        results.update(dual=0.0, n_constraints=0, slacks=np.full_like(steps.slacks(), np.nan), interrupted=True)
+        results.update({name: entry[name] for entry in run.history[-1:] for name in ("dual", "n_constraints")})
+    else:
+        if certificate.scale != 1:
+            steps.iterate.point *= certificate.scale
+        met = steps.objective.hard and math.isfinite(certificate.primal)
+        slacks = np.zeros_like(steps.slacks()) if met else steps.slacks()
+        results.update(dual=certificate.dual, slacks=slacks, converged=bool(run.accepts(certificate)))
+        results["n_constraints"] = run.history[-1]["n_constraints"]
+        if certificate.proven:
+            results.update(primal=certificate.primal, gap=certificate.gap)
+        complaints = warnings_for(certificate, run, steps.iterate.space)
+    results.update(n_iter=run.n_iter, history=run.history)
+    return Solution(steps.iterate.space.unpack(steps.iterate.point), results, complaints)

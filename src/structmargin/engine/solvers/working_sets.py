@@ -1,0 +1,198 @@
+"""The memory of the working sets: two arenas that grow, and their compact stored form."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from structmargin.ragged import bounds_of, ranges
+from structmargin.storage import checks
+
+from . import compiled
+from .compiled import CELL_ROOM, CELLS, COUNT, ENTRIES, ENTRY_ROOM, FLOATS, GRAM_ROWS, INTEGERS, ROOM
+
+_AMPLE = 2**25  # items of a store up to which it is reserved far ahead of need
+
+
+def _sizes(cells: Any, count: Any, entries: Any) -> tuple[Any, Any]:
+    return 3 * cells + 2 * count + 1 + entries, 3 * count + count * count + entries
+
+
+def _total_sizes(heads: np.ndarray) -> np.ndarray:
+    return np.sum(_sizes(*heads[:-1, CELL_ROOM : ENTRY_ROOM + 1].T), axis=1)
+
+
+class FlatSets(NamedTuple):
+    """All working sets laid end to end, with cells and entries numbered across the examples."""
+
+    counts: np.ndarray  # the constraints of each example
+    cell_counts: np.ndarray
+    cells: np.ndarray  # rows of (block, row, part)
+    offsets: np.ndarray  # b of each constraint
+    entry_bounds: np.ndarray  # constraint j owns the entries from [j] to [j + 1]
+    entry_cells: np.ndarray
+    coefficients: np.ndarray
+
+    def to_state(self, beta: np.ndarray, keep: np.ndarray) -> dict[str, np.ndarray]:
+        """What `WorkingSets.to_state` would give with these dual variables, and only the constraints in `keep`."""
+        examples = np.arange(len(self.counts))
+        owners, lengths = np.repeat(examples, self.counts)[keep], np.diff(self.entry_bounds)
+        entries, lengths = np.repeat(keep, lengths), lengths[keep]
+        cells, entry_cells = np.unique(self.entry_cells[entries], return_inverse=True)
+        entry_owners, cell_owners = np.repeat(owners, lengths), np.repeat(examples, self.cell_counts)[cells]
+        sizes = [np.bincount(each, minlength=len(examples)) for each in (cell_owners, owners, entry_owners)]
+        return {
+            "sizes": np.column_stack(sizes),
+            "cells": self.cells[cells].ravel(),
+            "ends": np.cumsum(lengths) - bounds_of(sizes[2])[owners],
+            "entry_cells": entry_cells - bounds_of(sizes[0])[entry_owners],
+            "b": self.offsets[keep],
+            "beta": beta[keep],
+            "coefficients": self.coefficients[entries],
+        }
+
+
+class WorkingSets:
+    """Each example's constraints and dual variables, in the layout that `compiled` describes."""
+
+    def __init__(self, n_examples: int) -> None:
+        heads = np.zeros((n_examples + 1, 9), np.int64)
+        self.arrays = (heads, np.zeros(2**16, np.int32), np.zeros(2**16), np.array([1, 0]))
+        self._stores = self.arrays[1:3]  # of which the arenas are the start; pages take memory only once they are used
+
+    @property
+    def heads(self) -> np.ndarray:
+        return self.arrays[0][:-1]
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The number of constraints of each example."""
+        return self.heads[:, COUNT]
+
+    @property
+    def widest(self) -> int:
+        """The most cells or constraints that any example has room for."""
+        return int(self.heads[:, [CELL_ROOM, ROOM]].max(initial=0))
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """The b of every constraint, example by example."""
+        starts = self.heads[:, FLOATS]
+        return self.arrays[2][ranges(starts, starts + self.counts)]
+
+    def flat(self) -> FlatSets:
+        state = self.to_state()
+        n_cells, counts, n_entries = state["sizes"].T
+        entry_bounds = np.r_[0, state["ends"] + np.repeat(bounds_of(n_entries)[:-1], counts)]
+        entry_cells = state["entry_cells"] + np.repeat(bounds_of(n_cells)[:-1], n_entries)
+        cells = state["cells"].reshape(-1, 3)
+        return FlatSets(counts, n_cells, cells, state["b"], entry_bounds, entry_cells, state["coefficients"])
+
+    def cells(self, examples: np.ndarray) -> np.ndarray:
+        """The stored cells of some examples, as rows of (block, row, part)."""
+        starts = self.heads[examples, INTEGERS]
+        return self.arrays[1][ranges(starts, starts + 3 * self.heads[examples, CELLS])].reshape(-1, 3)
+
+    def ensure(self, cells: int, count: int, entries: int) -> None:
+        """Make room for one more segment of this size, by closing the gaps that segments have left when they moved.
+
+        That is done in place while the stores are large enough, as fresh memory costs more than copying does.
+        """
+        heads, integers, floats, used = self.arrays
+        more = np.array(_sizes(cells, count, entries))
+        if (used + more <= (len(integers), len(floats))).all():
+            return
+        wanted = (_total_sizes(heads) + more) * 3 // 2 + 2**14
+        if (wanted <= [len(store) for store in self._stores]).all():
+            compiled.compact(self.arrays, np.argsort(heads[:-1, INTEGERS], kind="stable"))
+        else:
+            heads, used = heads.copy(), np.zeros(2, np.int64)
+            for room, fill in ((CELL_ROOM, CELLS), (ROOM, COUNT), (ENTRY_ROOM, ENTRIES)):
+                np.minimum(heads[:, room], heads[:, fill] * 3 // 2 + 1, out=heads[:, room])
+            wanted = (_total_sizes(heads) + more) * 3 // 2 + 2**14
+            sizes = np.maximum(3 * wanted, np.minimum(np.maximum(64 * wanted, 2048 * len(heads)), _AMPLE))
+            self._stores = np.empty(sizes[0], np.int32), np.empty(sizes[1])
+            compiled.repack(self.arrays, (heads, *self._stores, used))
+        self.arrays = (heads, self._stores[0][: wanted[0]], self._stores[1][: wanted[1]], used)
+
+    def to_state(self) -> dict[str, np.ndarray]:
+        """The constraints and their β, without spare room or Gram matrices."""
+        _, integers, floats, _ = self.arrays
+        state = {name: (floats if real else integers)[at] for name, real, at in _fields(self.heads)}
+        return {"sizes": self.heads[:, CELLS : ENTRIES + 1].copy(), **state}
+
+    @classmethod
+    def from_state(cls, state: dict[str, np.ndarray], keep: np.ndarray, bounds: np.ndarray) -> "WorkingSets":
+        """Undo `to_state` for the examples that `keep` marks; it may be longer or shorter than the stored list.
+
+        `bounds[block + 1]` is that block's numbers of rows and parts, against which every kept cell is checked.
+        """
+        sizes = checks.integers(state["sizes"], (None, 3), "the working sets' sizes", 2**31, dtype=np.int64)
+        common = min(len(sizes), len(keep))
+        kept = np.flatnonzero(keep[:common])
+        sets = cls(len(keep))
+        heads = sets.heads
+        heads[kept, CELLS : ENTRIES + 1] = heads[kept, CELL_ROOM : ENTRY_ROOM + 1] = sizes[kept]
+        heads[:, GRAM_ROWS] = 0
+        values = {}
+        for name, length in _lengths(sizes).items():
+            shape = (int(length.sum()),)
+            real = name in ("b", "beta", "coefficients")
+            stored = (
+                checks.floats(state[name], shape, name)
+                if real
+                else checks.integers(state[name], shape, name, 2**31, -1)
+            )
+            stops = np.cumsum(length)
+            values[name] = stored[ranges((stops - length)[kept], stops[kept])]
+        _check(values, sizes[kept], bounds)
+        n_integers, n_floats = _sizes(*heads[:, CELL_ROOM : ENTRY_ROOM + 1].T)
+        heads[:, INTEGERS], heads[:, FLOATS] = np.cumsum(n_integers) - n_integers, np.cumsum(n_floats) - n_floats
+        used = np.array([n_integers.sum(), n_floats.sum()])
+        integers, floats = np.zeros(2 * used[0], np.int32), np.zeros(2 * used[1])
+        for name, real, at in _fields(heads):
+            (floats if real else integers)[at] = values[name]
+        sets.arrays, sets._stores = (sets.arrays[0], integers, floats, used), (integers, floats)
+        return sets
+
+
+def _lengths(sizes: np.ndarray) -> dict[str, np.ndarray]:
+    cells, count, entries = sizes.T
+    return {
+        "cells": 3 * cells,
+        "ends": count,
+        "entry_cells": entries,
+        "b": count,
+        "beta": count,
+        "coefficients": entries,
+    }
+
+
+def _fields(heads: np.ndarray) -> Any:
+    """Each stored field's name, whether it holds floats, and its positions in its arena."""
+    room = heads[:, ROOM]
+    first = heads[:, INTEGERS] + 3 * heads[:, CELL_ROOM]
+    starts = {
+        "cells": (False, heads[:, INTEGERS]),
+        "ends": (False, first + 1),
+        "entry_cells": (False, first + 2 * room + 1),
+        "b": (True, heads[:, FLOATS]),
+        "beta": (True, heads[:, FLOATS] + room),
+        "coefficients": (True, heads[:, FLOATS] + 3 * room + room * room),
+    }
+    for name, length in _lengths(heads[:, CELLS : ENTRIES + 1]).items():
+        real, start = starts[name]
+        yield name, real, ranges(start, start + length)
+
+
+def _check(values: dict[str, np.ndarray], sizes: np.ndarray, bounds: np.ndarray) -> None:
+    n_cells, count, entries = sizes.T
+    cells, ends, entry_cells = values["cells"].reshape(-1, 3), values["ends"], values["entry_cells"]
+    checks.require((cells[:, 0] + 1 < len(bounds)).all(), "a constraint names a block that does not exist")
+    inside = (cells[:, 1:] >= 0) & (cells[:, 1:] < bounds[cells[:, 0] + 1])
+    checks.require(inside.all(), "a constraint names a row or part that does not exist")
+    checks.require(((entry_cells >= 0) & (entry_cells < np.repeat(n_cells, entries))).all(), "an entry has no cell")
+    overall = ends + np.repeat(np.cumsum(entries) - entries, count)
+    ordered = (ends >= 0).all() and (np.diff(overall) >= 0).all() and not entries[count == 0].any()
+    whole = np.array_equal(ends[np.cumsum(count)[count > 0] - 1], entries[count > 0])
+    checks.require(ordered and whole, "the constraints' entries are disordered")
+    checks.require((values["beta"] >= 0).all(), "a dual variable is negative")

@@ -1,1 +1,0 @@
-"""Raw input to feature rows."""

@@ -1,1 +1,0 @@
-"""A reader and a writer per file format."""

@@ -1,1 +1,0 @@
-"""Working sets, the block QP, both solvers and the certificate. Nothing here knows a task."""

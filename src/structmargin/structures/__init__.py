@@ -1,1 +1,0 @@
-"""Searches over outputs: scores in, outputs out, with no weights and no solver."""

@@ -1,1 +1,0 @@
-"""Pairwise alignment: scores in, alignments out."""

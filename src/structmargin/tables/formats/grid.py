@@ -1,0 +1,62 @@
+"""A chunk of any tabular file, before its labels are told from its features."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+
+from structmargin.io.places import LinePlaces
+from structmargin.io.source import Source
+
+from .numerals import Numerals
+
+T = TypeVar("T", list[str], dict[str, str])
+_CHUNK_CELLS = 1 << 18
+_FEWEST_ROWS = 32  # of a very wide table, since each chunk has a cost for each column
+# A text counts as one more cell for each run of this many characters.
+_CELL_LENGTH = 16
+
+
+@dataclass(eq=False)
+class Grid:
+    """Columns of raw cells. `names` is None without a header.
+
+    `kinds` and `taxonomy` are what the file declares, and `label` is the column that it marks as such. In a file that
+    `is_ragged`, a chunk may lack columns or bring new ones; `lists` has the columns whose cells were lists of texts.
+    """
+
+    source: Source
+    names: list[str] | None
+    columns: Sequence[Sequence[str]]
+    place: LinePlaces
+    numerals: Numerals
+    kinds: dict[int, str] = field(default_factory=dict)
+    taxonomy: list[str] | None = None
+    label: int | None = None
+    is_ragged: bool = False
+    lists: dict[int, list[list[str]]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.place.lines)
+
+    def take(self, rows: Sequence[int]) -> "Grid":
+        columns = [[cells[row] for row in rows] for cells in self.columns]
+        lists = {at: [cells[row] for row in rows] for at, cells in self.lists.items()}
+        return replace(
+            self, columns=columns, lists=lists, place=replace(self.place, lines=self.place.lines[list(rows)])
+        )
+
+
+def batches(source: Source, rows: Iterable[tuple[int, T]]) -> Iterator[tuple[LinePlaces, list[T]]]:
+    """Numbered rows in chunks of bounded size."""
+    lines, batch, size = list[int](), list[T](), 0
+    for line, row in rows:
+        lines.append(line)
+        batch.append(row)
+        size += len(row) + len("".join(row.values() if isinstance(row, dict) else row)) // _CELL_LENGTH
+        if size >= max(_CHUNK_CELLS, _FEWEST_ROWS * len(row)):
+            yield LinePlaces(source.name, np.array(lines, np.int64)), batch
+            lines, batch, size = [], [], 0
+    if batch:
+        yield LinePlaces(source.name, np.array(lines, np.int64)), batch

@@ -1,0 +1,230 @@
+"""Delimited files and workbooks as grids: whether the first row names the columns, and what it calls them.
+
+The first training file is judged by its cells. A later file has a header where it names the model's columns.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from itertools import chain, islice, pairwise, product
+
+from structmargin.io.output import listed, quoted
+from structmargin.io.source import Source
+
+from ..table import MISSING, name_key
+from .columns import LABEL_NAMES, choices
+from .delimited import DELIMITERS, MOST_TITLES, ONE_COLUMN, PROSE, Row, best_fit, choose_delimiter, table_rows
+from .grid import Grid, batches
+from .layout import Layout
+from .numerals import Numerals, looks_numeric
+
+_SAMPLE = 1000
+_FEWEST_JUDGED = 20  # rows, for the absence of a word from them to mean something
+_LONGEST_NAME = 4  # words
+_USUAL_NAME = re.compile(
+    r"(label|class|categor(y|ie)|target|tag|type|kind|group|topic|intent|sentiment|path|level|top|[xy]|id|name|title"
+    r"|text|sentence|word|token|review|message|comment|description|content|body|query|question|note|colou?r)s?[0-9]*"
+)
+_DATE = re.compile(r"[0-9]{1,4}[-/.:][0-9]{1,2}[-/.:][0-9]")
+
+
+def delimited_grids(
+    source: Source, reading: MutableMapping[str, object], layout: Layout | None, needs_labels: bool = False
+) -> Iterator[Grid]:
+    """`layout` is None for the first training file, whose delimiter is then kept in `reading`."""
+    header, delimiter = (
+        reading.get("header"),
+        "" if source.is_workbook else _delimiter(source, reading, layout, needs_labels),
+    )
+    if layout is None and delimiter:
+        reading["training_delimiter"] = delimiter
+    is_header = None if header is False or delimiter == PROSE else _header_test(layout)
+    sheet = None if reading.get("sheet") is None else str(reading["sheet"])
+    rows = table_rows(source, delimiter, sheet, is_header, 0 if layout is None or header else len(layout.columns))
+    sample = list(islice(rows, _SAMPLE))
+    if header is None:
+        header = (is_header and is_header(sample[0][1])) or _has_header(source, sample, _asked_names(reading), layout)
+    names = _names(source, sample[0]) if header else None
+    body = _without_repeats(source, chain(sample[1:], rows), sample[0][1]) if header else chain(sample, rows)
+    numerals = Numerals(str(reading["decimal"]) if reading.get("decimal") else None, delimiter == ";")
+    for place, batch in batches(source, body):
+        yield Grid(source, names, list(zip(*batch, strict=True)), place, numerals)
+
+
+def names_column(source: Source, name: str) -> bool:
+    """Whether the file starts with a header of several columns that has this name in it."""
+    return _naming_delimiter(source, [name], DELIMITERS.strip(" ")) is not None
+
+
+def is_header_row(first: list[str], body: list[list[str]], features: Sequence[str]) -> bool:
+    """Whether a row names a model's `features` or, with no model, is plainly the header of the rows below it."""
+    if features:
+        return set(map(name_key, features)) <= set(map(name_key, first))
+    return _judge(first, list(zip(*body, strict=True)), set(LABEL_NAMES)) is True
+
+
+def _naming_delimiter(source: Source, names: Sequence[str], delimiters: str) -> str | None:
+    """The delimiter that splits one of the first lines into several cells, with all of these names among them."""
+    wanted = set(map(name_key, names))
+    lines = filter(str.strip, source.head.split("\n", 5 * MOST_TITLES)[:-1])
+    for (at, line), delimiter in product(enumerate(islice(lines, MOST_TITLES + 1)), delimiters):
+        if delimiter in line and wanted <= {name_key(cell.strip(' "#')) for cell in line.split(delimiter)}:
+            # One name alone may happen to stand in a list of texts, after a comma and a space.
+            fit = best_fit(source, delimiter)
+            is_prose = fit.delimiter != delimiter or (f"{delimiter} " in line and (at > 0 or fit.share < 0.9))
+            if len(wanted) > 1 or not is_prose:
+                return delimiter
+    return None
+
+
+def _delimiter(source: Source, reading: Mapping[str, object], layout: Layout | None, needs_labels: bool) -> str:
+    given = None if reading.get("delimiter") is None else choose_delimiter(source, str(reading["delimiter"]))
+    trained = reading.get("training_delimiter")
+    if given and (layout is None or given == ONE_COLUMN or given != trained):
+        return given
+    if layout is None:
+        return choose_delimiter(source)
+    candidates = (given or "") + DELIMITERS.strip(" ") + " " * (trained == " ")
+    if layout.named and (naming := _naming_delimiter(source, layout.features, candidates)):
+        return naming
+    if given and given in source.head:
+        return given
+    if len(layout.features) > 1 or needs_labels:
+        return choose_delimiter(source, preferred=trained)
+    return _one_feature_delimiter(source, layout, trained)
+
+
+def _one_feature_delimiter(source: Source, layout: Layout, trained: object) -> str:
+    """For a model of one column, commas and spaces split nothing, unless the file has the marks of a table."""
+    name, is_table = name_key(layout.features[0]), source.suffix in (".csv", ".tsv")
+    lines = list(filter(str.strip, source.head.split("\n", MOST_TITLES + 1)[:-1]))
+    named = [at for at, line in enumerate(lines) if layout.named and name_key(line.strip(' "#')) == name]
+    if named and (named[0] == 0 or is_table):
+        return ONE_COLUMN
+    if named:
+        cause = f"the line {quoted(lines[named[0]])} may be a header below a title, or a text"
+        raise source.error(None, f"{cause}. Remove the title, or use --format lines if each line is a text")
+    fit = best_fit(source, trained)
+    is_even = fit.share > 0.9 and fit.delimiter != ONE_COLUMN
+    n_inputs = len(layout.columns) - len(layout.labels)  # more than one where training left columns out
+    is_typed = fit.delimiter == " " or lines[0].partition(fit.delimiter)[2].startswith(" ") if lines else True
+    is_marked = fit.delimiter == "\t" or not layout.is_text or (n_inputs > 1 and not is_typed)
+    if is_even and (
+        (is_marked and fit.width in (n_inputs, len(layout.columns))) or (is_table and fit.delimiter != " ")
+    ):
+        return choose_delimiter(source, preferred=trained)
+    return ONE_COLUMN if is_table else PROSE
+
+
+def _header_test(layout: Layout | None) -> Callable[[list[str]], bool]:
+    """A test for a row that is a header whatever stands around it: it has the model's names, or only usual ones."""
+    wanted = set(map(name_key, layout.features)) if layout is not None and layout.named else None
+
+    def is_header(cells: list[str]) -> bool:
+        keys = {name_key(cell.removeprefix("# ")) for cell in cells} - {""}
+        if wanted:
+            return wanted <= keys
+        return len(keys) > 1 and not keys.isdisjoint(LABEL_NAMES) and all(map(_USUAL_NAME.fullmatch, keys))
+
+    return is_header
+
+
+def _asked_names(reading: Mapping[str, object]) -> set[str]:
+    """The names that a label has by default, and those that options give to columns."""
+    given = (name for key in ("label", "ignore", "sequence", "weight") for name in choices(reading.get(key)))
+    return {
+        name_key(name) for item in (*LABEL_NAMES, *given) for name in item.split(",") if re.search(r"[^-\d ]", name)
+    }
+
+
+def _has_header(source: Source, sample: list[Row], asked: set[str], layout: Layout | None) -> bool:
+    line, first = sample[0][0], [cell.strip() for cell in sample[0][1]]
+    body = [[cell.strip() for cell in cells] for _, cells in sample[1:] if cells != sample[0][1]]
+    columns: list[tuple[str, ...]] = list(zip(*body, strict=True)) if body else [() for _ in first]
+    if layout is None:
+        if (verdict := _judge(first, columns, asked, is_repeated=len(body) < len(sample) - 1)) is None:
+            cause = f"{listed(first, 4)} may be the names of the columns or an example"
+            raise source.error(line, f"{cause}; say which with --header or --no-header")
+        return verdict
+    if len(first) == 1 and layout.is_text:  # another usual name, which then draws the error for a missing column
+        is_table = source.is_workbook or source.suffix in (".csv", ".tsv")
+        return layout.named and is_table and _USUAL_NAME.fullmatch(name_key(first[0])) is not None
+    keys, has_numbers = set(map(name_key, first)), any(map(_is_value, first))
+    if not has_numbers and not keys.isdisjoint({*asked, *map(name_key, layout.features)}):
+        return _judge(first, columns, {*asked, *map(name_key, layout.features)}) is True
+    heads = [cell for cell, column in zip(first, columns, strict=True) if cell not in MISSING and _holds_values(column)]
+    recurs = any(cell in column for cell, column in zip(first, columns, strict=True))
+    if (heads and not has_numbers and not recurs) or _is_numbering(first, columns):
+        source.warn(line, f"{listed(first, 4)} is read as a header; use --no-header if it is an example")
+        return True
+    return False
+
+
+def _judge(first: list[str], columns: list[tuple[str, ...]], asked: set[str], is_repeated: bool = False) -> bool | None:
+    """Whether the first row is a header, or None if the cells do not show it.
+
+    A row that `is_repeated` may be the header of files that were joined, so its copies are not in the columns.
+    """
+    pairs = [(cell, column) for cell, column in zip(first, columns, strict=True) if cell not in MISSING]
+    new = [name_key(cell) for cell, column in pairs if cell not in column]
+    if not asked.isdisjoint(new) or _is_numbering(first, columns):
+        return True
+    heads = [_is_value(cell) for cell, column in pairs if _holds_values(column)]
+    recurs = first[-1] in columns[-1]
+    if not all(heads):  # a word above numbers, which is a name or a faulty cell
+        return None if any(heads) or recurs else True
+    stands_out = any(cell not in column and _is_closed(column) for cell, column in pairs if not _is_value(cell))
+    if any(map(_is_value, first)):  # numbers above numbers, which may be years or wavelengths
+        is_doubtful = _is_run(first) and (not recurs or _is_value(first[-1]))
+        return None if is_doubtful or (stands_out and not recurs and first[0] not in columns[0]) else False
+    if 2 * sum(_USUAL_NAME.fullmatch(key) is not None for key in new) >= len(first):
+        return True
+    if recurs or 2 * len(new) <= len(pairs):
+        return False
+    return True if stands_out and not is_repeated and all(len(cell.split()) < _LONGEST_NAME for cell in first) else None
+
+
+def _is_value(cell: str) -> bool:
+    """Whether a cell is a number, a date or a time."""
+    return looks_numeric(cell) or _DATE.match(cell) is not None
+
+
+def _holds_values(cells: Sequence[str]) -> bool:
+    present = [cell for cell in cells[:50] if cell not in MISSING]
+    return 2 * sum(map(_is_value, present)) > len(present)
+
+
+def _is_closed(cells: Sequence[str]) -> bool:
+    """Whether a column repeats its values so often that a new one is unlikely to be of its kind."""
+    return len(cells) >= _FEWEST_JUDGED and 20 * sum(n == 1 for n in Counter(cells).values()) < len(cells)
+
+
+def _is_run(cells: list[str], fewest: int = 3) -> bool:
+    """Whether the numbers of a row are consecutive integers."""
+    numbers = [cell for cell in cells if _is_value(cell)]
+    is_whole = len(numbers) >= fewest and all(cell.isdecimal() and len(cell) < 10 for cell in numbers)
+    return is_whole and all(int(after) == int(before) + 1 for before, after in pairwise(numbers))
+
+
+def _is_numbering(first: list[str], columns: list[tuple[str, ...]]) -> bool:
+    """A header that numbers the columns, such as `0,1,2,species`, above fractions and other labels."""
+    if not _is_run(first, 2 if first[0] == "0" else 3) or first[-1] in columns[-1]:
+        return False
+    return any(not cell.lstrip("+-").isdecimal() and looks_numeric(cell) for column in columns for cell in column[:50])
+
+
+def _names(source: Source, row: Row) -> list[str]:
+    names = [" ".join(cell.split()) for cell in row[1]]
+    names[0] = names[0].removeprefix("# ")
+    if repeated := [name for name, n in Counter(names).items() if name and n > 1]:
+        cause = f"two columns are called {listed(repeated[:1])}. If this is no header, use --no-header"
+        raise source.error(row[0], cause)
+    return names
+
+
+def _without_repeats(source: Source, rows: Iterator[Row], header: list[str]) -> Iterator[Row]:
+    for row in rows:
+        if row[1] == header and len(header) > 1:
+            source.warn(row[0], "the header comes again, and is left out")
+        else:
+            yield row

@@ -1,0 +1,243 @@
+"""Examples with one label each, from any format that holds them."""
+
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from structmargin.engine.scoring.rows import SparseRows
+from structmargin.errors import ExampleError, InputError
+from structmargin.io.output import quoted
+from structmargin.io.places import FilePlaces, LinePlaces
+from structmargin.io.sentences import nonempty
+from structmargin.io.source import Inputs, Source, sources
+
+from ..rows import stack_rows, take_rows
+from ..schema import Schema
+from ..table import Table, objects
+from .arff import arff_grids
+from .arrow import arrow_grids, is_arrow
+from .columns import Classes, PickLabel
+from .delimited import best_fit
+from .detection import detect_format, later_format
+from .fasttext import fasttext_grids
+from .grid import Grid, batches
+from .grid_parts import features_of, identifiers_of, labels_of, weights_of
+from .header import delimited_grids, names_column
+from .json_table import json_grids
+from .layout import Layout
+from .non_examples import examples_only
+from .svmlight import labelled_rows, read_svmlight
+from .texts import folder_labels, read_texts
+from .totals import Totals
+
+FORMATS = (
+    "svmlight",
+    "libsvm",
+    "table",
+    "csv",
+    "tsv",
+    "xlsx",
+    "jsonl",
+    "arff",
+    "parquet",
+    "fasttext",
+    "texts",
+    "lines",
+)
+Reading = MutableMapping[str, Any]
+
+
+@dataclass(eq=False)
+class Records:
+    """A chunk of examples. `labels` has a row of strings for each, a column per label column, and "" for a blank."""
+
+    X: Table | SparseRows
+    labels: np.ndarray | None
+    place: LinePlaces | FilePlaces
+    format: str
+    label_names: tuple[str, ...] = ()
+    taxonomy: list[str] | None = None
+    cells: tuple[Grid, dict[str, int | None]] | None = None  # a table as it was typed, and where its features are
+    names: Sequence[str] = ()  # of the columns in `cells`
+    identifiers: Sequence[str] = ()  # those of `names` that name the rows
+    weights: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+
+def read_records(
+    inputs: Inputs,
+    reading: Reading,
+    purpose: str = "train",
+    features: Sequence[str] | int | None = None,
+    classes: Classes = (),
+    schema: Schema | None = None,
+    pick_label: PickLabel | None = None,
+) -> Iterator[Records]:
+    """Read for "train" or "evaluate", which need every label, or for "predict", which needs none.
+
+    `reading` holds the reading options that were given. Training adds what later reads must know. `features` stands
+    in for that where a model was not trained from a file: the names of its columns, or their number; and `classes`
+    tells its label's column. `schema` is what the model's features settled.
+    """
+    files = sources(inputs, reading.get("encoding"))
+    layout = Layout.from_state(reading["layout"]) if "layout" in reading else None
+    if layout is None and features is not None and (features if isinstance(features, int) else len(features)):
+        layout = Layout.of_features(features)
+    if layout is not None and schema is not None:
+        layout = layout.narrowed(schema)
+    reader = _Reader(reading, purpose, layout, classes, pick_label)
+    for records in reader.texts(files) if reader.are_texts(files) else reader.each(files):
+        if purpose != "predict":
+            _require_labels(records)
+        yield records
+
+
+def join_inputs(parts: Sequence[Any]) -> Any:
+    """One X from those of several chunks."""
+    if all(isinstance(part, Table) for part in parts):
+        return Table.concat(parts)
+    if any(isinstance(part, Table) for part in parts):
+        raise InputError("tables and SVM-light files cannot be mixed in one run")
+    return stack_rows(parts)
+
+
+def take_inputs(X: Table | SparseRows, indices: Any) -> Table | SparseRows:
+    """The chosen examples."""
+    chosen = np.asarray(indices, np.int64)
+    return X.take(chosen) if isinstance(X, Table) else take_rows(X, chosen)
+
+
+@dataclass
+class _Reader:
+    reading: Reading
+    purpose: str
+    layout: Layout | None
+    classes: Classes
+    pick_label: PickLabel | None
+
+    def are_texts(self, files: list[Source]) -> bool:
+        """Whether each file is one example, rather than a file of examples."""
+        if (given := self.reading.get("format")) not in (None, "auto"):
+            return given == "texts"
+        first, from_folders = files[0], self.layout is not None and self.layout.depth > 0
+        if (len(files) == 1 and not from_folders) or first.is_workbook or is_arrow(first):
+            return False
+        if not self._holds_prose(first):
+            return False
+        if len({file.parts[:-1] for file in files}) > 1:
+            return True
+        if self.layout is not None and self.layout.is_text:
+            return not names_column(first, self.layout.features[0])
+        fit = best_fit(first)
+        return self.layout is None and bool(first.parts) and (fit.width < 2 or fit.share < 0.8)
+
+    def _holds_prose(self, file: Source) -> bool:
+        sample = Source.from_text(file.text(lenient=True).replace("\0", ""), file.name) if file.parts[1:] else file
+        return detect_format(sample, ("svmlight", "jsonl", "arff", "fasttext", "table", "texts")) == "texts"
+
+    def texts(self, files: list[Source]) -> Iterator[Records]:
+        labels = [""] * len(files)
+        if self.purpose != "predict":
+            labels = folder_labels(files, max(1, self.layout.depth if self.layout else 1))
+            if "" in labels:
+                cause = "each text must be in a folder named after its class. If these are tables, use --format table"
+                raise files[labels.index("")].error(None, cause)
+        if self.layout is None:
+            depth = 1 + min(label.count("/") for label in labels)
+            self._remember(Layout(["text"], ["text"], named=False, is_text=True, depth=depth, marks={}))
+        for span, texts in read_texts(files):
+            place = FilePlaces([file.name for file in files[span]])
+            found = None if self.purpose == "predict" else objects(labels[span])[:, None]
+            yield Records(self._text_table(files[0], texts), found, place, "texts")
+
+    def each(self, files: list[Source]) -> Iterator[Records]:
+        for file in files:
+            given = self.reading.get("format")
+            format = detect_format(file, ("lines", "svmlight", "jsonl", "arff", "parquet", "fasttext", "table"), given)
+            if given in (None, "auto"):
+                is_text = self.layout is not None and self.layout.is_text
+                format = later_format(file, format, self.reading.get("training_format"), is_text)
+            if self.purpose == "train":
+                self.reading.setdefault("training_format", format)
+            yield from nonempty(file, self._read(file, format))
+
+    def _read(self, file: Source, format: str) -> Iterator[Records]:
+        if format == "svmlight":
+            return self._svmlight(file)
+        if format == "lines":
+            chunks = batches(file, ((number, [line]) for number, line in file.lines()))
+            return (Records(self._text_table(file, [row[0] for row in rows]), None, at, format) for at, rows in chunks)
+        if format == "table":
+            grids = delimited_grids(file, self.reading, self.layout, self.purpose != "predict")
+        elif format == "jsonl":
+            grids = json_grids(file, self.reading.get("sheet"), self.layout.features if self.layout else ())
+        elif format == "parquet":
+            grids = arrow_grids(file)
+        elif format == "fasttext":
+            grids = fasttext_grids(file, self.purpose != "predict", self.layout.features[0] if self.layout else "text")
+        else:
+            grids = arff_grids(file)
+        if self.purpose != "predict":
+            grids = examples_only(grids, self.reading, self.purpose == "train")
+        return self._each_grid(grids, format)
+
+    def _svmlight(self, file: Source) -> Iterator[Records]:
+        chunks = read_svmlight(file, self.reading.get("zero_based"))
+        for chunk in chunks if self.purpose == "predict" else labelled_rows(file, chunks, self.reading, self.purpose):
+            if self.purpose == "train":
+                self.reading["zero_based"] = chunk.zero_based
+            labels = objects(chunk.labels)[:, None] if any(chunk.labels) else None
+            yield Records(chunk.rows, labels, chunk.place, "svmlight")
+
+    def _text_table(self, file: Source, texts: list[str]) -> Table:
+        names = self.layout.features if self.layout else ["text"]
+        if len(names) > 1:
+            raise file.error(None, f"this is plain text, but the model needs a table of {len(names)} columns")
+        return Table(names, [objects(texts)], {names[0]: "text"}, named=self.layout is not None and self.layout.named)
+
+    def _each_grid(self, grids: Iterable[Grid], format: str) -> Iterator[Records]:
+        totals, file_marks = Totals(), dict[str, str]()
+        for grid in (piece for whole in grids for piece in totals.pieces(whole)):
+            layout = self._layout_for(grid)
+            choice = layout.find(grid, self.reading, self.purpose != "predict", self.classes)
+            try:
+                marks = file_marks if layout.marks is None else layout.marks
+                table = features_of(grid, choice, layout, marks, self.reading, self.purpose == "train")
+                weights = weights_of(grid, choice, layout) if layout.weight and self.purpose == "train" else None
+            except ExampleError as error:
+                raise InputError(f"{grid.place(error.example)}: {error.cause}") from None
+            self._remember(layout)
+            columns = zip(choice.features.values(), table.columns, strict=True)
+            totals.add(len(grid), {at: cells for at, cells in columns if at is not None and cells.dtype != object})
+            labels = labels_of(grid, choice) if choice.labels else None
+            records = Records(table, labels, grid.place, format, tuple(choice.labels), grid.taxonomy, weights=weights)
+            records.cells, records.names = (grid, choice.features), choice.names
+            records.identifiers = identifiers_of(choice, layout) if self.purpose == "predict" else ()
+            yield records
+
+    def _layout_for(self, grid: Grid) -> Layout:
+        if self.layout is None:
+            layout = Layout.choose(grid, self.reading, self.pick_label)
+            for option in ("decimal", "date_order"):  # from now on the schema's, which a later file may contradict
+                self.reading.pop(option, None)
+            return layout
+        if self.purpose == "train":
+            self.layout.grow(grid, self.reading)
+        return self.layout
+
+    def _remember(self, layout: Layout) -> Layout:
+        self.layout = layout
+        if self.purpose == "train":
+            self.reading["layout"] = layout.to_state()
+        return layout
+
+
+def _require_labels(records: Records) -> None:
+    blank = [0] if records.labels is None else np.flatnonzero((records.labels == "").all(axis=1))
+    if len(blank):
+        column = f" in the column {quoted(records.label_names[0])}" if records.label_names else ""
+        raise InputError(f"{records.place(int(blank[0]))}: the label is missing{column}")

@@ -1,0 +1,105 @@
+"""Sequences of characters or tokens, and their numbering."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from structmargin.errors import InputError
+from structmargin.storage.checks import require
+
+Symbol = str | int
+Residues = str | tuple[Symbol, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """A sequence with a row of numbers for each position, such as a profile's columns or embeddings."""
+
+    sequence: Any
+    rows: Any
+
+    def __post_init__(self) -> None:
+        sequence = residues_of(self.sequence)
+        try:
+            rows = np.ascontiguousarray(self.rows, np.float64)
+        except (TypeError, ValueError):
+            raise InputError("a profile's rows must be a matrix of numbers") from None
+        if rows.ndim != 2 or len(rows) != len(sequence):
+            raise InputError(f"a profile of {len(sequence)} residues needs as many rows, not the shape {rows.shape}")
+        if not np.isfinite(rows).all():
+            position, column = np.argwhere(~np.isfinite(rows))[0]
+            raise InputError(f"position {position}, column {column} of a profile is {rows[position, column]}")
+        object.__setattr__(self, "sequence", sequence)
+        object.__setattr__(self, "rows", rows)
+
+    def __len__(self) -> int:
+        return len(self.sequence)
+
+
+def residues_of(sequence: Any) -> Residues:
+    """A string or a tuple of tokens, from either, a list, an array, a `Profile`, or Biopython's Seq or SeqRecord."""
+    if isinstance(sequence, str):
+        return str(sequence)
+    if isinstance(sequence, Profile):
+        return sequence.sequence
+    if type(sequence).__module__.startswith("Bio.Seq"):
+        return str(getattr(sequence, "seq", sequence))
+    if isinstance(sequence, np.ndarray) and sequence.ndim == 1:
+        sequence = sequence.tolist()
+    if not isinstance(sequence, list | tuple):
+        raise InputError(f"a sequence must be a string or a list of tokens, not {sequence!r:.40}")
+    if not set(map(type, sequence)) <= {str, int}:
+        return tuple(_token(token, position) for position, token in enumerate(sequence))
+    return tuple(sequence)
+
+
+def _token(token: Any, position: int) -> Symbol:
+    if not isinstance(token, str | Integral):
+        raise InputError(f"a token must be a string or a whole number, and token {position} is {token!r:.40}")
+    return str(token) if isinstance(token, str) else int(token)
+
+
+def upper(symbol: Any) -> Any:
+    """A letter in upper case, where that is one letter. Longer tokens and numbers stay as they are."""
+    return symbol.upper() if isinstance(symbol, str) and len(symbol) == len(symbol.upper()) == 1 else symbol
+
+
+class Alphabet:
+    """Numbers symbols. A letter that it lacks stands for the same letter in the other case, if it has that.
+
+    Any other symbol gets the number `len(alphabet)`.
+    """
+
+    def __init__(self, symbols: Iterable[Symbol]) -> None:
+        self.symbols = tuple(symbols)
+        self._exact = {symbol: code for code, symbol in enumerate(self.symbols)}
+        self._folded = {upper(symbol): code for symbol, code in self._exact.items()}
+        self._ascii = np.array([self.code(chr(point)) for point in range(128)], np.int32)
+
+    @classmethod
+    def sorted(cls, symbols: Iterable[Symbol]) -> "Alphabet":
+        return cls(sorted(set(symbols), key=lambda symbol: (isinstance(symbol, str), symbol)))
+
+    @classmethod
+    def from_state(cls, symbols: Any) -> "Alphabet":
+        valid = isinstance(symbols, list) and all(isinstance(symbol, str | int) for symbol in symbols)
+        require(valid and len(set(symbols)) == len(symbols), "the alphabet is not a list of distinct symbols")
+        return cls(symbols)
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def code(self, symbol: Symbol) -> int:
+        code = self._exact.get(symbol)
+        return self._folded.get(upper(symbol), len(self.symbols)) if code is None else code
+
+    def encode(self, sequences: Sequence[Residues]) -> np.ndarray:
+        """The int32 numbers of all the residues, end to end."""
+        texts = [sequence for sequence in sequences if isinstance(sequence, str)]
+        if len(texts) == len(sequences) and (text := "".join(texts)).isascii():
+            return self._ascii.take(np.frombuffer(text.encode(), np.uint8))
+        codes = {symbol: self.code(symbol) for symbol in set().union(*sequences)}
+        return np.array([codes[symbol] for sequence in sequences for symbol in sequence], np.int32)

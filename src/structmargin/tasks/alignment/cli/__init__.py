@@ -1,0 +1,1 @@
+"""This task on the command line."""

@@ -1,0 +1,246 @@
+"""check_structure: tries a user's structure with random weights, and explains what is wrong with it."""
+
+import copy
+import reprlib
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from structmargin.base.examples import paired
+from structmargin.engine.objective import Objective
+from structmargin.errors import InputError
+
+from . import structure as user
+from .search import check_searches
+
+_OBJECTIVES = [Objective(1.0, *row) for row in product(("margin", "slack"), ("linear", "quadratic"))]
+_SIZES = (1.0, 0.3, 3.0, 0.05, 30.0)  # of scores against losses, trial by trial
+_TRUTHS = 200  # examples whose truth is looked at; that needs no search
+_KERNEL_OUTPUTS = 20  # of each example, in the Gram matrix
+
+Faults = Iterator[tuple[str, str]]  # each one's kind, of which only the first is reported, and its explanation
+Enumerator = Callable[[Any], Iterable[Any]]
+
+
+def check_structure(
+    structure: Any,
+    X: Any,
+    y: Any,
+    *,
+    outputs: Enumerator | None = None,
+    n_examples: int = 5,
+    n_trials: int = 20,
+    random_state: int = 0,
+) -> None:
+    """Raise an `InputError` that lists what is wrong with a structure, or return None.
+
+    Each search must do at least as well as every output that any search has returned, and as every output that can be
+    listed. So without a list of outputs, passing is evidence and not proof.
+
+    Parameters
+    ----------
+    structure, X, y
+        As for `StructuralSVM`. The check works on copies.
+    outputs : callable or None, default None
+        Gives all outputs of an input, for a check by brute force. The default is the structure's own `outputs`.
+    n_examples : int, default 5
+        How many of the examples to search, drawn at random.
+    n_trials : int, default 20
+        Random weight vectors for each, of several sizes and both signs, besides w = 0.
+    random_state : int, default 0
+    """
+    structure, random = user.working_copy(structure), np.random.default_rng(random_state)
+    X, y = paired(X, y)
+    examples = list(zip(user.one_by_one(X), user.one_by_one(y), strict=True))
+    if not examples or n_examples < 1 or n_trials < 1:
+        raise InputError("check_structure needs at least one example and one trial")
+    check_searches(structure, Objective(), True)
+    if user.has(structure, "prepare"):
+        structure.prepare(X, y)
+    exact, kernelised = user.is_exact(structure), not user.has(structure, "joint_feature")
+    outputs = outputs or (structure.outputs if user.has(structure, "outputs") else None)
+    order = random.permutation(len(examples)).tolist()
+    searched, features = set(order[:n_examples]), user.Features(structure)
+    faults: dict[str, str] = {}
+    pairs: list[tuple[Any, Any]] = []
+    for i in sorted(order[: max(n_examples, _TRUTHS)]):
+        x, y_true = examples[i]
+        with user.blaming(i):
+            try:
+                user.check_truth(structure, y_true)
+                if not kernelised:
+                    features.kept(x, y_true, y_true)
+                if i not in searched:
+                    continue
+                if kernelised:
+                    found = _kernel_faults(structure, x, y_true, pairs)
+                else:
+                    found = _Trials(features, x, y_true, exact).faults(outputs, n_trials, int(random.integers(2**32)))
+                for kind, message in found:
+                    faults.setdefault(kind, f"sample {i}: {message}")
+            except user.Fault as fault:
+                faults.setdefault(str(fault).rpartition("; ")[2], f"sample {i}: {fault}")
+    if faults:
+        raise InputError("\n- ".join([f"{type(structure).__name__} has faults:", *faults.values()]))
+
+
+class _Output(NamedTuple):
+    """An output, and what was true of it when it was returned."""
+
+    y: Any
+    shown: str
+    loss: float
+    psi: user.Vector
+
+
+class _Answer(NamedTuple):
+    method: str
+    objective: Objective | None  # None for argmax
+    place: int  # among the rivals
+
+
+class _Trials:
+    """One example's searches under many weights. Every output met is a rival of every answer."""
+
+    def __init__(self, features: user.Features, x: Any, y_true: Any, exact: bool) -> None:
+        self.features, self.structure, self.size, self.exact = features, features.structure, features.size, exact
+        self.x, self.y_true = _copied(x), _copied(y_true)
+        self.rivals: list[_Output] = []
+        self._meet(self.y_true)
+        self.unit = 1.0  # the size of weights at which scores differ about as much as losses do
+
+    def faults(self, outputs: Enumerator | None, n_trials: int, seed: int) -> Faults:
+        structure, truth, probe = self.structure, self.rivals[0], next(self._weights(1, seed + 1))
+        if self._changed(truth, probe):
+            yield "repeat", "joint_feature or loss gives different results for the same arguments"
+            return
+        for y in user.outputs(outputs, self.x) if outputs else ():
+            self._meet(y)
+        n_listed = len(self.rivals) - 1
+        for w in self._weights(2, seed + 1):
+            self._search(w)
+        spread, loss = np.ptp(self._scores(probe)), max(rival.loss for rival in self.rivals)
+        self.unit = loss / spread if loss and spread else 1.0
+        answers = [self._search(w) for w in self._weights(n_trials, seed)]
+        if self._changed(truth, probe):
+            yield "argument", "a method changed the input or the true output that it was given; work on a copy"
+            return
+        if any(self._changed(rival, probe) for rival in self.rivals[n_listed + 1 :]):
+            yield "reuse", "an output changed after a search had returned it; return a new object each time"
+        if n_listed > 1 and len({id(rival.y) for rival in self.rivals[1 : n_listed + 1]}) == 1:
+            yield "listing", "outputs gives one object again and again; give a new one each time"
+            return
+        scores = np.array([self._scores(w) for w in self._weights(n_trials, seed)])
+        losses = np.array([rival.loss for rival in self.rivals])
+        if n_listed:
+            yield from self._unlisted(scores, n_listed, [answer for trial in answers for answer in trial])
+        if self.exact:
+            for method in ("argmax", "loss_augmented_argmax", "most_violated"):
+                tried = [(a, row) for trial, row in zip(answers, scores, strict=True) for a in trial if a[0] == method]
+                yield from self._shortfalls(tried, losses)
+        elif user.has(structure, "argmax") and _always_lowest(scores, [trial[0].place for trial in answers]):
+            yield "argmax", "argmax always returned the output with the lowest score; it must maximise"
+
+    def _meet(self, y: Any) -> int:
+        loss, psi = user.loss(self.structure, self.y_true, y), self.features.kept(self.x, y, self.y_true)
+        self.rivals.append(_Output(y, " ".join(reprlib.repr(y).split()), loss, psi))
+        return len(self.rivals) - 1
+
+    def _changed(self, output: _Output, probe: np.ndarray) -> bool:
+        now = user.score(self.features(self.x, output.y, self.y_true), probe)
+        then = user.score(output.psi, probe), output.loss
+        return not np.allclose((now, user.loss(self.structure, self.y_true, output.y)), then, 1e-6, 1e-12)
+
+    def _scores(self, w: np.ndarray) -> np.ndarray:
+        return np.array([user.score(rival.psi, w) for rival in self.rivals])
+
+    def _weights(self, count: int, seed: int) -> Iterator[np.ndarray]:
+        """Random weights, and then 0. Each second one lies near the one before, so their answers are close rivals."""
+        random, bounded = np.random.default_rng(seed), user.nonnegative(self.structure, self.size)
+        w = np.zeros(self.size)
+        for trial in range(count):
+            w = random.standard_normal(self.size) * 0.4 + w if trial % 2 else random.standard_normal(self.size)
+            w[bounded] = np.abs(w[bounded])
+            yield user.read_only(w * self.unit * _SIZES[trial // 2 % len(_SIZES)])
+        yield user.read_only(np.zeros(self.size))
+
+    def _search(self, w: np.ndarray) -> list[_Answer]:
+        structure, answers = self.structure, []
+        if user.has(structure, "argmax"):
+            answers.append(_Answer("argmax", None, self._meet(structure.argmax(self.x, w))))
+        if user.has(structure, "loss_augmented_argmax"):
+            place = self._meet(structure.loss_augmented_argmax(self.x, self.y_true, w))
+            answers.append(_Answer("loss_augmented_argmax", Objective(), place))
+        for objective in _OBJECTIVES if user.has(structure, "most_violated") else ():
+            place = self._meet(structure.most_violated(self.x, self.y_true, w, objective))
+            answers.append(_Answer("most_violated", objective, place))
+        return answers
+
+    def _unlisted(self, scores: np.ndarray, n_listed: int, answers: list[_Answer]) -> Faults:
+        """Outputs are never compared, so two count as the same where they score the same under all weights."""
+        listed, noise = scores[:3, 1 : n_listed + 1], 1e-6 * np.abs(scores[:3]).max(axis=1, keepdims=True)
+
+        def is_listed(place: int) -> bool:
+            return bool((np.abs(listed - scores[:3, [place]]) <= noise).all(axis=0).any())
+
+        if self.exact and not is_listed(0):
+            yield "outputs", f"outputs does not include the true output, {self.rivals[0].shown}"
+        for method, _, place in answers:
+            if not is_listed(place) and self.rivals[place].y is not self.y_true:
+                yield f"{method} unlisted", f"{method} returned {self.rivals[place].shown}, which outputs does not give"
+
+    def _shortfalls(self, tried: list[tuple[_Answer, np.ndarray]], losses: np.ndarray) -> Faults:
+        for (method, objective, place), row in tried:
+            values = row if objective is None else objective.violation(losses, row[0] - row)
+            best = int(values.argmax())
+            # A search may leave out the truth: where nothing is violated, any answer does.
+            shortfall = values[best] - (values[place] if objective is None else max(values[place], 0.0))
+            reach = 1.0 if objective is None else objective.scale(losses.max())
+            if shortfall > 1e-6 * (reach * np.abs(row).max() + (objective is not None) * np.abs(values).max()):
+                goal = "score" if objective is None else "loss plus score"
+                if objective is not None and method == "most_violated":
+                    goal = f"violation (rescaling={objective.rescaling!r}, penalty={objective.penalty!r})"
+                said = f"{method} returned {self.rivals[place].shown}, which is not the maximum"
+                better = f"the {goal} of {self.rivals[best].shown} is higher by {shortfall:.4g}"
+                yield method, f"{said}: {better}. {_advice(tried)}"
+                return
+
+
+def _advice(tried: list[tuple[_Answer, np.ndarray]]) -> str:
+    """A guess at the cause, from all of a search's answers."""
+    scores, places = np.array([row for _, row in tried]), [answer.place for answer, _ in tried]
+    if _always_lowest(scores, places):
+        return "It always returned the lowest score: it must maximise."
+    if tried[0][0].objective is not None and _always_lowest(-scores, places):
+        return "It always returned the highest score: it leaves out the loss."
+    return "Make it agree with joint_feature and loss, or set exact = False if it is approximate."
+
+
+def _always_lowest(scores: np.ndarray, places: list[int]) -> bool:
+    """Whether scores differ, and each trial's answer has its trial's lowest."""
+    above = scores[np.arange(len(places)), places] - scores.min(axis=1)
+    return bool(np.ptp(scores, axis=1).any() and (above <= 1e-9 * np.abs(scores).max(axis=1)).all())
+
+
+def _copied(value: Any) -> Any:
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, copy.Error):
+        return value
+
+
+def _kernel_faults(structure: Any, x: Any, y_true: Any, pairs: list[tuple[Any, Any]]) -> Faults:
+    """Add some of an example's pairs to those of the examples before it, and look at their Gram matrix."""
+    listed = user.outputs(structure.outputs, x)
+    if min([user.loss(structure, y_true, y) for y in listed]) > 0 and user.is_exact(structure):
+        yield "outputs", f"outputs does not include the true output, {reprlib.repr(y_true)}"
+    del pairs[: -4 * _KERNEL_OUTPUTS]
+    pairs += [(x, y) for y in [y_true, *listed[:: -(-len(listed) // _KERNEL_OUTPUTS)]]]
+    gram = np.array([[user.kernel(structure, one, other) for other in pairs] for one in pairs])
+    noise = 1e-6 * np.abs(gram).max()
+    if np.abs(gram - gram.T).max() > noise:
+        yield "symmetry", "joint_kernel is not symmetric"
+    elif (least := np.linalg.eigvalsh(gram)[0]) < -noise * len(pairs):
+        yield "positive", f"joint_kernel is not positive semi-definite: its Gram matrix has the eigenvalue {least:.4g}"

@@ -1,0 +1,186 @@
+"""A user's own structure."""
+
+import warnings
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+
+from structmargin.base.task import Task
+from structmargin.engine.problem import Problem
+from structmargin.engine.scoring.scorers import Weights
+from structmargin.engine.solvers.oracle import cut
+from structmargin.errors import InputError, InputWarning
+from structmargin.native.threads import count_workers
+from structmargin.storage import checks
+from structmargin.storage.container import Refusal
+
+from . import state as state_of
+from . import structure as user
+from .problem import FeatureProblem, KernelProblem
+
+
+class Survey(NamedTuple):
+    """A copy of the structure after its `prepare` on one shard."""
+
+    structure: Any
+    prepared: dict[str, str | None]
+    first: list[tuple[Any, Any]]  # the shard's first example, which tells the dimension
+
+
+class StructuralTask(Task):
+    """Works on a copy of the structure. What `prepare` sets on that copy is saved with the weights."""
+
+    w: np.ndarray  # with a joint kernel, the support pairs' coefficients
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        self.structure = user.working_copy(params["structure"])
+        self.kernelised = not user.has(self.structure, "joint_feature")
+        self.size = 0
+        self.prepared: dict[str, str | None] = {}  # the attributes that `prepare` set, with their digests before
+        self.support_pairs: list[tuple[Any, Any]] = []
+        self.support = np.zeros(0, np.int64)
+        self._kernel_problem: KernelProblem | None = None
+
+    def survey(self, X: Any, y: Any) -> Survey:
+        structure = user.working_copy(self.params["structure"])
+        first = list(zip(user.one_by_one(X)[:1], user.one_by_one(y)[:1], strict=True))
+        prepared = state_of.prepare(structure, X, y) if first and user.has(structure, "prepare") else {}
+        return Survey(structure, prepared, first)
+
+    def adopt(self, surveys: list[Survey]) -> None:
+        surveys = [survey for survey in surveys if survey.first]
+        self.structure = surveys[0].structure
+        self.prepared = {name: before for survey in surveys for name, before in survey.prepared.items()}
+        if len(surveys) > 1:
+            self._merge([survey.structure for survey in surveys])
+        if not self.kernelised:
+            features, (x, y) = user.Features(self.structure), surveys[0].first[0]
+            with user.blaming(0):
+                features(x, y, y)
+            self.size = features.size
+
+    def _merge(self, shards: list[Any]) -> None:
+        if user.has(self.structure, "merge"):
+            self.structure = user.working_copy(self.structure)
+            self.structure.merge(shards)
+            return
+        for name in self.prepared:
+            if len({state_of.digest(getattr(shard, name, None)) for shard in shards}) > 1:
+                raise InputError(
+                    f"the structure's prepare set {name} differently on different shards. Add merge(shards), which "
+                    "sets it from the list of prepared structures, or give the structure its sizes before training."
+                )
+
+    def problem(self, X: Any, y: Any) -> Problem:
+        X, y = user.one_by_one(X), user.one_by_one(y)
+        problem: Problem
+        if self.kernelised:
+            bounded = getattr(self.structure, "nonnegative", None)
+            if self.params["prior"] is not None or (bounded is not None and np.size(bounded)):
+                raise InputError("a prior and nonnegative weights need joint_feature; joint_kernel has no weights")
+            problem = self._kernel_problem = KernelProblem(self.structure, X, y)
+        else:
+            problem = FeatureProblem(self.structure, X, y, self.size, self.params["prior"])
+        if self.params["warm_start"] or self.params["checkpoint"] is not None:
+            problem.fingerprints()  # before the searches can change the structure's caches and counters
+        return problem
+
+    def finish(self, weights: Weights) -> None:
+        problem, self._kernel_problem = self._kernel_problem, None
+        if problem is None:
+            self.w = weights.plain
+        else:
+            scorer: Any = weights.blocks[0]
+            self.w, self.support = scorer.coefficients[:, 0], problem.owners[scorer.support]
+            self.support_pairs = [problem.pairs[row] for row in scorer.support]
+        if not self.w.any():
+            warnings.warn(
+                "Every weight is 0, so all outputs tie. Either no search found an output with a loss, or the features "
+                "do not tell outputs apart. Try check_structure.",
+                InputWarning,
+                stacklevel=4,
+            )
+
+    def predict(self, X: Any) -> list[Any]:
+        inputs = user.one_by_one(X)
+        # n_jobs may come from a file that a larger machine wrote.
+        workers = min(count_workers(self.params["n_jobs"]), max(2, count_workers(-1)))
+        decode = partial(_predict, self.structure, self.w, self.support_pairs if self.kernelised else None)
+        if workers == 1 or len(inputs) < 2:
+            return decode(inputs, 0)
+        state_of.check_portable(self.structure, inputs[0])
+        pieces = cut(np.arange(len(inputs)), -(-len(inputs) // (4 * workers)))
+        calls: list[Any] = [(decode, (inputs[piece[0] : piece[-1] + 1], int(piece[0])), {}) for piece in pieces]
+        return [y for some in joblib.Parallel(workers, max_nbytes=None)(calls) for y in some]
+
+    @property
+    def n_features(self) -> int:
+        return len(self.w)
+
+    def to_state(self) -> dict[str, Any]:
+        if not state_of.is_plain(self.support_pairs):
+            raise InputError(
+                "cannot save the model: with joint_kernel it holds some of your inputs and outputs, and a model file "
+                "takes only numbers, strings, arrays, and lists, tuples, sets and dicts of them. Pickle the model."
+            )
+        values = {name: getattr(self.structure, name, None) for name in self.prepared}
+        learned = {name: value for name, value in values.items() if state_of.is_plain(value)}
+        given, now = map(state_of.numeric_settings, (self.params["structure"], self.structure))
+        return {
+            "w": self.w,
+            "learned": learned,
+            "unprepared": {name: before for name, before in self.prepared.items() if name not in learned},
+            "settings": {name: value for name, value in given.items() if name not in values and now.get(name) == value},
+            "pairs": self.support_pairs if self.kernelised else None,
+            "support": self.support,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if self.kernelised != (state["pairs"] is not None):
+            wanted = "joint_feature" if self.kernelised else "joint_kernel and no joint_feature"
+            raise Refusal(f"the model was trained on a structure with {wanted}; pass the same structure")
+        self.w = checks.floats(state["w"], (None,), "the weights")
+        self.size, self.support_pairs = len(self.w), [(x, y) for x, y in state["pairs"] or ()]
+        self.support = checks.integers(state["support"], (len(self.support_pairs),), "the support", 2**62, 0, np.int64)
+        checks.require(not self.kernelised or len(self.support) == self.size, "a support pair has no coefficient")
+        for name, before in state["unprepared"].items():
+            value = getattr(self.structure, name, None)
+            if value is None or (before is not None and state_of.digest(value) == before):
+                raise Refusal(
+                    f"prepare set the structure's {name}, which a file cannot hold. Pass a structure that is prepared "
+                    "on the training data, such as the fitted model's structure_."
+                )
+        for name, value in state["settings"].items():
+            if (now := getattr(self.structure, name, None)) != value:
+                message = f"The model was trained on a structure with {name}={value!r}, but this one has {now!r}."
+                warnings.warn(message, InputWarning, stacklevel=4)
+        for name, value in state["learned"].items():
+            checks.require(not name.startswith("__"), f"it would set the structure's {name}")
+            object.__setattr__(self.structure, name, value)
+        self.prepared = {**dict.fromkeys(state["learned"]), **state["unprepared"]}
+
+
+def _predict(structure: Any, w: np.ndarray, support: list[Any] | None, inputs: list[Any], first: int) -> list[Any]:
+    """The best output of each input. `support` is a joint kernel's pairs, and `first` the first input's number."""
+    w, features = user.read_only(w), user.Features(structure, len(w))
+    listed = user.has(structure, "outputs") and not features.takes_truth
+
+    def score(x: Any, y: Any) -> float:
+        if support is None:
+            return user.score(features(x, y, None), w)
+        return float(w @ [user.kernel(structure, (x, y), pair) for pair in support])
+
+    predictions = []
+    for number, x in enumerate(inputs, first):
+        try:
+            if listed:
+                predictions.append(max(user.outputs(structure.outputs, x), key=partial(score, x)))
+            else:
+                predictions.append(structure.argmax(x, w))
+        except Exception as error:
+            user.blame(error, number)
+    return predictions

@@ -1,0 +1,242 @@
+"""A user's own structure, called with checks on everything that it returns."""
+
+import copy
+import inspect
+import math
+import reprlib
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, NoReturn
+
+import numpy as np
+
+from structmargin import limits
+from structmargin.base.examples import as_list
+from structmargin.errors import ExampleError, InputError
+from structmargin.parameters import require_flag
+
+Entries = tuple[np.ndarray, np.ndarray]  # a sparse vector's indices, which may repeat, and its values
+Vector = np.ndarray | Entries
+
+_METHODS = ("joint_feature", "joint_kernel", "loss", "argmax", "loss_augmented_argmax", "most_violated", "outputs")
+
+
+class Structure:
+    """What `StructuralSVM` learns. Any object with these methods serves; deriving from this class is optional.
+
+    Required:
+
+    - `joint_feature(x, y)`: Ψ, as a 1-D array or a SciPy sparse row, always of the same length.
+    - `loss(y_true, y)`: Δ, at least 0, and 0 for `y_true`.
+    - `argmax(x, w)`: the output with the highest <w, Ψ>. The weights are read-only.
+    - `loss_augmented_argmax(x, y_true, w)`: the output with the highest Δ + <w, Ψ>.
+
+    Optional:
+
+    - `prepare(X, y)`: runs once before training, to set vocabularies and sizes.
+    - `merge(shards)`: on a cluster, sets the same from a list of copies that were each prepared on one shard.
+    - `outputs(x)`: all outputs. It replaces every search, in every formulation.
+    - `most_violated(x, y_true, w, objective)`: the output with the highest `objective.violation(loss, margin)`, where
+      the margin is <w, Ψ(x, y_true) − Ψ(x, y)>. It serves slack rescaling and the quadratic penalty.
+    - `joint_feature(x, y, y_true)`: with a third parameter of this name, Ψ may depend on the truth, as in ranking.
+    - `joint_kernel(x, y, x2, y2)`: in place of `joint_feature`, for a structure with `outputs`.
+
+    Attributes
+    ----------
+    exact : bool, default True
+        False where the searches are approximate. Then no gap is claimed.
+    nonnegative : indices, a mask or a slice, default ()
+        The weights that are held at 0 or above, in every call of a search too.
+    """
+
+    exact: bool = True
+    nonnegative: Sequence[int] | np.ndarray | slice = ()
+
+
+class Fault(InputError):
+    """A structure returned something that it must not."""
+
+
+def has(structure: Any, method: str) -> bool:
+    return callable(getattr(structure, method, None))
+
+
+def working_copy(structure: Any) -> Any:
+    """A deep copy of a structure that has what prediction needs."""
+    if isinstance(structure, type):
+        raise InputError(f"structure must be an instance: pass {structure.__name__}(), not the class")
+    name = f"the structure ({type(structure).__name__})"
+    if not has(structure, "loss"):
+        raise InputError(f"{name} needs the method loss(y_true, y)")
+    if not has(structure, "joint_feature") and not (has(structure, "joint_kernel") and has(structure, "outputs")):
+        raise InputError(f"{name} needs joint_feature(x, y), or both joint_kernel(x, y, x2, y2) and outputs(x)")
+    if not has(structure, "argmax") and not has(structure, "outputs"):
+        raise InputError(f"{name} needs argmax(x, w) or outputs(x)")
+    if not has(structure, "argmax") and takes_truth(structure):
+        raise InputError(f"{name} needs argmax(x, w): its joint_feature takes y_true, which prediction lacks")
+    try:
+        return copy.deepcopy(structure)
+    except (TypeError, copy.Error) as error:
+        raise InputError(
+            f"{name} cannot be copied: {error}. Open files and connections on first use, or give it __getstate__."
+        ) from error
+
+
+def is_exact(structure: Any) -> bool:
+    exact = getattr(structure, "exact", True)
+    require_flag("the structure's exact", exact)
+    return bool(exact)
+
+
+def nonnegative(structure: Any, size: int) -> np.ndarray:
+    chosen: Any = getattr(structure, "nonnegative", ())
+    try:
+        return np.arange(size)[chosen if isinstance(chosen, slice) else list(() if chosen is None else chosen)]
+    except (IndexError, TypeError):
+        shown = reprlib.repr(chosen)
+        raise Fault(f"the structure's nonnegative must list indices below {size}, not {shown}") from None
+
+
+def one_by_one(items: Any) -> list[Any]:
+    """Inputs or outputs as the structure's methods get them."""
+    if isinstance(items, Mapping):
+        raise InputError("the examples must be in a list, an array or a data frame, not in a mapping")
+    return as_list(items.tocsr() if hasattr(items, "tocsr") else items)
+
+
+@contextmanager
+def blaming(example: int) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        blame(error, example)
+
+
+def blame(error: Exception, example: int) -> NoReturn:
+    """Raise an error that names the example. It survives pickling, which the structure's own error may not."""
+    if isinstance(error, Fault):
+        raise ExampleError(example, str(error)) from None
+    names = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__) if "self" in frame.f_locals)
+    method = next((f"'s {name}" for name in names if name in _METHODS), "")
+    cause = f"the structure{method} raised {type(error).__name__}: {error}"
+    if isinstance(error, ValueError) and "read-only" in str(error):
+        cause += ". The weights are read-only, and so are their slices: work on a copy"
+    raise ExampleError(example, cause) from error
+
+
+def takes_truth(structure: Any) -> bool:
+    """Whether `joint_feature` requires a parameter called y_true."""
+    try:
+        parameter = inspect.signature(structure.joint_feature).parameters.get("y_true")
+    except (AttributeError, TypeError, ValueError):
+        return False
+    return parameter is not None and parameter.default is parameter.empty
+
+
+class Features:
+    """A structure's Ψ in float64. Without a `size`, the first call sets it."""
+
+    def __init__(self, structure: Any, size: int = 0) -> None:
+        self.structure, self.size, self.takes_truth = structure, size, takes_truth(structure)
+
+    def __call__(self, x: Any, y: Any, y_true: Any) -> Vector:
+        """The result may be the structure's own buffer, so use it before the next call."""
+        method = self.structure.joint_feature
+        psi = method(x, y, y_true=y_true) if self.takes_truth else method(x, y)
+        if type(psi) is np.ndarray and psi.shape == (self.size,) and psi.dtype == float and self.size:
+            return psi
+        vector, size = _vector(psi)
+        if self.size not in (0, size):
+            raise Fault(
+                f"joint_feature returned {size} features here and {self.size} before; its dimension must not change"
+            )
+        self.size = size
+        return vector
+
+    def kept(self, x: Any, y: Any, y_true: Any) -> Vector:
+        """A copy of its own, known to be finite."""
+        psi = self(x, y, y_true)
+        check_finite(psi[1] if isinstance(psi, tuple) else psi)
+        return psi if isinstance(psi, tuple) else psi.copy()
+
+
+def _vector(psi: Any) -> tuple[Vector, int]:
+    is_sparse = hasattr(psi, "tocoo")
+    try:
+        array = psi if is_sparse else np.asarray(psi)
+        numeric = array.dtype.kind in "biuf"
+    except ValueError:  # ragged
+        numeric = False
+    if not numeric:
+        raise Fault(f"joint_feature returned {reprlib.repr(psi)}, not a 1-D array or a sparse row of real numbers")
+    shape = array.shape
+    if not shape or shape[:-1] not in ((), (1,)) or not shape[-1]:
+        raise Fault(f"joint_feature returned shape {shape}; it must be a 1-D array or one sparse row, and not empty")
+    if not is_sparse:
+        return array.astype(np.float64).ravel(), shape[-1]
+    row = psi if psi.format in ("csr", "coo") else psi.tocoo()
+    indices = row.indices if row.format == "csr" else row.col
+    if len(indices) and not 0 <= indices.min() <= indices.max() < shape[-1]:  # SciPy does not check a CSR row's
+        raise Fault(f"joint_feature returned a sparse row with an index outside its {shape[-1]} columns")
+    return (indices.astype(np.int32), row.data.astype(np.float64)), shape[-1]
+
+
+def check_finite(values: Any) -> None:
+    if not np.isfinite(values).all():
+        raise Fault("joint_feature returned a value that is NaN or infinite")
+
+
+def score(psi: Vector, w: np.ndarray) -> float:
+    """<w, Ψ>."""
+    value = float(w[psi[0]] @ psi[1] if isinstance(psi, tuple) else psi @ w)
+    if not math.isfinite(value):
+        check_finite(value)
+    return value
+
+
+def loss(structure: Any, y_true: Any, y: Any) -> float:
+    value = structure.loss(y_true, y)
+    if 0 <= (number := _real(value)) < math.inf:
+        return number
+    raise Fault(f"loss returned {reprlib.repr(value)}; it must be a finite number of at least 0")
+
+
+def kernel(structure: Any, one: tuple[Any, Any], other: tuple[Any, Any]) -> float:
+    """The joint kernel between two (x, y) pairs."""
+    value = structure.joint_kernel(*one, *other)
+    if math.isfinite(number := _real(value)):
+        return number
+    raise Fault(f"joint_kernel returned {reprlib.repr(value)}; it must be a finite number")
+
+
+def _real(value: Any) -> float:
+    try:
+        return math.nan if isinstance(value, str) else float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def check_truth(structure: Any, y_true: Any) -> None:
+    if (value := loss(structure, y_true, y_true)) != 0:
+        raise Fault(f"loss(y, y) is {value:g}; it must be 0 at the truth")
+
+
+def outputs(enumerate_outputs: Callable[[Any], Iterable[Any]], x: Any) -> list[Any]:
+    most = limits.OUTPUTS.value
+    listed = list(islice(enumerate_outputs(x), most + 1))
+    if not listed:
+        raise Fault("outputs returned nothing")
+    if len(listed) > most:
+        raise Fault(
+            f"outputs gave more than the limit of {most:,}. Write searches in its place, or set "
+            f"{limits.OUTPUTS.variable} to raise the limit"
+        )
+    return listed
+
+
+def read_only(w: np.ndarray) -> np.ndarray:
+    view = w.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,149 @@
+"""The `grammar` task on the command line."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from structmargin.cli.console import note, one_line, percent, table
+from structmargin.cli.options import COUNT, FILE, choice, option, switch
+from structmargin.cli.plugin import Examples, Options, Plugin, Result
+
+
+class _Siblings(click.ParamType):
+    name = "siblings"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if value in ("auto", "all") else click.IntRange(min=0).convert(value, param, ctx)
+
+
+class GrammarPlugin(Plugin):
+    name = "grammar"
+    metrics = {"f1": True, "precision": True, "recall": True, "accuracy": True, "loss": False}  # noqa: RUF012
+
+    parameter_options = (
+        choice("--loss", "brackets", "f1", "zero_one", help="Spurious plus missed, 1 − F1, or any. Default: brackets."),
+        choice("--features", "auto", "spans", "rules", help="Span features, or rules alone. Default: spans."),
+        option("--parents", type=click.IntRange(min=0), metavar="N", help="Ancestors that a symbol keeps. Default: 0."),
+        option(
+            "--siblings",
+            type=_Siblings(),
+            metavar="N|all|auto",
+            help="Children that binarising keeps in a symbol. Default: 0 with span features, else all.",
+        ),
+        switch("function-tags", "Keep labels such as NP-SBJ whole. Default: no."),
+    )
+    reading_options = (
+        choice("--input", "tags", "words", help="Parse from the trees' tags, or tag the words first. Default: tags."),
+        option("--max-length", type=COUNT, metavar="N", help="Keep the sentences of at most N words."),
+        switch("header", "Whether the first line of CoNLL columns names them. Default: detected."),
+        option(
+            "--tokenizer",
+            metavar="NAME",
+            help="How raw text is cut: treebank, words, whitespace or pattern:REGEX. Default: as the trees' words are.",
+        ),
+    )
+    predict_options = (option("--draw", is_flag=True, help="Draw each tree as an outline."),)
+    evaluate_options = (
+        option("--evalb", is_flag=True, help="Score as EVALB does, which leaves failed parses out."),
+        option("--evalb-parameters", type=FILE, help="A parameter file of EVALB. Default: as its COLLINS.prm."),
+    )
+
+    def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
+        from .input import read_labelled, read_unlabelled
+
+        if purpose == "predict":
+            return read_unlabelled(path, reading, task)
+        return read_labelled(path, reading, purpose, task)
+
+    def build(self, params: dict[str, Any], reading: Options) -> Any:
+        return super().build(
+            {**params, **{key: reading[key] for key in ("input", "tokenizer") if key in reading}}, reading
+        )
+
+    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
+        if estimator.verbose:
+            note(_how_it_reads(estimator._task))
+
+    def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
+        from .input import parse
+
+        return [{"tree": str(tree), "parsed": tree.parsed} for tree in parse(task, examples)]
+
+    def render(self, task: Any, examples: Examples, options: Options) -> str:
+        from ..formats import write_trees
+        from .input import parse
+
+        trees = parse(task, examples)
+        return "".join([f"{tree.draw()}\n\n" for tree in trees]) if options["draw"] else write_trees(trees)
+
+    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+        from ..metrics import bracket_scores
+        from .input import read_evalb_parameters
+
+        mode, path = "evalb" if options.get("evalb") else "all", options.get("evalb_parameters")
+        scores = bracket_scores(examples.y, predictions, mode, read_evalb_parameters(path) if path else None)
+        loss = sum(map(task.loss, examples.y, predictions)) / len(predictions)
+        values = {
+            "loss": loss,
+            "precision": scores.precision,
+            "recall": scores.recall,
+            "f1": scores.f1,
+            "accuracy": scores.exact_match,
+            "tag_accuracy": scores.tag_accuracy,
+            "n_unparsed": scores.n_unparsed,
+            "n_left_out": len(predictions) - scores.n_sentences,
+            "mode": mode,
+        }
+        rows = [
+            ("sentences", f"{len(predictions):,}"),
+            ("bracket precision", percent(scores.precision)),
+            ("bracket recall", percent(scores.recall)),
+            ("bracket F1", percent(scores.f1)),
+            ("exact match", percent(scores.exact_match)),
+            ("tag accuracy", percent(scores.tag_accuracy)),
+            (f"mean loss ({task.params['loss']})", f"{loss:.4g}"),
+            ("unparsed, " + ("left out (EVALB)" if mode == "evalb" else "counted"), f"{scores.n_unparsed:,}"),
+        ]
+        if mode == "evalb":
+            rows.append(("punctuation differs, left out (EVALB)", f"{scores.n_errors:,}"))
+        return Result(values, table(rows))
+
+    def inspect(self, task: Any, options: Options) -> Result:
+        grammar, top = task.grammar, options["top"]
+        rules = zip(grammar.rule_names(), task.weights.plain.tolist(), grammar.rule_counts(), strict=True)
+        ranked = sorted(rules, key=lambda rule: -rule[1])
+        lists = {"highest": ranked[:top], "lowest": ranked[top:][::-1][:top]}
+        sizes = {"n_rules": grammar.n_rules, "n_symbols": len(grammar.symbols), "n_tags": len(grammar.tags)}
+        extras = ["span features"] * bool(task.features) + ["a tagger"] * bool(task.tagger)
+        lines = [
+            "{n_rules:,} rules over {n_symbols:,} symbols, of which {n_tags:,} are tags".format(**sizes)
+            + (f"; with {' and '.join(extras)}." if extras else "."),
+            one_line(_how_it_reads(task)),
+        ]
+        values: dict[str, Any] = {**sizes, "input": task.params["input"], "tokenizer": task.tokenizer.name}
+        for name, chosen in lists.items():
+            values[f"{name}_rules"] = [dict(zip(("rule", "weight", "count"), rule, strict=True)) for rule in chosen]
+            rows = [(rule, f"{weight:+.4f}", f"{count:,}") for rule, weight, count in chosen]
+            if rows:
+                lines += ["", *table(rows, (f"{name.capitalize()} rules", "weight", "uses in training"))]
+        return Result(values, lines)
+
+    def demo(self) -> None:
+        from ..demo import demo
+
+        demo()
+
+    def warmup(self) -> None:
+        from ..demo import warmup
+
+        warmup()
+
+
+def _how_it_reads(task: Any) -> str:
+    if task.params["input"] == "words":
+        return f"The input is words, which the model tags. Tokenizer: {task.tokenizer}."
+    return "The input is words with their tags." if task.features else "The input is tags, with or without their words."
+
+
+PLUGIN = GrammarPlugin()

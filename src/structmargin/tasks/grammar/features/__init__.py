@@ -1,0 +1,1 @@
+"""From this task's inputs to feature rows."""

@@ -1,0 +1,266 @@
+"""A grammar read off trees, numbered and laid out for the chart parser."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from structmargin.ragged import offsets_of
+from structmargin.storage.checks import integers, require
+
+from .binarising import ADDED, FOREST, PHRASE, TAG, Binary, Chain, Derivations, Symbol, chain_labels, symbol_name
+from .search import sparse_cky
+from .search.cky import BINARY, BOTTOM, CHAIN, END, GROUP, LEFT, PARENT, RIGHT, SPLIT, START, TOP, Tables
+from .tree_making import make_trees
+from .trees import Tree
+
+MAX_PARTS = 32  # labels with span weights of their own; rarer ones share the last
+MAX_COLUMNS = 256  # ways in which rules are joined with the words at a boundary, one of which is none
+_PHRASES, _TAG_FIRST, _TAG_LAST = range(3)  # kinds of binary rule
+
+
+@dataclass
+class RuleCounts:
+    """How often each binary rule, chain and root symbol occurs."""
+
+    binaries: Counter[Binary] = field(default_factory=Counter)
+    chains: Counter[Chain] = field(default_factory=Counter)
+    roots: Counter[Symbol] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, derivations: Derivations) -> "RuleCounts":
+        nodes, chains = derivations.nodes, derivations.chains
+        uses = (np.bincount(nodes[:, column] + 1)[1:].tolist() for column in (BINARY, CHAIN))
+        return cls(
+            Counter(dict(zip(derivations.binaries, next(uses), strict=True))),
+            Counter(dict(zip(chains, next(uses), strict=True))),
+            Counter([chains[root][0] for root in nodes[derivations.starts[:-1], CHAIN].tolist()]),
+        )
+
+    def __add__(self, other: "RuleCounts") -> "RuleCounts":
+        return RuleCounts(self.binaries + other.binaries, self.chains + other.chains, self.roots + other.roots)
+
+
+class Grammar:
+    """Numbered symbols and rules. The rules' weights lie in the order: binary rules, unary chains, roots.
+
+    The numbering depends on the counts alone, not on the order in which trees or shards came.
+    """
+
+    def __init__(self, counts: RuleCounts) -> None:
+        self.counts = counts
+        found = {symbol for rule in (*counts.binaries, *counts.chains) for symbol in rule} | set(counts.roots)
+        self.symbols = sorted(found)
+        self._number = number = {symbol: index for index, symbol in enumerate(self.symbols)}
+        self.tags = {label: number[kind, label, a, b] for kind, label, a, b in self.symbols if kind == TAG}
+        self.binaries = sorted(counts.binaries, key=lambda rule: (_group(rule), rule))
+        self.chains = sorted(counts.chains, key=lambda chain: [number[symbol] for symbol in chain[::-1]])
+        self.unaries = [chain for chain in self.chains if len(chain) > 1]
+        self.roots = sorted(counts.roots)
+        self.n_rules = len(self.binaries) + len(self.unaries) + len(self.roots)
+        names = [chain_labels(chain) for chain in self.chains]
+        self._name_start = offsets_of(names)
+        self._names = tuple(sys.intern(str(name)) for chain in names for name in chain)
+        self.tables = self._lay_out()
+
+    def encode(self, derivations: Derivations) -> np.ndarray:
+        """Derivations as the chart parser gives them: a row (start, split, end, binary rule, chain) for each span."""
+        nodes = derivations.nodes.copy()
+        for column, rules, own in (
+            (BINARY, derivations.binaries, self.binaries),
+            (CHAIN, derivations.chains, self.chains),
+        ):
+            number = {rule: index for index, rule in enumerate(own)}
+            nodes[:, column] = np.array([*map(number.__getitem__, rules), -1])[nodes[:, column]]
+        return nodes
+
+    def trees(
+        self, nodes: np.ndarray, words: Sequence[Any], tags: Sequence[Any], lengths: np.ndarray, wrapper: str | None
+    ) -> list[Tree]:
+        """Undo binarising, for sentences whose derivations lie end to end."""
+        return make_trees(self._names, self._name_start, nodes, words, tags, lengths, wrapper)
+
+    @cached_property
+    def index(self) -> sparse_cky.Index | None:
+        """What the parser for rules alone needs, unless the other one is faster with this grammar."""
+        return sparse_cky.Index.of(self.tables) if sparse_cky.suits(self.tables) else None
+
+    def rule_names(self) -> list[str]:
+        """In the order of the weights. A tag is quoted where a phrase has the same name."""
+        phrases = {label for kind, label, _, _ in self.symbols if kind == PHRASE}
+
+        def name(symbol: Symbol) -> str:
+            return repr(symbol[1]) if symbol[0] == TAG and symbol[1] in phrases else symbol_name(symbol)
+
+        return [
+            *(f"{name(a)} -> {name(b)} {name(c)}" for a, b, c in self.binaries),
+            *(" -> ".join(map(name, chain)) for chain in self.unaries),
+            *(f"<root> -> {name(symbol)}" for symbol in self.roots),
+        ]
+
+    def rule_counts(self) -> list[int]:
+        """How often the training trees use each rule, in the order of the weights."""
+        kinds = (
+            (self.binaries, self.counts.binaries),
+            (self.unaries, self.counts.chains),
+            (self.roots, self.counts.roots),
+        )
+        return [counts[rule] for rules, counts in kinds for rule in rules]  # type: ignore[index]
+
+    def log_probabilities(self) -> np.ndarray:
+        """The weights of the maximum-likelihood PCFG."""
+        heads = [
+            *(self._number[rule[0]] for rule in (*self.binaries, *self.unaries)),
+            *[len(self.symbols)] * len(self.roots),
+        ]
+        counts = np.array(self.rule_counts(), np.float64)
+        return np.log(counts / np.bincount(heads, counts)[heads])
+
+    def to_state(self) -> dict[str, Any]:
+        number, counts = self._number, self.counts
+
+        def rows(counted: Iterable[tuple[tuple[Symbol, ...], int]]) -> list[list[int]]:
+            return sorted([count, *(number[symbol] for symbol in rule)] for rule, count in counted)
+
+        return {
+            "symbols": [[k, label, list(above), [list(s) for s in ahead]] for k, label, above, ahead in self.symbols],
+            "binaries": np.array(rows(counts.binaries.items()), np.int64).reshape(-1, 4),
+            "chains": rows(counts.chains.items()),
+            "roots": np.array(rows(((root,), count) for root, count in counts.roots.items()), np.int64),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Grammar":
+        """The tables that compiled code reads are built anew, so only what they take for granted is checked."""
+        symbols = [
+            (kind, label, tuple(above), tuple((k, name) for k, name in ahead))
+            for kind, label, above, ahead in state["symbols"]
+        ]
+        for kind, label, above, ahead in symbols:
+            names = (label, *above, *(name for _, name in ahead))
+            require(kind in (TAG, PHRASE, ADDED) and all(isinstance(n, str) for n in names), "a symbol is malformed")
+
+        def counter(rows: Iterable[Sequence[int]]) -> Counter[Any]:
+            rules: Counter[Any] = Counter()
+            for count, *members in rows:
+                require(count > 0 and members and all(0 <= m < len(symbols) for m in members), "a rule is malformed")
+                rules[tuple(symbols[member] for member in members)] = count
+            return rules
+
+        binaries = counter(integers(state["binaries"], (None, 4), "binaries", 2**62, dtype=np.int64).tolist())
+        roots = counter(integers(state["roots"], (None, 2), "roots", 2**62, dtype=np.int64).tolist())
+        chains = counter(state["chains"])
+        builders = [rule[0] for rule in binaries] + [symbol for chain in chains for symbol in chain[:-1]]
+        require(roots and chains and all(symbol[0] != TAG for symbol in builders), "the grammar is malformed")
+        return cls(RuleCounts(binaries, chains, Counter({root: count for (root,), count in roots.items()})))
+
+    def _lay_out(self) -> Tables:
+        number, n_symbols = self._number, len(self.symbols)
+        labelled, counted, parts = self._number_labels()
+        column = self._number_columns()
+        groups = {group: index for index, group in enumerate(dict.fromkeys(map(_group, self.binaries)))}
+        binary = [
+            (
+                *(column.get(joint, 0) for joint in _binary_joints(rule)),
+                *(number[symbol] for symbol in rule),
+                self._part[rule[0][:2]],
+                groups[_group(rule)],
+            )
+            for rule in self.binaries
+        ]
+        weight = {chain: index for index, chain in enumerate(self.unaries, len(self.binaries))}
+        chains = [
+            (
+                column.get((START, c), 0),
+                0,
+                column.get((END, c), 0),
+                weight.get(c, self.n_rules),
+                number[c[0]],
+                number[c[-1]],
+            )
+            for c in self.chains
+        ]
+        root = {symbol: index for index, symbol in enumerate(self.roots, self.n_rules - len(self.roots))}
+        kinds = [_group(rule)[0] for rule in self.binaries]
+        starts, members = _index(
+            n_symbols,
+            [(row[LEFT], index) for index, row in enumerate(binary) if kinds[index] == _TAG_FIRST],
+            [(row[RIGHT], index) for index, row in enumerate(binary) if kinds[index] == _TAG_LAST],
+            [(row[PARENT], index) for index, row in enumerate(binary)],
+            [(row[BOTTOM], index) for index, row in enumerate(chains)],
+            [(row[TOP], index) for index, row in enumerate(chains)],
+        )
+        n_hooks = sum(group[0] == _PHRASES for group in groups)
+        arrays = (
+            np.reshape(binary, (-1, 8)),
+            chains,
+            [root.get(symbol, self.n_rules) for symbol in self.symbols],
+            starts,
+            members,
+            offsets_of(labelled),
+            [label for labels in labelled for label in labels],
+            counted,
+            parts,
+            np.searchsorted([row[GROUP] for row in binary], np.arange(n_hooks + 1)),
+        )
+        return Tables._make([*(np.array(array, np.int64) for array in arrays), len(self.tags), self.n_rules])
+
+    def _number_labels(self) -> tuple[list[list[int]], list[bool], list[int]]:
+        """Each chain's labels, whether each label is a bracket, and its part. Frequent labels come first."""
+        frequency: Counter[tuple[int, str]] = Counter({symbol[:2]: 0 for symbol in self.symbols if symbol[0] != TAG})
+        occurrences = []
+        for chain in self.chains:
+            own = Counter(symbol[:2] for symbol in chain if symbol[0] != TAG)
+            frequency.update({label: count * self.counts.chains[chain] for label, count in own.items()})
+            occurrences.append([(label, time) for label, count in own.items() for time in range(count)])
+        self.n_parts = max(1, min(len(frequency), MAX_PARTS))
+        self._part = {label: min(rank, self.n_parts - 1) for rank, label in enumerate(_by_frequency(frequency))}
+        number = {label: index for index, label in enumerate(sorted({label for own in occurrences for label in own}))}
+        return (
+            [sorted(number[label] for label in own) for own in occurrences],
+            [kind == PHRASE and name != FOREST for (kind, name), _ in number],
+            [self._part[label] for label, _ in number],
+        )
+
+    def _number_columns(self) -> dict[Any, int]:
+        """The columns of the most frequent joints, from 1."""
+        frequency: Counter[Any] = Counter()
+        for rule in self.binaries:
+            frequency.update(dict.fromkeys(_binary_joints(rule), self.counts.binaries[rule]))
+        for chain in self.unaries:
+            frequency.update(dict.fromkeys([(START, chain), (END, chain)], self.counts.chains[chain]))
+        kept = _by_frequency(frequency)[: MAX_COLUMNS - 1]
+        self.n_columns = len(kept) + 1
+        return {joint: column for column, joint in enumerate(kept, 1)}
+
+
+def _by_frequency(frequency: Counter[Any]) -> list[Any]:
+    return sorted(frequency, key=lambda item: (-frequency[item], item))
+
+
+def _group(rule: Binary) -> tuple[int, Symbol, Symbol]:
+    """What the rules that the parser applies together have in common: their kind, the parent and one child."""
+    parent, left, right = rule
+    if right[0] == TAG:
+        return _TAG_LAST, parent, left
+    return _TAG_FIRST if left[0] == TAG else _PHRASES, parent, right
+
+
+def _binary_joints(rule: Binary) -> list[tuple[Any, ...]]:
+    """What the words at a rule's start, split and end are joined with: the labels of the symbols that meet there."""
+    parent, left, right = (symbol[:2] for symbol in rule)
+    return [(BINARY + START, parent, left), (BINARY + SPLIT, parent, left, right), (BINARY + END, parent, right)]
+
+
+def _index(n_symbols: int, *lists: list[tuple[int, int]]) -> tuple[list[np.ndarray], list[int]]:
+    """Group each list of (symbol, rule) by symbol: list l's rules for s are members[starts[l, s]:starts[l, s + 1]]."""
+    starts, members = [], list[int]()
+    for pairs in lists:
+        pairs.sort()
+        starts.append(len(members) + np.searchsorted([symbol for symbol, _ in pairs], np.arange(n_symbols + 1)))
+        members += [rule for _, rule in pairs]
+    return starts, members

@@ -1,0 +1,279 @@
+"""The parsing model: a grammar, its span features, their weights, and perhaps a tagger."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from itertools import chain, compress, pairwise, repeat, starmap
+from numbers import Integral
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from structmargin import limits
+from structmargin.base.task import Task
+from structmargin.engine.scoring.scorers import LinearScorer, Weights
+from structmargin.errors import ExampleError, InputError
+from structmargin.io.tokenizers import PATTERN, Tokenizer, Tokens, choose_tokenizer, count_tokens
+from structmargin.native.threads import Threads
+from structmargin.parameters import require_choice, require_flag
+from structmargin.ragged import bounds_of, offsets_of
+from structmargin.storage import checks
+
+from .binarising import Derivations, derive
+from .features.spans import Counts, SpanFeatures
+from .grammar import Grammar, RuleCounts
+from .inputs import Sentences, as_sentences, training_trees
+from .problem import GrammarProblem, block_widths, make_batch, parse_nanoseconds
+from .search import cky, sparse_cky
+from .search import most_violated as tree_search
+from .search.cky import END, START
+from .trees import UNPARSED, WRAPPERS, Tree, escape
+
+_CHOICES = {"loss": tree_search.LOSSES, "input": ("tags", "words"), "features": ("auto", "spans", "rules")}
+_TOPS = (None, *WRAPPERS)
+_CALL_NANOSECONDS = 5e7  # each step of a call first has to fill the processor's caches
+_LARGEST_WEIGHT = 1e100  # no sum of such weights overflows
+
+
+@dataclass
+class _Survey:
+    rules: RuleCounts
+    wrappers: Counter[str | None]
+    features: list[Counts] | None
+    words: Counter[str]
+
+
+@dataclass
+class _Shard:
+    trees: list[Tree]
+    derivations: Derivations
+    featured: bool
+
+
+class GrammarTask(Task):
+    grammar: Grammar
+    features: SpanFeatures | None
+    wrapper: str | None  # what most training trees have at the top, and so all predictions
+    weights: Weights
+    tagger: Any = None  # a SequenceTask, where the input is words and the trees have several tags
+    tokenizer = Tokenizer(r"pattern:(?a)\S+")  # for raw text; this one is for pickles that are older than tokenizers
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        for name, choices in _CHOICES.items():
+            require_choice(name, params[name], choices)
+        if not _is_count(params["parents"]):
+            raise InputError(f"parents must be a whole number, 0 or more, not {params['parents']!r}")
+        if not (_is_count(params["siblings"]) or str(params["siblings"]) in ("auto", "all")):
+            raise InputError(f"siblings must be 'auto', 'all' or a whole number, not {params['siblings']!r}")
+        require_flag("function_tags", params["function_tags"])
+        if params.get("tokenizer", "auto") != "auto":
+            Tokenizer(params["tokenizer"])
+
+    def true_trees(self, X: Any, y: Any) -> list[Tree]:
+        """The checked and cleaned trees of training examples."""
+        return training_trees(as_sentences(X, self.params["input"]), y, self.params["function_tags"])
+
+    def _read(self, X: Any, y: Any) -> _Shard:
+        sentences, wanted = as_sentences(X, self.params["input"]), self.params["features"]
+        trees = training_trees(sentences, y, self.params["function_tags"])
+        if not trees:
+            raise InputError("there are no trees to train on")
+        featured = wanted == "spans" or (wanted == "auto" and any(sentences.words))
+        if featured:
+            _require_words(sentences)
+        siblings = {"auto": 0 if featured else None, "all": None}.get(self.params["siblings"], self.params["siblings"])
+        return _Shard(trees, Derivations.of(derive(tree, self.params["parents"], siblings) for tree in trees), featured)
+
+    def survey(self, X: Any, y: Any) -> _Survey:
+        return _survey(self._read(X, y), self.params["n_jobs"])
+
+    def adopt(self, surveys: list[_Survey]) -> None:
+        counts = [survey.features for survey in surveys if survey.features is not None]
+        if 0 < len(counts) < len(surveys):
+            raise InputError("some shards have words, and others only tags")
+        self.grammar = Grammar(reduce(add, (survey.rules for survey in surveys)))
+        limits.LABELS.check(len(self.grammar.tables.counted) + len(self.grammar.tags), "the trees")
+        self.features = SpanFeatures.merge(counts) if counts else None
+        self.wrapper = max(_TOPS, key=lambda top: sum(survey.wrappers[top] for survey in surveys))
+        words = sum((survey.words for survey in surveys), Counter[str]())
+        self.tokenizer = choose_tokenizer(words, self.params["tokenizer"])
+
+    def problem(self, X: Any, y: Any) -> GrammarProblem:
+        return self._encode(self._read(X, y))
+
+    def prepare(self, X: Any, y: Any) -> GrammarProblem:
+        shard = self._read(X, y)
+        self.adopt([_survey(shard, self.params["n_jobs"])])
+        return self._encode(shard)
+
+    def _encode(self, shard: _Shard) -> GrammarProblem:
+        truth = self.grammar.encode(shard.derivations)
+        sentences = [(tree.words, tree.tags) for tree in shard.trees]
+        rows = self.features.rows(sentences, self.params["n_jobs"]) if self.features else []
+        tags = [tree.tags for tree in shard.trees]
+        lengths, symbols = np.diff(offsets_of(tags)), self._tag_symbols(tags)
+        return GrammarProblem(self.grammar, lengths, symbols, truth, rows, self.params["loss"])
+
+    def _tag_symbols(self, tags: list[Any]) -> np.ndarray:
+        """The sentences' tags end to end, with −1 for one that the grammar lacks."""
+        known, flat = self.grammar.tags, list(chain.from_iterable(tags))
+        symbols = np.fromiter(map(known.get, flat, repeat(-1)), np.int32, len(flat))
+        for position in np.flatnonzero(symbols < 0).tolist():
+            symbols[position] = known.get(escape(flat[position]), -1)
+        return symbols
+
+    def finish(self, weights: Weights) -> None:
+        self.weights = weights
+
+    def predict(self, X: Any, max_length: int | None = None) -> list[Tree]:
+        """The best tree for each sentence, or a fallback where there is none or the sentence is too long."""
+        words, tags = self._completed(as_sentences(X, self.params["input"]))
+        lengths = np.diff(offsets_of(tags))
+        fits = self._within_limits(lengths, max_length)
+        chosen: Any = (words, tags) if fits.all() else [list(compress(own, fits.tolist())) for own in (words, tags)]
+        columns = *chosen, lengths[fits]
+        with Threads(self.params["n_jobs"]) as threads:
+            runs = threads.map(lambda run: self._parse(*(own[run] for own in columns)), self._runs(lengths[fits]))
+        trees = list(chain.from_iterable(runs))
+        if fits.all():
+            return trees
+        parsed = iter(trees)
+        return [next(parsed) if fit else self._fallback(*own) for fit, *own in zip(fits, words, tags, strict=True)]
+
+    def tokenize(self, text: str) -> Tokens:
+        """Accents are composed, as treebanks have them, except in what a user's own pattern matches."""
+        if self.tokenizer.name == "words":  # it would cut up the spellings of brackets; the offsets stay true
+            text = text.replace("-LRB-", "(    ").replace("-RRB-", ")    ")
+        if self.tokenizer.name.startswith(PATTERN) or unicodedata.is_normalized("NFC", text):
+            return self.tokenizer(text)
+        words, offsets = self.tokenizer(text)
+        return Tokens([unicodedata.normalize("NFC", word) for word in words], offsets)
+
+    def _completed(self, sentences: Sentences) -> Sentences:
+        """Give tags to plain words, and let plain tags stand for their words."""
+        if self.features:
+            _require_words(sentences)
+        words, tags = sentences
+        if None in tags:
+            tagged = iter(self.tag([own for own, given in zip(words, tags, strict=True) if given is None]))
+            tags = [tuple(next(tagged)) if given is None else given for given in tags]
+        return Sentences([own or given for own, given in zip(words, tags, strict=True)], tags)
+
+    def tag(self, sentences: list[Any]) -> list[list[str]]:
+        """The carried tagger's tags for lists of words."""
+        if self.tagger is not None:
+            return self.tagger.predict([_for_tagger(words) for words in sentences])
+        if len(self.grammar.tags) > 1:
+            raise InputError("the model carries no tagger, so give it (word, tag) pairs")
+        return [[*self.grammar.tags] * len(words) for words in sentences]
+
+    @staticmethod
+    def tagging_examples(trees: list[Tree]) -> tuple[list[list[str]], list[list[str]]]:
+        return [_for_tagger(tree.words) for tree in trees], [list(tree.tags) for tree in trees]
+
+    @property
+    def _index(self) -> sparse_cky.Index | None:
+        return None if self.features else self.grammar.index
+
+    def _within_limits(self, lengths: np.ndarray, max_length: int | None) -> np.ndarray:
+        fits = (lengths > 0) & (lengths <= min(limits.PARSE_LENGTH.value, max_length or limits.PARSE_LENGTH.value))
+        chart_bytes = (cky if self._index is None else sparse_cky).chart_bytes
+        return fits & (chart_bytes(self.grammar.tables, lengths * fits) <= limits.SEARCH_BYTES.value)
+
+    def _runs(self, lengths: np.ndarray) -> list[slice]:
+        """Sentences in groups worth a call."""
+        costs = parse_nanoseconds(self.grammar.tables, lengths, bool(self.features)) / (1 if self._index is None else 8)
+        starts = np.flatnonzero(np.diff(np.cumsum(costs) // _CALL_NANOSECONDS, prepend=-1))
+        return list(starmap(slice, pairwise([*starts.tolist(), len(lengths)])))
+
+    def _parse(self, words: list[Any], tags: list[Any], lengths: np.ndarray) -> list[Tree]:
+        rows = self.features.rows(list(zip(words, tags, strict=True))) if self.features else []
+        scores = [scorer.scores(group) for scorer, group in zip(self.weights.blocks, rows, strict=True)]
+        batch = make_batch(lengths, self._tag_symbols(tags), self.weights.plain, scores, None)
+        nodes, found = tree_search.best_trees(self.grammar.tables, batch, self._index)
+        trees = self.grammar.trees(nodes, words, tags, lengths, self.wrapper)
+        for failed in np.flatnonzero(~found).tolist():
+            trees[failed] = self._fallback(words[failed], tags[failed])
+        return trees
+
+    def _fallback(self, words: tuple[str, ...], tags: tuple[str, ...]) -> Tree:
+        return Tree(words, tags, ((UNPARSED, 0, len(words)),) if words else (), self.wrapper)
+
+    def loss(self, true: Tree, predicted: Tree) -> float:
+        """The model's own loss. A fallback tree has no brackets."""
+        wanted, given = (
+            true.cleaned(self.params["function_tags"]).phrases,
+            predicted.phrases if predicted.parsed else (),
+        )
+        if self.params["loss"] == "zero_one":
+            return float(wanted != given or not predicted.parsed)
+        counts = np.array([(Counter(wanted) & Counter(given)).total(), len(given), len(wanted)])
+        return float(tree_search.bracket_loss(self.params["loss"], *counts))
+
+    def rule_weights(self) -> dict[str, float]:
+        return dict(zip(self.grammar.rule_names(), self.weights.plain.tolist(), strict=True))
+
+    def to_state(self) -> dict[str, Any]:
+        tagger = self.tagger and {"params": self.tagger.params | {"n_jobs": None}, "state": self.tagger.to_state()}
+        return {
+            "grammar": self.grammar.to_state(),
+            "features": self.features and self.features.to_state(),
+            "wrapper": self.wrapper,
+            "rules": self.weights.plain,
+            "blocks": [scorer.to_state() for scorer in self.weights.blocks],
+            "tagger": tagger,
+            "tokenizer": self.tokenizer.to_state(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.grammar, self.wrapper = Grammar.from_state(state["grammar"]), state["wrapper"]
+        self.features = None if state["features"] is None else SpanFeatures.from_state(state["features"])
+        self.tokenizer = Tokenizer.from_state(state["tokenizer"])
+        sizes = self.features.sizes if self.features else []
+        checks.require(self.wrapper in _TOPS and len(state["blocks"]) == len(sizes), "the parser is malformed")
+        blocks = list(map(LinearScorer.from_state, state["blocks"], sizes, block_widths(self.grammar)))
+        self.weights = Weights(blocks, checks.floats(state["rules"], (self.grammar.n_rules,), "the rules' weights"))
+        for values in (self.weights.plain, *(block["values"] for block in state["blocks"])):
+            checks.require(np.abs(values).max(initial=0) < _LARGEST_WEIGHT, "a weight is too large")
+        checks.require(all(block.intercept is None for block in blocks), "the parser has an intercept")
+        if state["tagger"] is not None:
+            from structmargin.tasks.sequence.model import SequenceTask
+
+            self.tagger = SequenceTask(state["tagger"]["params"])
+            self.tagger.restore(state["tagger"]["state"])
+            checks.require(all(isinstance(tag, str) for tag in self.tagger.labels.classes), "a tag is not text")
+
+    @property
+    def n_features(self) -> int:
+        return self.grammar.n_rules + (sum(self.features.sizes) if self.features else 0)
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
+
+
+def _require_words(sentences: Sentences) -> None:
+    if None in sentences.words:
+        cause = "span features need words: give (word, tag) pairs, or train with input='words' or features='rules'"
+        raise ExampleError(sentences.words.index(None), cause)
+
+
+def _for_tagger(words: Any) -> list[str]:
+    return [{"-LRB-": "(", "-RRB-": ")"}.get(word, word) for word in words]
+
+
+def _survey(shard: _Shard, n_jobs: int | None) -> _Survey:
+    features = None
+    if shard.featured:
+        lengths = np.array([len(tree.words) for tree in shard.trees], np.int64)
+        span_start = bounds_of(lengths * (lengths + 1) // 2)
+        start, end = shard.derivations.nodes[:, [START, END]].T.astype(np.int64)
+        true_spans = np.zeros(span_start[-1], bool)
+        true_spans[np.repeat(span_start[:-1], 2 * lengths - 1) + end * (end - 1) // 2 + start] = True
+        features = SpanFeatures.survey([(tree.words, tree.tags) for tree in shard.trees], true_spans, n_jobs)
+    words = count_tokens(chain.from_iterable(tree.words for tree in shard.trees))
+    return _Survey(RuleCounts.of(shard.derivations), Counter(tree.wrapper for tree in shard.trees), features, words)

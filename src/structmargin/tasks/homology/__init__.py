@@ -1,0 +1,1 @@
+"""Telling a homologue from its decoys by local alignment."""

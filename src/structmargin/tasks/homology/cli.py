@@ -1,0 +1,110 @@
+"""The `homology` task on the command line."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from structmargin.cli.console import note, percent, table
+from structmargin.cli.options import COUNT, choice, option
+from structmargin.cli.plugin import Examples, Options, Result
+from structmargin.tasks.alignment.cli.shared import (
+    KEEP,
+    PAIR_READING_OPTIONS,
+    SCORE_OPTIONS,
+    AligningPlugin,
+    Places,
+    chunks,
+    is_csv,
+    with_kept,
+)
+
+
+class HomologyPlugin(AligningPlugin):
+    name = "homology"
+    metrics = {"accuracy": True, "loss": False}  # noqa: RUF012
+
+    parameter_options = (
+        choice("--gaps", "linear", "affine", help="Default: linear."),
+        option("--max-rounds", type=COUNT, metavar="N", help="Alternations where alignments are lacking. Default: 10."),
+        *SCORE_OPTIONS,
+    )
+    reading_options = PAIR_READING_OPTIONS
+    predict_options = (
+        option("--k-best", type=COUNT, metavar="K", help="List the K best candidates. Default: 1."),
+        KEEP,
+    )
+
+    def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
+        from .formats import read_queries
+
+        labelled, weighted = purpose != "predict", purpose == "train" and "weight" in reading
+        for queries in chunks(read_queries(path, reading, purpose), reading, purpose):
+            sequences, candidates, y, names, places, weights, kept = map(list, zip(*queries, strict=True))
+            X, source = list(zip(sequences, candidates, strict=True)), (names, reading.get("gap", "-"), kept)
+            yield Examples(X, y if labelled else None, Places(places), weights if weighted else None, sequences, source)
+
+    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
+        super().finish(estimator, examples, options, reading)
+        for line in _latent(estimator._task):
+            note(line)
+
+    def predict(self, task: Any, examples: Examples) -> Any:
+        return task.candidate_scores(examples.X)
+
+    def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
+        from structmargin.tasks.alignment.formats.pairs import describe
+
+        records, (names, gap, kept) = [], examples.source
+        for found, (own, *others), cells in zip(task.alignments(examples.X), names, kept, strict=True):
+            order = sorted(range(len(found)), key=[-alignment.score for alignment in found].__getitem__)
+            rival = found[order[1]].score if len(order) > 1 else 0.0
+            for rank, k in enumerate(order[: options["k_best"] or 1]):
+                margin = found[k].score - (found[order[0]].score if rank else rival)
+                row = describe(found[k], (own, others[k]), gap)
+                row = {"query": row.pop("name_a"), "candidate": row.pop("name_b"), "margin": margin, **row}
+                records.append(with_kept(cells[k] if cells else {}, row))
+        return records
+
+    def render(self, task: Any, examples: Examples, options: Options) -> str:
+        from structmargin.tasks.alignment.formats.pairs import write_table
+
+        return write_table(self.records(task, examples, options), examples.offset == 0, is_csv(options))
+
+    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+        from structmargin.tasks.alignment.metrics import homologues_found
+
+        accuracy = float(homologues_found([index for index, _ in examples.y], predictions).mean())
+        lines = table(
+            [
+                ("examples", f"{len(examples):,}"),
+                ("accuracy (the homologue scores above every decoy)", percent(accuracy)),
+            ]
+        )
+        return Result({"loss": 1 - accuracy, "accuracy": accuracy}, lines)
+
+    def inspect(self, task: Any, options: Options) -> Result:
+        values, lines = super().inspect(task, options)
+        return Result({**values, "n_rounds": task.n_rounds, "settled": task.settled}, [*_latent(task), *lines])
+
+    def demo(self) -> None:
+        from structmargin.tasks.alignment.demo import homology_demo
+
+        homology_demo()
+
+    def warmup(self) -> None:
+        from structmargin.tasks.alignment.demo import homology_warmup
+
+        homology_warmup()
+
+
+def _latent(task: Any) -> list[str]:
+    if not task.n_latent:
+        return []
+    state = "settled" if task.settled else "had not settled"
+    missing = "1 alignment was" if task.n_latent == 1 else f"{task.n_latent:,} alignments were"
+    return [
+        f"{missing} not given, and {state} after round {task.n_rounds} of aligning and "
+        "training. The gap holds for the last alignments only."
+    ]
+
+
+PLUGIN = HomologyPlugin()

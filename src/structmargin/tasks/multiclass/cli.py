@@ -1,0 +1,155 @@
+"""The `multiclass` task on the command line."""
+
+from collections import Counter
+from typing import Any
+
+import click
+
+from structmargin.cli.console import counted, percent, say, table
+from structmargin.cli.options import choice, option
+from structmargin.cli.plugin import Examples, Options, Result
+from structmargin.cli.rows import (
+    K_BEST,
+    KEEP,
+    ROW_PARAMETERS,
+    RowPlugin,
+    in_a_line,
+    is_integer,
+    numbered,
+    spellings,
+    strongest,
+    typed,
+    warm_up,
+)
+from structmargin.errors import InputError
+from structmargin.io.output import listed
+
+
+class MulticlassPlugin(RowPlugin):
+    name = "multiclass"
+    metrics = {"accuracy": True, "f1": True, "loss": False}  # noqa: RUF012
+
+    parameter_options = (
+        choice("--loss", "zero_one", help="Every mistake costs 1, which is the default; see --costs."),
+        option("--class-weight", multiple=True, metavar="balanced|LABEL=WEIGHT", help="Weigh classes. Repeatable."),
+        *ROW_PARAMETERS,
+    )
+    predict_options = (K_BEST, KEEP)
+
+    def labels_of(self, records: Any, reading: dict[str, Any], purpose: str) -> list[Any]:
+        if records.labels.shape[1] != 1:
+            cause = f"multiclass takes one label a row, but there are more in {listed(records.label_names)}"
+            sets = "Sets are the `multilabel` task, which this release does not have"
+            raise InputError(f"{cause}. Levels are the `taxonomy` task. {sets}")
+        return records.labels[:, 0].tolist()
+
+    def known_labels(self, task: Any) -> list[set[str]]:
+        return [{*map(str, task.labels.numbers), *spellings(task.labels.numbers)}]
+
+    def review(self, examples: Examples, reading: dict[str, Any]) -> None:
+        from structmargin.tables.formats.labels import warn_about_similar_labels
+
+        super().review(examples, reading)
+        distinct = set(examples.y)
+        warn_about_similar_labels(distinct)
+        if reading.setdefault("integer_labels", all(map(is_integer, distinct))):
+            examples.y = [typed(label, reading) for label in examples.y]
+
+    def build(self, params: dict[str, Any], reading: Options) -> Any:
+        if (weights := params.get("class_weight")) == ("balanced",):
+            params["class_weight"] = "balanced"
+        elif weights:
+            if "balanced" in weights:
+                raise click.UsageError("--class-weight is either balanced or a weight for each label")
+            params["class_weight"] = {typed(k, reading): w for k, w in numbered(weights, "--class-weight").items()}
+        return super().build(params, reading)
+
+    def ranking(self, task: Any, X: Any, options: Options) -> tuple[Any, Any]:
+        return task.k_best(X, options["k_best"])
+
+    def truths(self, task: Any, examples: Examples) -> list[Any]:
+        """The file's labels in the model's own type, so that they compare with predictions.
+
+        A label that the model lacks counts as the only one of its labels that it is another spelling of.
+        """
+        from structmargin.tables.table import folded
+
+        alike: dict[str, list[str]] = {}
+        for label in task.labels.numbers:
+            alike.setdefault(folded(str(label)), []).append(label)
+        matches = {label: alike.get(folded(str(label)), []) for label in set(examples.y)}
+        known = {label: found[0] for label, found in matches.items() if len(found) == 1} | spellings(
+            task.labels.numbers
+        )
+        return [known.get(label, label) for label in examples.y]
+
+    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+        import warnings
+
+        from structmargin.base.metrics import confusions, token_report, total_cost
+        from structmargin.errors import InputWarning
+
+        true, predicted, n = [self.truths(task, examples)], [predictions.tolist()], len(examples)
+        report, wrong = token_report(true, predicted), confusions(true, predicted)
+        if unknown := Counter(label for label in true[0] if label not in task.labels.numbers):
+            message = f"{unknown.total():,} examples count as mistakes, since the model lacks {listed(unknown)}"
+            warnings.warn(message, InputWarning, stacklevel=1)
+        by_label = {
+            label: {"precision": s.precision, "recall": s.recall, "f1": s.f1, "n_examples": s.n_true}
+            for label, s in report.labels.items()
+        }
+        means = {key: sum(s[key] for s in by_label.values()) / len(by_label) for key in ("precision", "recall", "f1")}
+        cost = total_cost(wrong, task.costs(), task.labels.numbers)
+        values = {"loss": cost / n, "accuracy": report.n_correct / n, **means}
+        rows = [(label, *(percent(s[key]) for key in means), s["n_examples"]) for label, s in by_label.items()]
+        lines = [
+            f"{counted(n, 'example')}: accuracy {percent(values['accuracy'])}, mean loss {values['loss']:.4f}",
+            "",
+            *table([*rows, ("(mean)", *map(percent, means.values()), "")], ("class", *means, "examples")),
+        ]
+        if wrong:
+            worst = [(*pair, count) for pair, count in wrong.items()][:10]
+            lines += ["", *table(worst, ("true", "predicted", "examples"), align="<<")]
+        mistakes = [{"true": a, "predicted": b, "n_examples": count} for (a, b), count in wrong.items()]
+        return Result({**values, "labels": by_label, "confusions": mistakes}, lines)
+
+    def inspect(self, task: Any, options: Options) -> Result:
+        classes = task.labels.classes.tolist()
+        if hasattr(task.scorer, "support"):
+            counts = dict(zip(classes, (task.scorer.coefficients > 0).sum(axis=0).tolist(), strict=True))
+            lines = table(counts.items(), ("class", "support rows"))
+            return Result({"classes": classes, "n_support": len(task.scorer.support), "support": counts}, lines)
+        weights = dict(zip(classes, strongest(task, options), strict=True))
+        rows = [(label, in_a_line(features)) for label, features in weights.items()]
+        return Result({"classes": classes, "weights": weights}, table(rows, ("class", "strongest features"), "<<"))
+
+    def demo(self) -> None:
+        from sklearn.datasets import load_digits
+
+        from structmargin import MulticlassSVM
+
+        X, y = load_digits(return_X_y=True)
+        X, train, test = X / 16, slice(1200), slice(1200, None)
+        say("Reading scikit-learn's 8×8 handwritten digits: 1,200 images to train on and 597 to test.", "")
+        eights = {(8, digit): 20 for digit in range(10) if digit != 8}
+        variants: dict[str, dict[str, Any]] = {
+            "linear": {"verbose": True},
+            "linear; missing an 8 costs 20": {"loss": eights, "rescaling": "slack"},
+            "RBF kernel": {"kernel": "rbf"},
+        }
+        rows = []
+        for name, params in variants.items():
+            model = MulticlassSVM(**{"C": 1 if "kernel" in params else 0.1, **params}).fit(X[train], y[train])
+            right = model.predict(X[test]) == y[test]
+            rows.append((name, percent(right.mean()), percent(right[y[test] == 8].mean()), percent(model.gap_)))
+        say("", *table(rows, ("model", "accuracy", "eights found", "gap")), "")
+        say("The gap is proven: no weights have an objective that is lower by more than that share.")
+        say("With your own data: structmargin train multiclass data.csv -o model.ssvm")
+
+    def warmup(self) -> None:
+        from structmargin import MulticlassSVM
+
+        warm_up(MulticlassSVM, ["a", "b", "c"])
+
+
+PLUGIN = MulticlassPlugin()

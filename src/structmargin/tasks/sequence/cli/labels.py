@@ -1,0 +1,63 @@
+"""From the labels that a file spells to the model's own."""
+
+from collections.abc import Callable
+from itertools import chain
+
+from structmargin.cli.plugin import Examples
+from structmargin.errors import InputError
+from structmargin.io.output import quoted
+
+from ..formats.token_lists import MASK
+from .schema import Request
+
+Label = str | float | None  # None is a token with no label, which only scoring can leave out
+
+
+def parse_names(text: str) -> list[str]:
+    """The value of `--label-names`."""
+    names = [name.strip() for name in text.split(",")]
+    if "" in names or len(set(names)) < len(names) or len(names) < 2:
+        raise InputError(f"--label-names takes different names with commas between them, not {quoted(text)}")
+    return names
+
+
+def convert_labels(request: Request, examples: Examples) -> list[list[Label]]:
+    """The labels of a chunk: named if they are numbers with names, and of the model's own type."""
+    convert, known = _converter(request), dict[str, Label]()
+    for text in dict.fromkeys(chain.from_iterable(examples.y)):
+        try:
+            known[text] = convert(text)
+        except InputError as error:
+            example = next(number for number, tags in enumerate(examples.y) if text in tags)
+            raise InputError(f"{examples.place(example, examples.y[example].index(text))}: {error}") from None
+    if all(text == label for text, label in known.items()):
+        return examples.y
+    return [list(map(known.__getitem__, tags)) for tags in examples.y]
+
+
+def _converter(request: Request) -> Callable[[str], Label]:
+    classes, names = request.task.classes if request.task else [], request.schema.label_names
+    own = {text: label for label in classes for text in (str(label), str(label).removesuffix(".0"))}
+    numbered = {str(number): name for number, name in enumerate(names)}
+
+    def convert(text: str) -> Label:
+        if not text:
+            raise InputError("the token has no label")
+        if text in own or text in names:
+            return own.get(text, text)
+        if text == MASK:
+            if request.purpose == "train":
+                raise InputError(f"{MASK} or null marks a token with no label, and training needs one for every token")
+            return None
+        is_integer = text.removeprefix("-").isdecimal() and len(text) < 19
+        if names and is_integer:
+            if text not in numbered:
+                raise InputError(f"the label {text} has no name: --label-names must name it, counting from 0")
+            return numbered[text]
+        if not request.schema.integer_labels:
+            return text
+        if not is_integer:
+            raise InputError(f"the label {quoted(text)} is no integer, as the first are. --label-names names those")
+        return int(text)
+
+    return convert

@@ -1,0 +1,109 @@
+"""Many strings in one byte buffer, so that compiled code can handle them without a Python object each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from structmargin.native.jit import kernel
+from structmargin.storage.checks import integers, require
+
+PADDING = 32  # spare bytes after the last string, so that a kernel can take any string's first 32 at once
+END = -1  # closes a string in a list of pieces
+_STORED_SEPARATOR = 0xFF  # never part of UTF-8
+
+
+@dataclass(frozen=True, eq=False)
+class Strings:
+    """String i is the UTF-8 in `data[starts[i] : starts[i + 1] - 1]`: one separating byte follows each."""
+
+    data: np.ndarray
+    starts: np.ndarray
+
+    def __post_init__(self) -> None:
+        # Kernels compile once for each type, and a read-only array is a type of its own.
+        for name in ("data", "starts"):
+            if not getattr(self, name).flags.writeable:
+                object.__setattr__(self, name, getattr(self, name).copy())
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Strings":
+        strings = cls._cut(_encode("\0".join(texts)) + b"\0" if len(texts) else b"", 0)
+        if len(strings) != len(texts):  # some hold a NUL themselves
+            separator = bytes([_STORED_SEPARATOR])
+            strings = cls._cut(b"".join([_encode(text) + separator for text in texts]), _STORED_SEPARATOR)
+        return strings
+
+    @classmethod
+    def _cut(cls, raw: bytes, separator: int) -> "Strings":
+        data = np.empty(len(raw) + PADDING, np.uint8)
+        data[: len(raw)] = np.frombuffer(raw, np.uint8)
+        ends = np.flatnonzero(data[: len(raw)] == separator)
+        starts = np.zeros(len(ends) + 1, np.int64)
+        np.add(ends, 1, out=starts[1:])
+        return cls(data, starts)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def texts(self, indices: np.ndarray | None = None) -> list[str]:
+        chosen = self if indices is None else self.take(indices)
+        raw, starts = chosen.data.tobytes(), chosen.starts.tolist()
+        return [_decode(raw[starts[i] : starts[i + 1] - 1]) for i in range(len(chosen))]
+
+    def take(self, indices: np.ndarray) -> "Strings":
+        pieces = np.full((len(indices), 2), END, np.int32)
+        pieces[:, 0] = indices
+        return self.concatenate(pieces.ravel())
+
+    def concatenate(self, pieces: np.ndarray) -> "Strings":
+        """New strings, each given by the int32 numbers of its pieces and then `END`."""
+        return Strings(*_concatenate(self.data, self.starts, pieces))
+
+    def to_state(self) -> np.ndarray:
+        data = self.data[: self.starts[-1]].copy()
+        data[self.starts[1:] - 1] = _STORED_SEPARATOR
+        return data
+
+    @classmethod
+    def from_state(cls, state: Any, name: str) -> "Strings":
+        data = integers(state, (None,), name, 256, dtype=np.uint8)
+        require(len(data) == 0 or data[-1] == _STORED_SEPARATOR, f"{name} is cut short")
+        return cls._cut(data.tobytes(), _STORED_SEPARATOR)
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _decode(raw: bytes) -> str:
+    try:
+        return raw.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:  # only in a model file that was tampered with
+        return raw.decode("utf-8", "replace")
+
+
+@kernel
+def _concatenate(data: np.ndarray, starts: np.ndarray, pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    size = count = 0
+    for piece in pieces:
+        if piece == END:
+            size += 1
+            count += 1
+        else:
+            size += starts[piece + 1] - 1 - starts[piece]
+    new_data = np.empty(size + PADDING, np.uint8)
+    new_starts = np.empty(count + 1, np.int64)
+    new_starts[0] = size = count = 0
+    for piece in pieces:
+        if piece == END:
+            new_data[size] = 0
+            size += 1
+            count += 1
+            new_starts[count] = size
+        else:
+            for position in range(starts[piece], starts[piece + 1] - 1):
+                new_data[np.uint64(size)] = data[np.uint64(position)]
+                size += 1
+    return new_data, new_starts

@@ -1,0 +1,173 @@
+"""Sequences as users give them, and the walk over their tokens in batches."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+
+from structmargin.engine.scoring.rows import SparseRows
+from structmargin.errors import ExampleError, InputError
+from structmargin.limits import SEQUENCE_LENGTH
+from structmargin.ragged import bounds_of, locate, offsets_of
+from structmargin.tables import frames
+from structmargin.tables.table import Table
+
+from .attributes import Attributes, TokenError, describe
+from .patterns import attribute_lists, count_columns
+
+
+def is_sparse(sequence: Any) -> bool:
+    return isinstance(sequence, SparseRows) or hasattr(sequence, "tocsr")
+
+
+def split_vectors(sequence: Any) -> tuple[Any, Any]:
+    """The two halves of a sequence given as `(tokens, vectors)`; otherwise the sequence and None."""
+    if isinstance(sequence, tuple) and len(sequence) == 2 and getattr(sequence[1], "ndim", 0) == 2:
+        return sequence
+    return sequence, None
+
+
+def sequence_length(sequence: Any) -> int:
+    """The number of tokens of a sequence in any form."""
+    tokens = split_vectors(sequence)[0]
+    return tokens.shape[0] if is_sparse(tokens) else len(tokens)
+
+
+class Sequences:
+    """Checked sequences. Each of `items` is a list of tokens or a matrix; `vectors` is empty or holds one for each."""
+
+    def __init__(self, X: Any) -> None:
+        if isinstance(X, str | bytes | Mapping) or is_sparse(X) or hasattr(X, "columns") or not isinstance(X, Iterable):
+            raise InputError(f"X must be a list of sequences, not {describe(X)}")
+        self.given: list[Any] = list(X)
+        self.items = self.given
+        self.vectors: list[Any] = []
+        if set(map(type, self.items)) <= {list}:
+            self.starts = offsets_of(self.items)
+        else:
+            halves = [split_vectors(item) for item in self.items]
+            self.items = [_checked(number, tokens) for number, (tokens, _) in enumerate(halves)]
+            if any(vectors is not None for _, vectors in halves):
+                self.vectors = [vectors for _, vectors in halves]
+            self.starts = bounds_of(list(map(sequence_length, self.items)))
+        lengths = np.diff(self.starts)
+        self.first = int(np.argmax(lengths > 0)) if self.starts[-1] else None  # the first sequence with a token
+        if self.first is not None:
+            SEQUENCE_LENGTH.check(int(lengths.max()), f"sample {lengths.argmax()}")
+
+    def tokens(self, first: int = 0, last: int | None = None) -> list[Any]:
+        return list(chain.from_iterable(self.items[first:last]))
+
+    def batches(self, size: int) -> Iterator[tuple[int, int]]:
+        """Runs of whole sequences, of about `size` tokens each."""
+        first = 0
+        while first < len(self.items):
+            last = min(int(np.searchsorted(self.starts, self.starts[first] + size)), len(self.items))
+            yield first, last
+            first = last
+
+    def words(self, in_columns: bool) -> Iterator[str]:
+        """The tokens that are words; with `in_columns`, also the first cell of those that are lists."""
+        tokens: Iterable[object] = chain.from_iterable(item for item in self.items if isinstance(item, list))
+        if in_columns:
+            tokens = (token[0] if isinstance(token, list | tuple) and token else token for token in tokens)
+        return (token for token in tokens if isinstance(token, str))
+
+    @contextmanager
+    def locating(self, first: int = 0) -> Iterator[None]:
+        """Name the sample and token of a fault in the tokens from sequence `first` on."""
+        try:
+            yield
+        except TokenError as error:
+            example, token = locate(self.starts, self.starts[first] + error.token)
+            raise ExampleError(example, error.cause, int(token)) from None
+
+
+def _checked(number: int, sequence: Any) -> Any:
+    if isinstance(sequence, str | bytes):
+        raise ExampleError(number, f"expected a list of tokens, not {describe(sequence)}. Split text into words first.")
+    if isinstance(sequence, Table):
+        return sequence
+    if frames.is_frame(sequence) and not frames.is_numeric(sequence):
+        return list(map(list, frames.wrapped(sequence).rows()))
+    if hasattr(sequence, "__array__"):
+        array = np.asarray(sequence)
+        if array.dtype.kind in "biuf" and array.ndim == 2:
+            return array
+        if array.dtype.kind in "OUT" and array.ndim in (1, 2):
+            return array.tolist()
+        if array.shape != (0,):
+            raise ExampleError(number, f"expected a row for each token, not {array.dtype} of shape {array.shape}")
+    if is_sparse(sequence):
+        if len(sequence.shape) != 2:
+            raise ExampleError(number, f"expected a row for each token, not a sparse array of shape {sequence.shape}")
+        return sequence
+    if isinstance(sequence, Mapping | set) or not (isinstance(sequence, Sized) and isinstance(sequence, Iterable)):
+        raise ExampleError(number, f"expected a list of tokens or a matrix, not {describe(sequence)}")
+    return sequence if isinstance(sequence, list) else list(sequence)
+
+
+def apply_function(function: Callable[..., Any], per_token: bool, number: int, tokens: Any) -> Any:
+    """The features that a user's function gives to the tokens of one sequence."""
+    try:
+        result = [function(tokens, i) for i in range(len(tokens))] if per_token else function(tokens)
+        result = list(result) if isinstance(result, Iterator) else result
+    except Exception as error:
+        error.add_note(f"The feature function raised this on sample {number}.")
+        raise
+    if isinstance(result, str | Mapping) or not isinstance(result, Sized):
+        raise ExampleError(number, f"the feature function must return an item for each token, not {describe(result)}")
+    if (given := sequence_length(result)) != (wanted := sequence_length(tokens)):
+        raise ExampleError(number, f"the feature function returned {given} item(s) for {wanted} token(s)")
+    return result
+
+
+class ColumnFeatures(ABC):
+    """Named features that are made from tokens' columns. Instances hold settings alone."""
+
+    @abstractmethod
+    def _columns_read(self, available: int) -> int:
+        """How many columns are read, of tokens that have so many."""
+
+    @abstractmethod
+    def _extract(self, tokens: list[Any], starts: np.ndarray, n_columns: int) -> tuple[Attributes, Attributes | None]:
+        """The features of each token, and of the step into it if there are such."""
+
+    @abstractmethod
+    def _to_state(self) -> dict[str, Any]:
+        """The settings, as a model file stores them."""
+
+    @abstractmethod
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, as in scikit-learn."""
+
+    def set_params(self, **params: object) -> Self:
+        """Change some settings, as in scikit-learn. A model that is already fitted keeps those that it had."""
+        known = self.get_params()
+        if unknown := sorted(params.keys() - known.keys()):
+            raise InputError(f"{type(self).__name__} has no parameter {unknown[0]!r}; it has {', '.join(known)}")
+        vars(self).update(vars(type(self)(**known | params)))
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return copy.copy(self)
+
+    def transform(self, X: Any) -> list[list[list[str]]]:
+        """The names of each token's features, for each sequence: to look at, to add to, or to give another tool."""
+        sequences = Sequences(X)
+        if sequences.first is None:
+            return [[] for _ in sequences.items]
+        tokens = sequences.tokens()
+        with sequences.locating():
+            attributes, _ = self._extract(tokens, sequences.starts, self._columns_read(count_columns(tokens[0])))
+        return attribute_lists(attributes, sequences.starts)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._to_state() == other._to_state()
+
+    def __hash__(self) -> int:
+        return hash(repr(self._to_state()))

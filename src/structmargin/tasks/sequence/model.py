@@ -1,0 +1,358 @@
+"""The sequence tagger: features, a first-order chain, and the rules that its taggings follow."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
+from itertools import chain, pairwise
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from structmargin.base.labels import Labels
+from structmargin.base.metrics import as_taggings, paired
+from structmargin.base.task import Task
+from structmargin.engine.objective import Objective
+from structmargin.engine.scoring.scorers import Weights
+from structmargin.engine.scoring.space import Block, Space, input_block
+from structmargin.errors import ExampleError, InputError
+from structmargin.io.output import listed, quoted
+from structmargin.io.tokenizers import Tokenizer, choose_tokenizer
+from structmargin.limits import WEIGHT_BYTES
+from structmargin.native.threads import Threads
+from structmargin.parameters import require_whole
+from structmargin.ragged import locate, offsets_of
+from structmargin.storage.checks import integers, require
+
+from .chunks import chunks, is_chunk_tagging, stray_labels
+from .confidence import Calibration, Span, SpanMargins, Token, regrets
+from .explain import Explanation, contributions
+from .features.sequences import EncodedSequences, SequenceEncoder
+from .features.tokens import ColumnFeatures, Sequences
+from .problem import SequenceProblem
+from .rules import SCHEMES, Rules, Transitions, choose_scheme, count_transitions, mended_labels
+from .search.chain import Lattice, Sweep, split_links
+from .search.most_violated import most_violated
+from .search.ranking import k_best, max_marginals
+from .weights import ChainWeights, check_lengths, has_kernel, token_rows
+
+R = TypeVar("R")
+_MASK = -100  # the label with which PyTorch and Hugging Face leave a token out of the loss
+
+
+class _Survey(NamedTuple):
+    labels: Any
+    transitions: Transitions
+    features: Any
+    words: Counter[str]
+
+
+class SequenceTask(Task):
+    """The methods that predict are described at `SequenceSVM`."""
+
+    labels: Labels
+    rules: Rules
+    weights: ChainWeights
+    tokenizer = Tokenizer()  # for raw text
+    support = np.zeros((0, 2), np.int64)  # with a kernel, the (sequence, token) of each support row
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        if isinstance(self.params.get("features"), ColumnFeatures):  # a later `set_params` must not reach this model
+            self.params["features"] = copy.copy(self.params["features"])
+        self.encoder = SequenceEncoder(self.params)
+        self._adopt_tokenizer(Counter())
+        self.calibrations: dict[str, Calibration] = {}  # of "tokens" and "spans"
+        loss, kernel = self.params.get("loss", "hamming"), self.params.get("kernel")
+        if loss is None or (isinstance(loss, str) and loss not in ("hamming", "zero_one")):
+            raise InputError(f"loss must be 'hamming', 'zero_one', or costs as a mapping or matrix, not {loss!r}")
+        if isinstance(kernel, str) and kernel == "precomputed":
+            raise InputError("kernel='precomputed' is for classes; give a sequence's kernel as a callable")
+
+    def survey(self, X: Any, y: Any) -> _Survey:
+        features, sequences = self.encoder.survey(X), Sequences(X)
+        return _survey(_taggings(y, sequences.starts), features, self.encoder.count_words(sequences))
+
+    def adopt(self, surveys: list[_Survey]) -> None:
+        self.encoder.adopt([survey.features for survey in surveys])
+        self._adopt_labels(surveys)
+        self._adopt_tokenizer(sum((survey.words for survey in surveys), Counter()))
+
+    def problem(self, X: Any, y: Any) -> SequenceProblem:
+        encoded = self.encoder.encode(X)
+        return self._problem(encoded, _taggings(y, encoded.starts))
+
+    def prepare(self, X: Any, y: Any) -> SequenceProblem:
+        encoded = self.encoder.fit_encode(X)
+        taggings = _taggings(y, encoded.starts)
+        self._adopt_labels([_survey(taggings, None, Counter())])
+        self._adopt_tokenizer(self.encoder.count_words(Sequences(X)))
+        return self._problem(encoded, taggings)
+
+    def _adopt_tokenizer(self, words: Counter[str]) -> None:
+        self.tokenizer = choose_tokenizer(words, self.params.get("tokenizer", "auto"))
+
+    def _adopt_labels(self, surveys: list[_Survey]) -> None:
+        labels, seen = [survey.labels for survey in surveys], sum((s.transitions for s in surveys), Transitions())
+        self.labels = Labels.merge(labels)
+        self.labels.require_two()
+        scheme = choose_scheme(self.params.get("constraints", "auto"), self.labels.classes.tolist(), seen)
+        if more := mended_labels(scheme, seen):
+            self.labels = Labels.merge([*labels, Labels.survey(more)])
+        self._set_rules(scheme)
+
+    def _set_rules(self, scheme: str) -> None:
+        classes = self.labels.classes.tolist()
+        WEIGHT_BYTES.check(32 * len(classes) ** 2, f"the transitions between {len(classes):,} labels")
+        self.rules = Rules(classes, scheme, self.params.get("forbidden"))
+
+    def _problem(self, encoded: EncodedSequences, taggings: list[list[Any]]) -> SequenceProblem:
+        self._check_classes(taggings)
+        k, has_edges = len(self.classes), encoded.edges is not None
+        check_lengths(encoded.starts, k, has_edges)
+        self._starts = encoded.starts
+        truth = self.rules.repair(encoded.starts, self._codes(taggings))
+        first, *others = token_rows(encoded, has_kernel(self.params))
+        blocks = [input_block(first, k, self.params), *(Block(rows, k) for rows in others)]
+        if encoded.edges is not None:
+            blocks.append(Block(encoded.edges, k * k))
+        space = Space(blocks, len(self.rules.barriers))
+        return SequenceProblem(space, has_edges, encoded.starts, truth, k, self.costs, self.rules.barriers)
+
+    def _check_classes(self, taggings: list[list[Any]]) -> None:
+        """Refuse, at its first token, a label that is most likely not meant as a class."""
+        causes: dict[object, str] = {}
+        if self.params.get("constraints", "auto") == "auto":
+            advice = "Correct it, or give --constraints none (constraints='none' in Python) to train without chunks"
+            for label in stray_labels(self.classes):
+                causes[label] = f"most labels are chunk tags, but not {quoted(label)}. {advice}"
+        if _MASK in self.classes and sum(label < 0 for label in self.classes) == 1:
+            causes[_MASK] = f"the label {_MASK} marks a token with no label, and training needs one for every token"
+        for example, tags in enumerate(taggings if causes else ()):
+            for token, tag in enumerate(tags):
+                if tag in causes:
+                    raise ExampleError(example, causes[tag], token)
+
+    def _codes(self, taggings: list[list[Any]]) -> np.ndarray:
+        with _locating(taggings):
+            return self.labels.encode(list(chain.from_iterable(taggings)))
+
+    def finish(self, weights: Weights) -> None:
+        edges = weights.blocks[-1] if self.encoder.n_edge else None
+        self.weights = ChainWeights(weights.blocks[: -1 if edges else None], edges, weights.plain)
+        if has_kernel(self.params):
+            self.support = np.column_stack(locate(self._starts, weights.blocks[0].support))
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "labels": self.labels.to_state(),
+            "scheme": self.scheme,
+            "tokenizer": self.tokenizer.to_state(),
+            "features": self.encoder.to_state(),
+            "weights": self.weights.to_state(),
+            "support": self.support,
+            "calibrations": {name: calibration.to_state() for name, calibration in self.calibrations.items()},
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.labels = Labels.from_state(state["labels"])
+        require(state["scheme"] in SCHEMES, "the chunk scheme is unknown")
+        self.encoder.restore(state["features"])
+        self.weights = ChainWeights.from_state(state["weights"], self.encoder, len(self.labels.classes), self.params)
+        self._set_rules(state["scheme"])
+        self.tokenizer = Tokenizer.from_state(state["tokenizer"]) if "tokenizer" in state else Tokenizer()
+        self.support = integers(state["support"], (None, 2), "the support", 2**62, dtype=np.int64)
+        self.calibrations = {name: Calibration.from_state(each) for name, each in state["calibrations"].items()}
+
+    @property
+    def n_features(self) -> int:
+        return self.encoder.n_sparse + self.encoder.n_dense
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.rules.classes
+
+    @property
+    def scheme(self) -> str:
+        return self.rules.scheme
+
+    @property
+    def costs(self) -> np.ndarray | None:
+        """Each token's loss by [true, predicted] label, or None for the 0/1 loss of whole taggings."""
+        loss = self.params.get("loss", "hamming")
+        if isinstance(loss, str):
+            return 1 - np.eye(len(self.classes)) if loss == "hamming" else None
+        return self.labels.cost_matrix(loss)
+
+    @property
+    def transitions(self) -> np.ndarray:
+        return split_links(self.weights.links, len(self.classes))[0]
+
+    @property
+    def first(self) -> np.ndarray:
+        return split_links(self.weights.links, len(self.classes))[1]
+
+    @property
+    def last(self) -> np.ndarray:
+        return split_links(self.weights.links, len(self.classes))[2]
+
+    def strongest(self, top: int) -> dict[Any, list[tuple[str, float]]]:
+        """Each label's features with the highest positive weights. A kernel model has none."""
+        if has_kernel(self.params):
+            return {}
+        scorers, strongest = self.weights.linear("listing weights"), {}
+        for code, label in enumerate(self.classes):
+            column = np.concatenate([scorer.matrix[:, code] for scorer in scorers])
+            positive = np.flatnonzero(column > 0)
+            best = positive[np.argsort(-column[positive], kind="stable")[:top]]
+            strongest[label] = list(zip(self.encoder.feature_names(best), column[best].tolist(), strict=True))
+        return strongest
+
+    def _decode(self, encoded: EncodedSequences, allowed: Any, read: Callable[[Sweep], list[R]]) -> list[R]:
+        """Decode in batches, and join what `read` makes of each: an item for each sequence."""
+        n, rows = len(encoded.starts) - 1, token_rows(encoded, has_kernel(self.params))
+        if allowed is not None:
+            if isinstance(allowed, str | Mapping) or not isinstance(allowed, Sized) or len(allowed) != n:
+                raise InputError(f"allowed must be a list with an entry for each of the {n:,} sequence(s)")
+            allowed = list(allowed)  # type: ignore[call-overload]
+
+        def work(batch: tuple[int, int]) -> list[R]:
+            lattice = self.weights.lattice(rows, encoded, *batch, self.rules.barriers)
+            for number, tokens in enumerate(_slices(lattice) if allowed is not None else (), batch[0]):
+                self.rules.pin(lattice.unary[tokens], allowed[number], number)
+            sweep = Sweep(lattice)
+            if not (possible := sweep.decode() > -np.inf).all():
+                raise ExampleError(batch[0] + int(possible.argmin()), "the constraints allow no tagging")
+            return read(sweep)
+
+        with Threads(self.params.get("n_jobs")) as threads:
+            return list(chain.from_iterable(threads.map(work, self.weights.batches(encoded.starts))))
+
+    def _named(self, codes: np.ndarray) -> list[Any]:
+        return np.array(self.classes, object).take(codes).tolist()
+
+    def predict(self, X: Any, allowed: Any = None) -> list[list[Any]]:
+        return self._decode(self.encoder.encode(X), allowed, lambda sweep: _split(sweep, self._named(sweep.paths)))
+
+    def predict_kbest(self, X: Any, k: int, allowed: Any = None) -> list[list[tuple[list[Any], float]]]:
+        require_whole("k", k)
+
+        def read(sweep: Sweep) -> list[list[tuple[list[Any], float]]]:
+            ranked = (k_best(sweep, sequence, int(k)) for sequence in range(len(sweep.lattice)))
+            return [[(self._named(path), score) for path, score in found] for found in ranked]
+
+        return self._decode(self.encoder.encode(X), allowed, read)
+
+    def max_marginals(self, X: Any, allowed: Any = None) -> list[np.ndarray]:
+        return self._decode(self.encoder.encode(X), allowed, lambda sweep: _split(sweep, max_marginals(sweep)))
+
+    def predict_tokens(self, X: Any, allowed: Any = None) -> list[list[Token]]:
+        def read(sweep: Sweep) -> list[list[Token]]:
+            margins = regrets(max_marginals(sweep), sweep.paths).min(axis=1).tolist()
+            return _split(sweep, list(map(Token, self._named(sweep.paths), margins, self._chances("tokens", margins))))
+
+        return self._decode(self.encoder.encode(X), allowed, read)
+
+    def predict_spans(self, X: Any, allowed: Any = None) -> list[list[Span]]:
+        if not is_chunk_tagging(self.classes):
+            raise InputError(f"spans need chunk tags such as B-PER, and the labels are {listed(self.classes)}")
+        find = SpanMargins(self.classes)
+
+        def read(sweep: Sweep) -> list[list[Span]]:
+            lost = regrets(max_marginals(sweep), sweep.paths)
+            found = [find(sweep.paths[tokens], lost[tokens]) for tokens in _slices(sweep.lattice)]
+            chances = iter(self._chances("spans", [span[3] for spans in found for span in spans]))
+            return [[Span(*span, next(chances)) for span in spans] for spans in found]
+
+        return self._decode(self.encoder.encode(X), allowed, read)
+
+    def _chances(self, kind: str, margins: list[float]) -> Sequence[float | None]:
+        return self.calibrations[kind](margins) if kind in self.calibrations else [None] * len(margins)
+
+    def calibrate(self, X: Any, y: Any) -> None:
+        pairs = paired(y, self.predict_tokens(X))
+        for example, (labels, _) in enumerate(pairs):
+            if None in labels:
+                raise ExampleError(example, "calibration needs a label for every token", list(labels).index(None))
+        outcomes = {"tokens": [(t.margin, t.label == label) for pair in pairs for label, t in zip(*pair, strict=True)]}
+        if not any(right for _, right in outcomes["tokens"]):
+            raise InputError(f"calibration needs tokens labelled as the model's are: {listed(self.classes)}")
+        if is_chunk_tagging(self.classes):
+            truths = (set(chunks(labels)) for labels, _ in pairs)
+            found = zip(truths, self.predict_spans(X), strict=True)
+            outcomes["spans"] = [(span.margin, span[:3] in truth) for truth, spans in found for span in spans]
+        self.calibrations = {
+            kind: Calibration.fit(*map(np.array, zip(*seen, strict=True))) for kind, seen in outcomes.items() if seen
+        }
+
+    def explain(self, x: Any, position: int, top: int | None = 10) -> Explanation:
+        self.weights.linear("explain")
+        encoded = self.encoder.encode([x])
+        length = int(encoded.starts[-1])
+        if not isinstance(position, Integral) or not -length <= position < length:
+            raise InputError(f"position {position!r} is not among the sequence's {length} token(s)")
+        require_whole("top", top, 0, or_none=True)
+        token = int(position) % length
+        (sweep,) = self._decode(encoded, None, lambda sweep: [sweep])
+        lost, label = regrets(max_marginals(sweep), sweep.paths)[token], self.classes[sweep.paths[token]]
+        rival, margin = self.classes[lost.argmin()], float(lost.min())
+        if margin == np.inf:
+            return Explanation(label, None, margin, [])
+        (other,) = self._decode(encoded, [{token: rival}], lambda sweep: [sweep.paths])
+        terms = contributions(self.weights, self.encoder, encoded, token, (sweep.paths, other), margin, top)
+        return Explanation(label, rival, margin, terms)
+
+    def prune(self, max_weights: int | None = None, threshold: float = 0.0) -> None:
+        """Drop weak weights. The caller recomputes or clears the certificate."""
+        require_whole("max_weights", max_weights, or_none=True)
+        if not isinstance(threshold, Real) or not threshold >= 0:
+            raise InputError(f"threshold must be a number of at least 0, not {threshold!r}")
+        encoder = copy.copy(self.encoder)
+        self.weights, self.encoder = self.weights.pruned(encoder, max_weights, threshold), encoder
+
+    def slacks(self, X: Any, y: Any, objective: Objective) -> np.ndarray:
+        """Each example's slack under the weights held, by an exact search."""
+        encoded, costs = self.encoder.encode(X), self.costs
+        truth = self.rules.repair(encoded.starts, self._codes(_taggings(y, encoded.starts)), warn=False)
+        rows, slacks = token_rows(encoded, has_kernel(self.params)), np.zeros(len(encoded.starts) - 1)
+        for first, last in self.weights.batches(encoded.starts):
+            lattice = self.weights.lattice(rows, encoded, first, last, self.rules.barriers)
+            own = truth[encoded.starts[first] : encoded.starts[last]]
+            slacks[first:last] = np.maximum(most_violated(lattice, own, costs, objective).violation, 0.0)
+        return slacks
+
+
+def _slices(lattice: Lattice) -> list[slice]:
+    return [slice(lo, hi) for lo, hi in pairwise(lattice.starts.tolist())]
+
+
+def _split(sweep: Sweep, per_token: Any) -> list[Any]:
+    return [per_token[tokens] for tokens in _slices(sweep.lattice)]
+
+
+def _taggings(y: Any, starts: np.ndarray) -> list[list[Any]]:
+    """Each sequence's labels as a list, checked to be as long as the sequence."""
+    taggings, lengths = as_taggings(y), np.diff(starts).tolist()
+    if len(taggings) != len(lengths):
+        raise InputError(f"X has {len(lengths):,} sequence(s) but y has {len(taggings):,}")
+    for number, (tags, length) in enumerate(zip(taggings, lengths, strict=True)):
+        if len(tags) != length:
+            raise ExampleError(number, f"has {length:,} token(s) but {len(tags):,} label(s)")
+    return taggings
+
+
+def _survey(taggings: list[list[Any]], features: Any, words: Counter[str]) -> _Survey:
+    with _locating(taggings):
+        labels = Labels.survey(list(chain.from_iterable(taggings)))
+    return _Survey(labels, count_transitions(taggings), features, words)
+
+
+@contextmanager
+def _locating(taggings: list[list[Any]]) -> Iterator[None]:
+    """Name the sample and token of a fault in the taggings laid end to end."""
+    try:
+        yield
+    except ExampleError as error:
+        example, token = locate(offsets_of(taggings), error.example)
+        raise ExampleError(example, error.cause, int(token)) from None

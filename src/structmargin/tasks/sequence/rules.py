@@ -1,0 +1,178 @@
+"""Which taggings are allowed: chunk schemes, forbidden transitions, and labels pinned at prediction.
+
+A transition is a (previous, next) pair of labels, where None is the start or the end of the sequence.
+"""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from structmargin.errors import ExampleError, InputError, InputWarning, TokenWarning
+from structmargin.io.output import listed, quoted
+from structmargin.parameters import require_choice
+
+from .chunks import is_chunk_tagging, split_tag
+
+SCHEMES = ("bio", "iob1", "bioes", "none")
+_RARE = 0.1  # the share of chunks up to which illegal tags count as slips, and not as another scheme
+OPEN, INSIDE = ("B", "I"), ("I", "E")  # the prefixes after which a chunk can go on, and those with which it does
+
+Transitions = Counter[tuple[Any, Any]]
+
+
+def is_legal(scheme: str, previous: Any, label: Any) -> bool:
+    if scheme == "none":
+        return True
+    (before, old), (prefix, new) = split_tag(previous or "O"), split_tag(label or "O")
+    if scheme == "bioes":
+        return (prefix in INSIDE and old == new) if before in OPEN else prefix not in INSIDE
+    return prefix != ("I" if scheme == "bio" else "B") or (before != "O" and old == new)
+
+
+def count_transitions(taggings: Iterable[Sequence[Any]]) -> Transitions:
+    framed: list[Any] = [None]
+    for tags in taggings:
+        framed += tags
+        framed.append(None)
+    return Counter(pairwise(framed))
+
+
+def _framed_pairs(starts: np.ndarray, codes: np.ndarray, k: int) -> np.ndarray:
+    """Each transition as previous·(k + 1) + next, with k for a boundary. Sequence i's begin at starts[i] + i."""
+    framed = np.insert(codes.astype(np.int64), starts, k)
+    return framed[:-1] * (k + 1) + framed[1:]
+
+
+def choose_scheme(setting: Any, classes: list[Any], seen: Transitions) -> str:
+    """The scheme that `constraints=setting` means for these labels and their training transitions."""
+    if setting is None or setting is False:
+        return "none"
+    require_choice("constraints", setting, ("auto", *SCHEMES))
+    if setting == "none" or (setting == "auto" and not is_chunk_tagging(classes)):
+        return "none"
+    if not is_chunk_tagging(classes):
+        raise InputError(
+            f"constraints={setting!r} needs chunk tags such as B-PER, and the labels are {listed(classes)}"
+        )
+    prefixes = {split_tag(label)[0] for label in classes}
+    marks_ends = bool(prefixes - {"B", "I", "O"})
+    if setting != "auto":
+        if marks_ends and setting != "bioes":
+            raise InputError(f"constraints={setting!r} takes B, I and O tags, and the labels are {listed(classes)}")
+        return setting
+    illegal = {name: sum(n for pair, n in seen.items() if not is_legal(name, *pair)) for name in SCHEMES}
+    if marks_ends:
+        if not illegal["bioes"]:
+            return "bioes"
+    else:
+        # Most chunks follow none of their own type, and their first tag is legal in just one of the two schemes.
+        scheme = min(("bio", "iob1"), key=illegal.__getitem__)
+        if illegal[scheme] <= _RARE * (illegal["bio"] + illegal["iob1"]):
+            return scheme
+    warnings.warn(
+        "the labels look like chunk tags but follow none of BIO, IOB1 and BIOES, so every transition is allowed; "
+        "set constraints to choose",
+        InputWarning,
+        stacklevel=2,
+    )
+    return "none"
+
+
+def _mended(scheme: str, previous: Any, label: Any) -> Any:
+    """The tag that opens the same chunk legally."""
+    if scheme not in ("bio", "iob1") or is_legal(scheme, previous, label):
+        return label
+    return ("B" if scheme == "bio" else "I") + label[1:]
+
+
+def mended_labels(scheme: str, seen: Transitions) -> list[Any]:
+    """The labels that `repair` will write, which the data itself may lack."""
+    return [mended for previous, label in seen if (mended := _mended(scheme, previous, label)) != label]
+
+
+class Rules:
+    """The allowed transitions between a model's labels."""
+
+    def __init__(self, classes: list[Any], scheme: str, forbidden: Iterable[Any] | None) -> None:
+        self.classes, self.scheme = classes, scheme
+        self._names = [*classes, None]
+        self._codes = {label: code for code, label in enumerate(classes)}
+        k = len(classes)
+        self._allowed = np.ones((k + 1, k + 1), bool)
+        if scheme != "none":
+            self._allowed[:] = [[is_legal(scheme, a, b) for b in self._names] for a in self._names]
+        for pair in () if forbidden is None else forbidden if isinstance(forbidden, Iterable) else [forbidden]:
+            if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
+                raise InputError(f"forbidden must hold (previous, next) pairs of labels, not {quoted(pair)}")
+            self._allowed[tuple(k if label is None else self._code(label, "forbidden") for label in pair)] = False
+        self._allowed[k, k] = True
+        links = np.concatenate([self._allowed[:k, :k].ravel(), self._allowed[k, :k], self._allowed[:k, k]])
+        self.barriers = np.where(links, 0.0, -np.inf)  # in the layout of `split_links`
+
+    def _code(self, label: Any, where: str) -> int:
+        try:
+            return self._codes[label]
+        except (KeyError, TypeError):
+            raise InputError(f"{where} names {label!r}, which is not among the labels {listed(self.classes)}") from None
+
+    def repair(self, starts: np.ndarray, truth: np.ndarray, warn: bool = True) -> np.ndarray:
+        """The truth with chunks that open with the wrong tag mended. Any other barred transition is an error."""
+        truth, breaches = truth.copy(), self._breaches(starts, truth)
+        repairs = []
+        for example, token, previous, label in breaches:
+            mended = _mended(self.scheme, previous, label)
+            if mended != label and mended in self._codes:
+                truth[starts[example] + token] = self._codes[mended]
+                repairs.append((example, token, label, mended))
+        for example, token, previous, label in self._breaches(starts, truth) if breaches else ():
+            why = "is forbidden" if is_legal(self.scheme, previous, label) else f"breaks the {self.scheme} scheme"
+            step = f"{'the start' if previous is None else quoted(previous)} followed by "
+            step += "the end" if label is None else quoted(label)
+            raise ExampleError(example, f"{step} {why}", token - (label is None))
+        if repairs and warn:
+            example, token, label, mended = repairs[0]
+            before = f"repaired {len(repairs):,} tag(s) that break the {self.scheme} scheme; the first is at "
+            after = f", where {quoted(label)} became {quoted(mended)}"
+            warnings.warn(TokenWarning(before, example, token, after), stacklevel=2)
+        return truth
+
+    def _breaches(self, starts: np.ndarray, truth: np.ndarray) -> list[tuple[int, int, Any, Any]]:
+        if self._allowed.all():
+            return []
+        pairs, opens = _framed_pairs(starts, truth, len(self.classes)), starts + np.arange(len(starts))
+        places = np.flatnonzero(~self._allowed.ravel()[pairs])
+        examples = np.searchsorted(opens, places, side="right") - 1
+        names = self._names
+        return [
+            (example, int(place - opens[example]), names[pairs[place] // len(names)], names[pairs[place] % len(names)])
+            for example, place in zip(examples.tolist(), places.tolist(), strict=True)
+        ]
+
+    def pin(self, unary: np.ndarray, allowed: Any, example: int) -> None:
+        """Bar, in one sequence's (T, K) scores, the labels that its entry of `allowed` leaves out."""
+        if allowed is None:
+            return
+        if not isinstance(allowed, Mapping):
+            if isinstance(allowed, str) or not isinstance(allowed, Sequence | np.ndarray) or len(allowed) != len(unary):
+                cause = (
+                    f"allowed must be None, a dict by position, or a list with an entry for each of {len(unary)} tokens"
+                )
+                raise ExampleError(example, cause)
+            allowed = dict(enumerate(allowed))
+        for token, labels in allowed.items():
+            if not isinstance(token, Integral) or not -len(unary) <= int(token) < len(unary):
+                raise ExampleError(example, f"allowed names position {token!r}, and there are {len(unary)} tokens")
+            if labels is not None:
+                several = isinstance(labels, Iterable) and not isinstance(labels, str)
+                try:
+                    codes = [self._code(label, "allowed") for label in (labels if several else [labels])]
+                except InputError as error:
+                    raise ExampleError(example, str(error), int(token)) from None
+                barred = np.ones(len(self.classes), bool)
+                barred[codes] = False
+                unary[int(token), barred] = -np.inf

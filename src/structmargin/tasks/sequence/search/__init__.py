@@ -1,0 +1,1 @@
+"""The searches: scores in, outputs out."""

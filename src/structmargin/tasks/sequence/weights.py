@@ -1,0 +1,152 @@
+"""A trained chain's weights: from encoded sequences to lattices, and pruning."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from structmargin.engine.scoring.rows import Rows, SparseRows
+from structmargin.engine.scoring.scorers import LinearScorer, Scorer, restore_scorer
+from structmargin.errors import ExampleError, InputError
+from structmargin.limits import SEARCH_BYTES
+from structmargin.ragged import locate
+from structmargin.storage.checks import floats, require
+
+from .features.sequences import EncodedSequences, SequenceEncoder
+from .search.chain import Lattice
+from .search.simd import padded
+
+_LARGEST = 1e290  # score of one token, which leaves room to sum those of any sequence
+_BATCH_VALUES = 2**16  # in one table of a batch, so that a batch's tables stay in the processor's cache
+
+
+def has_kernel(params: Mapping[str, Any]) -> bool:
+    kernel = params.get("kernel", "linear")
+    return not (isinstance(kernel, str) and kernel == "linear")
+
+
+def token_rows(encoded: EncodedSequences, joined: bool) -> list[Rows]:
+    """The rows of each block that scores labels: sparse, then dense. A kernel takes the two `joined`."""
+    if joined and encoded.sparse is not None and encoded.dense is not None:
+        from scipy import sparse
+
+        return [SparseRows.from_scipy(sparse.hstack([encoded.sparse.to_scipy(), sparse.csr_array(encoded.dense)]))]
+    return [rows for rows in (encoded.sparse, encoded.dense) if rows is not None]
+
+
+def check_lengths(starts: np.ndarray, n_labels: int, has_edges: bool) -> None:
+    """Refuse a sequence whose tables would not fit the limit."""
+    if len(starts) > 1:
+        lengths, row = np.diff(starts), 8 * padded(n_labels)
+        pairs = 2 * n_labels * row * (int(lengths.max()) if has_edges else 1)
+        SEARCH_BYTES.check(3 * row * int(lengths.max()) + pairs, f"sample {lengths.argmax()}")
+
+
+def _cut(rows: Rows, lo: int, hi: int) -> Rows:
+    if isinstance(rows, np.ndarray):
+        return rows[lo:hi]
+    entries = slice(rows.indptr[lo], rows.indptr[hi])
+    return SparseRows(
+        rows.indptr[lo : hi + 1] - entries.start, rows.indices[entries], rows.values[entries], rows.n_features
+    )
+
+
+@dataclass(frozen=True)
+class ChainWeights:
+    """Scorers of labels (the first has the intercept) and of label pairs, and the links (see `split_links`)."""
+
+    unary: list[Scorer]
+    edges: LinearScorer | None
+    links: np.ndarray
+
+    @property
+    def n_labels(self) -> int:
+        return self.unary[0].n_parts
+
+    def linear(self, use: str) -> list[LinearScorer]:
+        """The scorers of labels, for a use that a kernel rules out."""
+        scorers = [scorer for scorer in self.unary if isinstance(scorer, LinearScorer)]
+        if not scorers:
+            raise InputError(f"{use} needs the linear kernel: with another, the features have no weights of their own")
+        return scorers
+
+    def batches(self, starts: np.ndarray) -> Iterator[tuple[int, int]]:
+        """Runs of whole sequences to decode together."""
+        check_lengths(starts, self.n_labels, self.edges is not None)
+        size = max(_BATCH_VALUES // (padded(self.n_labels) * (self.n_labels if self.edges else 1)), 1)
+        first, n = 0, len(starts) - 1
+        while first < n:
+            last = min(int(np.searchsorted(starts, starts[first] + size)), n)
+            yield first, last
+            first = last
+
+    def lattice(
+        self, rows: list[Rows], encoded: EncodedSequences, first: int, last: int, barriers: np.ndarray
+    ) -> Lattice:
+        """The scores of sequences first:last, where `rows` are the `token_rows` of `encoded`."""
+        lo, hi = encoded.starts[first], encoded.starts[last]
+        starts, edges = encoded.starts[first : last + 1] - lo, None
+        with np.errstate(over="ignore", invalid="ignore"):
+            unary = self.unary[0].scores(_cut(rows[0], lo, hi))
+            for scorer, more in zip(self.unary[1:], rows[1:], strict=True):
+                unary += scorer.scores(_cut(more, lo, hi))
+        if self.edges is not None and encoded.edges is not None:
+            edges = self.edges.scores(_cut(encoded.edges, lo, hi))
+        if not -_LARGEST < unary.min(initial=0.0) <= unary.max(initial=0.0) < _LARGEST:
+            example, token = locate(starts, (np.abs(unary) < _LARGEST).all(axis=1).argmin())
+            raise ExampleError(first + example, "the features are so large that the scores overflow", int(token))
+        return Lattice.build(starts, unary, self.links + barriers, edges)
+
+    def _arrays(self) -> list[np.ndarray]:
+        scorers = [*self.linear("pruning"), *([self.edges] if self.edges else [])]
+        return [self.links, *(s.matrix for s in scorers), *(s.intercept for s in scorers if s.intercept is not None)]
+
+    def count(self) -> int:
+        """The number of weights that are not zero."""
+        return sum(map(np.count_nonzero, self._arrays()))
+
+    def squared_norm(self) -> float:
+        return float(sum(np.vdot(array, array) for array in self._arrays()))
+
+    def pruned(self, encoder: SequenceEncoder, max_weights: int | None, threshold: float) -> "ChainWeights":
+        """Zero the weak weights of sparse features and edges, and take features left with none out of the encoder."""
+        unary = self.linear("pruning")
+        sparse = [unary[0]] if encoder.n_sparse else []
+        prunable = sparse + ([self.edges] if self.edges else [])
+        if not prunable:
+            raise InputError("pruning drops the weights of named or sparse features, and this model has none")
+        if max_weights is not None:
+            sizes = np.concatenate([np.abs(scorer.matrix[scorer.matrix != 0]) for scorer in prunable])
+            if len(sizes) > max_weights:
+                threshold = max(threshold, float(np.partition(sizes, -max_weights - 1)[-max_weights - 1]))
+        scorers, kept = zip(*(_thinned(scorer, threshold) for scorer in prunable), strict=True)
+        encoder.select(kept[0] if sparse else None, kept[-1] if self.edges else None)
+        thinned: list[Scorer] = [*scorers[: len(sparse)], *unary[len(sparse) :]]
+        return ChainWeights(thinned, scorers[-1] if self.edges else None, self.links)
+
+    def to_state(self) -> dict[str, Any]:
+        edges = None if self.edges is None else self.edges.to_state()
+        return {"unary": [scorer.to_state() for scorer in self.unary], "edges": edges, "links": self.links}
+
+    @classmethod
+    def from_state(
+        cls, state: dict[str, Any], encoder: SequenceEncoder, k: int, params: Mapping[str, Any]
+    ) -> "ChainWeights":
+        widths = [width for width in (encoder.n_sparse, encoder.n_dense) if width]
+        widths = [sum(widths)] if has_kernel(params) else widths
+        require(widths and len(state["unary"]) == len(widths), "the weights do not fit the features")
+        require((state["edges"] is None) == (encoder.n_edge == 0), "the weights do not fit the edges' features")
+        unary = [restore_scorer(each, width, k, params) for each, width in zip(state["unary"], widths, strict=True)]
+        require(
+            all(isinstance(s, LinearScorer) != has_kernel(params) for s in unary), "the weights do not fit the kernel"
+        )
+        edges = LinearScorer.from_state(state["edges"], encoder.n_edge, k * k) if encoder.n_edge else None
+        return cls(unary, edges, floats(state["links"], (k * k + 2 * k,), "the transitions"))
+
+
+def _thinned(scorer: LinearScorer, threshold: float) -> tuple[LinearScorer, np.ndarray]:
+    """A scorer without the weights up to the threshold, and its features. One stays, so that the block does."""
+    strong = np.abs(scorer.matrix) > threshold
+    kept = np.flatnonzero(strong.any(axis=1)) if strong.any() else np.zeros(1, np.int64)
+    return LinearScorer(np.where(strong[kept], scorer.matrix[kept], 0.0), scorer.intercept), kept

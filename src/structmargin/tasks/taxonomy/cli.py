@@ -1,0 +1,204 @@
+"""The `taxonomy` task on the command line."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from structmargin.cli.console import note, percent, table
+from structmargin.cli.options import AMOUNT, FILE, choice, option, switch
+from structmargin.cli.plugin import Examples, Options, Result
+from structmargin.cli.rows import (
+    K_BEST,
+    KEEP,
+    ROW_PARAMETERS,
+    RowPlugin,
+    in_a_line,
+    numbered,
+    spellings,
+    strongest,
+    warm_up,
+)
+from structmargin.errors import InputError
+
+if TYPE_CHECKING:
+    from structmargin.tables.formats.grid import Grid
+
+
+class TaxonomyPlugin(RowPlugin):
+    name = "taxonomy"
+    metrics = {"tree_loss": False, "accuracy": True, "f1": True, "distance": False, "loss": False}  # noqa: RUF012
+
+    parameter_options = (
+        option("--taxonomy", type=FILE, help="Parent-child pairs, paths or JSON. Default: the paths in the labels."),
+        option(
+            "--separator",
+            metavar="TEXT",
+            help="Between the steps of a path. Default: the one that they show, such as / or >.",
+        ),
+        choice("--loss", "tree", "distance", "zero_one", help="What a mistake costs. Default: tree."),
+        option(
+            "--node-weights",
+            multiple=True,
+            metavar="W,W,...|NODE=W",
+            help="Scale each level's share in the scores, from the top; or one node's. Repeatable.",
+        ),
+        switch("share-weights", "Let classes use their ancestors' weights. Default: yes."),
+        *ROW_PARAMETERS,
+    )
+    predict_options = (
+        K_BEST,
+        KEEP,
+        option("--within", metavar="NODE", help="Choose among this node and the classes below it."),
+        option(
+            "--min-margin",
+            type=AMOUNT,
+            default=0.0,
+            metavar="FLOAT",
+            help="Back off to the common ancestor of the classes that are less than this behind the best.",
+        ),
+    )
+
+    def labels_of(self, records: Any, reading: dict[str, Any], purpose: str) -> list[Any]:
+        if purpose == "train" and records.taxonomy is not None:
+            reading["declared"] = list(dict.fromkeys([*reading.get("declared", ()), *records.taxonomy]))
+        return [row[0] if len(row) == 1 else tuple(row) for row in records.labels.tolist()]
+
+    def label_column(self, grid: "Grid", usable: list[int], reading: Options) -> int | None:
+        from .formats.path_column import path_column
+
+        paths = path_column(grid, usable)
+        return super().label_column(grid, usable, reading) if paths is None else paths
+
+    def known_labels(self, task: Any) -> list[set[str]]:
+        levels = task.decode(task.class_nodes).reshape(len(task.class_nodes), -1).T
+        return [{*map(str, level), *_spellings(task)} for level in levels.tolist()]
+
+    def review(self, examples: Examples, reading: dict[str, Any]) -> None:
+        from structmargin.tables.formats.labels import warn_about_similar_labels
+
+        super().review(examples, reading)
+        if any(isinstance(label, tuple) for label in examples.y):  # lists in JSON, which may be short for a whole chunk
+            examples.y = [label if isinstance(label, tuple) else (label,) for label in examples.y]
+        warn_about_similar_labels({label if isinstance(label, str) else "/".join(label) for label in examples.y})
+
+    def build(self, params: dict[str, Any], reading: Options) -> Any:
+        if "taxonomy" in params:
+            from .formats.hierarchy_files import read_taxonomy
+
+            params["taxonomy"] = read_taxonomy(params["taxonomy"], params.get("separator"))
+        elif "declared" in reading:
+            params["taxonomy"] = reading["declared"]
+        if "node_weights" in params:
+            params["node_weights"] = _node_weights(params["node_weights"])
+        return super().build(params, reading)
+
+    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
+        if estimator.separator is None and estimator.separator_ != "/":
+            note(f"The paths are split at {estimator.separator_!r}; --separator chooses another mark.")
+
+    def choices(self, task: Any, X: Any, options: Options) -> Any:
+        return task.predict(X, _within(task, options), options["min_margin"])
+
+    def ranking(self, task: Any, X: Any, options: Options) -> tuple[Any, Any]:
+        if options["min_margin"]:
+            raise click.UsageError("Give only one of --k-best and --min-margin")
+        nodes, scores = task.k_best(X, options["k_best"], _within(task, options))
+        return task.decode(nodes), scores
+
+    def truths(self, task: Any, examples: Examples) -> list[Any]:
+        """The file's labels in the model's own type."""
+        known = _spellings(task)
+        return [tuple(known.get(s, s) for s in y) if isinstance(y, tuple) else known.get(y, y) for y in examples.y]
+
+    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+        from .metrics import scores_in
+
+        truths = self.truths(task, examples)
+        scores, loss = scores_in(task.hierarchy, truths, predictions), task.mean_loss(truths, predictions)
+        rows = [
+            ("examples", f"{len(examples):,}"),
+            ("tree loss", f"{scores.tree_loss:.4f}"),
+            ("distance in edges", f"{scores.distance:.4f}"),
+            ("the model's own loss", f"{loss:.4f}"),
+            ("accuracy", percent(scores.accuracy)),
+            *((f"  at level {level}", percent(share)) for level, share in enumerate(scores.level_accuracy, 1)),
+            ("hierarchical precision", percent(scores.precision)),
+            ("hierarchical recall", percent(scores.recall)),
+            ("hierarchical F1", percent(scores.f1)),
+        ]
+        return Result({"loss": loss, **scores._asdict()}, table(rows))
+
+    def inspect(self, task: Any, options: Options) -> Result:
+        hierarchy, linear = task.hierarchy, hasattr(task.scorer, "matrix")
+        taxonomy, classes = hierarchy.taxonomy, set(task.class_nodes.tolist())
+        weights = strongest(task, options) if linear else [{}] * len(taxonomy)
+        nodes = [
+            {
+                "node": hierarchy.name(node),
+                "parents": [hierarchy.name(parent) for parent in taxonomy.parents[node] if parent],
+                "is_class": node in classes,
+                "weights": weights[node],
+            }
+            for node in range(1, len(taxonomy))
+        ]
+        rows = [(branch, "(as above)" if again else in_a_line(weights[n])) for n, branch, again in _outline(hierarchy)]
+        support = {} if linear else {"n_support": len(task.scorer.support)}
+        title = "strongest features" if linear else f"(a kernel model, with {support['n_support']:,} support rows)"
+        return Result({"nodes": nodes, "separator": hierarchy.separator, **support}, table(rows, ("node", title), "<<"))
+
+    def demo(self) -> None:
+        from .demo import demo
+
+        demo(self)
+
+    def warmup(self) -> None:
+        from structmargin import TaxonomySVM
+
+        warm_up(TaxonomySVM, ["a/a", "a/b", "c"])
+
+
+def _node_weights(texts: tuple[str, ...]) -> Any:
+    if any("=" in text for text in texts):
+        return numbered(texts, "--node-weights")
+    try:
+        return [float(word) for text in texts for word in text.split(",")]
+    except ValueError:
+        raise click.UsageError(f"--node-weights takes numbers, or a node, = and a number, not {texts[-1]!r}") from None
+
+
+def _spellings(task: Any) -> dict[str, Any]:
+    return spellings(key[-1] if isinstance(key, tuple) else key for key in task.hierarchy.taxonomy.keys)
+
+
+def _within(task: Any, options: Options) -> Any:
+    """The node that `inspect --json` gives this name, which serves levels that hold the separator too."""
+    text, hierarchy = options["within"], task.hierarchy
+    if text is None:
+        return None
+    keys = (key for node, key in enumerate(hierarchy.taxonomy.keys) if node and str(hierarchy.name(node)) == text)
+    try:
+        return hierarchy.taxonomy.keys[hierarchy.node(next(keys, text))]
+    except InputError as error:
+        raise InputError(f"--within: {error}") from None
+
+
+def _outline(hierarchy: Any) -> Iterator[tuple[int, str, bool]]:
+    """Each node, its line of the drawn tree, and whether it was already drawn under another parent."""
+    taxonomy = hierarchy.taxonomy
+    children: list[list[int]] = [[] for _ in taxonomy.keys]
+    for node, parents in enumerate(taxonomy.parents):
+        for parent in parents:
+            children[parent].append(node)
+    stack, drawn = [(node, "", "") for node in reversed(children[0])], set()
+    while stack:
+        node, branch, indent = stack.pop()
+        key = taxonomy.keys[node]
+        yield node, f"{branch}{key[-1] if hierarchy.by_path else key}", node in drawn
+        if node not in drawn:
+            drawn.add(node)
+            for rank, child in enumerate(reversed(children[node])):
+                stack.append((child, indent + ("├─ " if rank else "└─ "), indent + ("│  " if rank else "   ")))
+
+
+PLUGIN = TaxonomyPlugin()

@@ -1,0 +1,115 @@
+"""The core of `TaxonomySVM`."""
+
+from typing import Any
+
+import numpy as np
+
+from structmargin.base.classifier import RowClassifier
+from structmargin.base.estimator import estimator
+from structmargin.base.examples import plain_targets
+from structmargin.engine.scoring.scorers import LinearScorer
+
+from .metrics import scores_in
+
+
+@estimator
+class TaxonomyCore(RowClassifier):
+    """Classes that share weights along a taxonomy: Ψ(x, y) = x ⊗ Λ(y), where Λ marks y and its ancestors.
+
+    X is an array, a sparse matrix, a data frame or a list of texts. A label is a path ("men/shoes"), a row with a
+    column for each level and blanks below a shallow class, or a node of `taxonomy`. The solver's and the kernel's
+    parameters are shared by all estimators.
+
+    Parameters
+    ----------
+    taxonomy : pairs, mapping, directed graph, list of paths or None, default None
+        (parent, child) pairs, a parent-to-children mapping, or a networkx graph from parents to children, in which a
+        name is one node and may have several parents; or all the paths. None reads the tree off the labels.
+    separator : str or None, default None
+        Between the steps of a path. None takes the one that the paths show, such as "/" or ">"; see `separator_`.
+    loss : "tree", "distance", "zero_one", mapping or matrix, default "tree"
+        The least height of a common ancestor, the edges on the way through one, 1 for any mistake, or costs:
+        `{(true, predicted): cost}`, where other mistakes cost 1, or a matrix in the order of `classes_`.
+    node_weights : mapping, sequence or None, default None
+        Multiplies Λ: by node, where other nodes keep 1, or with a number for each level from the top.
+    share_weights : bool, default True
+        False gives each class its own weights alone, which are the paper's flat features.
+    features : TableFeatures, function or None, default None
+        How X becomes a matrix. None takes a matrix as it is, and uses `TableFeatures()` for a table or texts.
+    whole_labels : bool, default False
+        Take a label such as "a/b;a/c" as one path, where it would be refused as a list of other labels.
+    """
+
+    taxonomy: Any = None
+    separator: str | None = None
+    loss: Any = "tree"
+    node_weights: Any = None
+    share_weights: bool = True
+
+    _task_name = "taxonomy"
+
+    def predict(self, X: Any, *, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
+        """The highest-scoring class of each row; the first in `classes_` on a tie.
+
+        `within` keeps to that node and the classes below it. With `min_margin`, the answer is the lowest common
+        ancestor of all the classes that are less than this behind the best; None, or blanks, if they have none.
+        """
+        return self._task.predict(X, within, min_margin)
+
+    def predict_kbest(self, X: Any, k: int, *, within: Any = None) -> list[list[tuple[Any, float]]]:
+        """The k best (class, score) of each row, best first. With fewer classes, all of them."""
+        nodes, scores = self._task.k_best(X, k, within)
+        rows = zip(self._task.decode(nodes).tolist(), scores.tolist(), strict=True)
+        return [list(zip(*row, strict=True)) for row in rows]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The score of each class. With two classes, as in scikit-learn, the second's score less the first's."""
+        scores = self._task.scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Minus the mean tree loss, whatever `loss` is."""
+        return -scores_in(self._task.hierarchy, plain_targets(y), self.predict(X), sample_weight).tree_loss
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The leaves and the inner nodes that occur as labels, sorted; a row each where labels are rows of levels."""
+        return self._task.decode(self._task.class_nodes)
+
+    @property
+    def separator_(self) -> str:
+        """The separator at which paths are split."""
+        return self._task.hierarchy.separator
+
+    @property
+    def nodes_(self) -> np.ndarray:
+        """Every node, in the form of a label, parents before children."""
+        return self._task.node_labels[1:]
+
+    @property
+    def node_coef_(self) -> np.ndarray:
+        """Each node's own weights: a row for each of `nodes_` and a column for each feature."""
+        return self._scorer(LinearScorer, "node_coef_").matrix.T[1:]
+
+    @property
+    def node_intercept_(self) -> np.ndarray:
+        """Each node's own weight of the constant feature."""
+        return super().intercept_[1:]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """Each class's weights, summed over its ancestors: a row for each class and a column for each feature."""
+        return self._by_class(super().coef_)
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """The weight of the constant feature, for each class."""
+        return self._by_class(super().intercept_[:, None])[:, 0]
+
+    @property
+    def dual_coef_(self) -> np.ndarray:
+        """With a kernel: the coefficients, a row for each class and a column for each support row."""
+        return self._by_class(super().dual_coef_)
+
+    def _by_class(self, by_node: np.ndarray) -> np.ndarray:
+        return self._task.attributes.class_scores(by_node.T.copy()).T[self._task.class_nodes]

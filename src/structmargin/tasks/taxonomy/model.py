@@ -1,0 +1,205 @@
+"""Classes in a taxonomy: Ψ(x, y) = x ⊗ Λ(y)."""
+
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from structmargin import limits
+from structmargin.base.labels import refuse_several
+from structmargin.base.rows import RowEncoder
+from structmargin.base.task import Task
+from structmargin.engine.problem import Problem
+from structmargin.engine.scoring.rows import Rows
+from structmargin.engine.scoring.scorers import Scorer, Weights, restore_scorer
+from structmargin.errors import InputError
+from structmargin.native.threads import Threads
+from structmargin.parameters import require_whole
+from structmargin.tables.rows import take_rows
+
+from .hierarchy import ROOT, AttributeMap, sort_key
+from .labels import Hierarchy, is_blank, plain_label, plain_labels, plain_taxonomy
+from .metrics import count_pairs
+from .settings import attribute_map, pair_costs
+
+_SCORES_AT_ONCE = 2**20
+
+
+class TaxonomyTask(Task):
+    """All but the weights follows from the parameters, the distinct training labels and their separator."""
+
+    hierarchy: Hierarchy
+    attributes: AttributeMap
+    class_nodes: np.ndarray  # the leaves and the labelled inner nodes, in the order of their names
+    node_labels: np.ndarray  # each node in the form of the training labels; the root's is not to be used
+    scorer: Scorer  # a part for each node
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        if params["taxonomy"] is not None:  # a model file holds no graph object
+            self.params["taxonomy"] = plain_taxonomy(params["taxonomy"])
+        self.encoder = RowEncoder(params)
+
+    def survey(self, X: Any, y: Any) -> Any:
+        labels = plain_labels(y)
+        Hierarchy.build(self.params["taxonomy"], labels, self.params["separator"]).encode(labels)
+        return self.encoder.survey(X), list(dict.fromkeys(labels))
+
+    def adopt(self, surveys: list[Any]) -> None:
+        self.encoder.adopt([survey[0] for survey in surveys])
+        labels = [label for survey in surveys for label in survey[1]]
+        self._refuse_several(labels)
+        self._adopt_labels(labels)
+
+    def problem(self, X: Any, y: Any) -> Problem:
+        return self._problem(self.encoder.rows(X), plain_labels(y))
+
+    def prepare(self, X: Any, y: Any) -> Problem:
+        labels = plain_labels(y)
+        self._refuse_several(labels)
+        self._adopt_labels(labels)
+        return self._problem(self.encoder.fit_rows(X), labels)
+
+    def _refuse_several(self, labels: list[Any]) -> None:
+        if not self.params.get("whole_labels"):
+            refuse_several(labels, "".join(mark for mark in ";,|" if mark not in (self.params["separator"] or "")))
+
+    def _adopt_labels(self, labels: list[Any], separator: str = "") -> None:
+        self.hierarchy = Hierarchy.build(self.params["taxonomy"], labels, self.params["separator"], separator)
+        taxonomy = self.hierarchy.taxonomy
+        node_of = dict(zip(labels, self.hierarchy.encode(labels).tolist(), strict=True))
+        if len(set(node_of.values())) < 2:
+            raise InputError(f"the training data has only one class, {labels[0]!r}; at least two classes are needed")
+        self._seen = sorted(node_of, key=repr)
+        nodes = {*node_of.values(), *np.flatnonzero(taxonomy.height == 0).tolist()}
+        limits.LABELS.check(len(nodes), "the taxonomy")
+        self.class_nodes = np.array(sorted(nodes, key=lambda node: sort_key(taxonomy.keys[node])), np.int32)
+        self.node_labels = _node_labels(self.hierarchy, {node_of[label]: label for label in self._seen})
+        self.attributes = attribute_map(self.hierarchy, self.params["node_weights"], self.params["share_weights"])
+        self.costs = pair_costs(self.hierarchy, self.class_nodes, self.params["loss"])
+
+    def _problem(self, rows: Rows, labels: list[Any]) -> Problem:
+        from .problem import TaxonomyProblem
+
+        if len(rows) != len(labels):
+            raise InputError(f"features gave {len(rows)} rows for {len(labels)} examples")
+        truths = self.hierarchy.encode(labels)
+        return TaxonomyProblem(rows, truths, self.class_nodes, self.attributes, self.costs, self.params)
+
+    def finish(self, weights: Weights) -> None:
+        self.scorer = weights.blocks[0]
+
+    def scores(self, X: Any, within: Any = None) -> np.ndarray:
+        """A column for each class, or for each of `classes_within`."""
+        return self._reduce(X, self.classes_within(within), lambda scores: scores)
+
+    def predict(self, X: Any, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
+        return self.decode(self.predict_nodes(X, within, min_margin))
+
+    def predict_nodes(self, X: Any, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
+        """The best class; or the lowest common ancestor of all that are less than `min_margin` behind it."""
+        if not isinstance(min_margin, Real) or not min_margin >= 0:
+            raise InputError(f"min_margin must be a number of at least 0, not {min_margin!r}")
+        classes = self.classes_within(within)
+
+        def decide(scores: np.ndarray) -> np.ndarray:
+            nodes = classes[scores.argmax(axis=1)]
+            if min_margin:
+                near = scores.max(axis=1, keepdims=True) - scores < min_margin
+                for row in np.flatnonzero(near.sum(axis=1) > 1):
+                    nodes[row] = self.hierarchy.taxonomy.common_ancestor(classes[near[row]].tolist())
+            return nodes
+
+        return self._reduce(X, classes, decide)
+
+    def k_best(self, X: Any, k: int, within: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes and scores of the k best classes of each row, or of all if there are fewer."""
+        require_whole("k", k)
+        classes = self.classes_within(within)
+
+        def rank(scores: np.ndarray) -> np.ndarray:
+            order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+            return np.stack([classes[order], np.take_along_axis(scores, order, axis=1)], axis=-1)
+
+        ranked = self._reduce(X, classes, rank)
+        return ranked[..., 0].astype(np.int32), ranked[..., 1]
+
+    def classes_within(self, within: Any) -> np.ndarray:
+        if within is None:
+            return self.class_nodes
+        inside = self.hierarchy.taxonomy.subtree(self.hierarchy.node(plain_label(within)))
+        return self.class_nodes[inside[self.class_nodes]]
+
+    def decode(self, nodes: np.ndarray) -> np.ndarray:
+        """Labels for nodes. The root, where backing off can end, is None or a row of blanks."""
+        labels = self.node_labels[nodes]
+        if self.node_labels.ndim == 1 and (nodes == ROOT).any():
+            labels = labels.astype(object)
+            labels[nodes == ROOT] = None
+        return labels
+
+    def _reduce(self, X: Any, classes: np.ndarray, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Score some classes for a few rows at a time, so that memory does not grow with rows times classes."""
+        rows = self.encoder.rows(X)
+        step = max(1, _SCORES_AT_ONCE // self.scorer.n_parts)
+
+        def piece(start: int) -> np.ndarray:
+            chosen = np.arange(start, min(start + step, len(rows)))
+            some = rows[chosen] if isinstance(rows, np.ndarray) else take_rows(rows, chosen)
+            return reduce(self.attributes.class_scores(self.scorer.scores(some)).take(classes, axis=1))
+
+        with Threads(self.params["n_jobs"]) as threads:
+            return np.concatenate(threads.map(piece, range(0, max(len(rows), 1), step)))
+
+    def mean_loss(self, y_true: Any, y_pred: Any) -> float:
+        """The loss that the model was trained on. A pair without a stated cost costs 1."""
+        hierarchy, pairs = count_pairs(self.hierarchy, y_true, y_pred)
+        loss = self.loss_in(hierarchy)
+        return sum(n * loss(a, b) for (a, b), n in pairs.items()) / sum(pairs.values())
+
+    def loss_in(self, hierarchy: Hierarchy) -> Callable[[int, int], float]:
+        """That loss for a true and a predicted node of the model's hierarchy, grown by new labels."""
+        taxonomy, own = hierarchy.taxonomy, self.hierarchy.taxonomy.index
+
+        def cost(a: int, b: int) -> float:
+            return 0.0 if a == b else self.costs.of(own.get(taxonomy.keys[a], ROOT), own[taxonomy.keys[b]])
+
+        name = self.params["loss"] if isinstance(self.params["loss"], str) else "costs"
+        return {"tree": taxonomy.tree_loss, "distance": taxonomy.distance}.get(name, cost)
+
+    @property
+    def n_features(self) -> int:
+        return self.encoder.n_features
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "labels": self._seen,
+            "separator": self.hierarchy.found,
+            "encoder": self.encoder.to_state(),
+            "scorer": self.scorer.to_state(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._adopt_labels(plain_labels(state["labels"]), str(state.get("separator", "")))
+        self.encoder.restore(state["encoder"])
+        self.scorer = restore_scorer(state["scorer"], self.n_features, len(self.hierarchy.taxonomy), self.params)
+
+
+def _node_labels(hierarchy: Hierarchy, spelling: dict[int, Any]) -> np.ndarray:
+    """A label for every node: as it was spelt in training, or else built in the same form."""
+    keys = hierarchy.taxonomy.keys
+    rows = [label for label in spelling.values() if isinstance(label, tuple)]
+    if rows and len(rows) < len(spelling):
+        single = next(label for label in spelling.values() if not isinstance(label, tuple))
+        raise InputError(f"the labels mix rows of levels and single values, such as {rows[0]!r} and {single!r}")
+    if rows:
+        table = np.full((len(keys), max(map(len, [*rows, *keys[1:]]))), "", object)
+        for node in range(1, len(keys)):
+            steps = [step for step in spelling.get(node, keys[node]) if not is_blank(step)]
+            table[node, : len(steps)] = steps
+        return table
+    labels = [spelling[node] if node in spelling else hierarchy.name(node) for node in range(1, len(keys))]
+    labels.insert(ROOT, labels[0])
+    column = np.array(labels, None if len(set(map(type, labels))) == 1 else object)
+    return column if column.tolist() == labels else np.array(labels, object)

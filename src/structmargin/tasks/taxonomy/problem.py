@@ -1,0 +1,58 @@
+"""Training in a taxonomy: Ψ(x, y) = x ⊗ Λ(y), with a block of weights whose parts are the nodes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from structmargin.base.rows import row_fingerprints
+from structmargin.engine.objective import Objective
+from structmargin.engine.problem import Candidates, Problem, fingerprint
+from structmargin.engine.scoring.rows import Rows, SparseRows
+from structmargin.engine.scoring.space import Space, input_block
+
+from .hierarchy import AttributeMap, Costs
+from .search import TaxonomySearch
+
+_CANDIDATES = 3  # the search sees every class anyway, so the runners-up are free
+
+
+class TaxonomyProblem(Problem):
+    def __init__(
+        self,
+        rows: Rows,
+        truths: np.ndarray,
+        classes: np.ndarray,
+        attributes: AttributeMap,
+        costs: Costs,
+        params: Mapping[str, Any],
+    ) -> None:
+        """`truths` and `classes` are nodes."""
+        self.space = Space([input_block(rows, len(attributes.taxonomy), params)])
+        self.n_examples = len(truths)
+        self._truths, self._attributes = truths, attributes
+        loss = params["loss"] if isinstance(params["loss"], str) else "costs"
+        self._search = TaxonomySearch(attributes, classes, loss, costs)
+        taxonomy = attributes.taxonomy
+        self._setting = fingerprint(taxonomy.parents, classes, attributes.scale, attributes.share, loss, *costs)
+
+    def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
+        scores, truths = self._attributes.class_scores(self.space.scores(w, 0, examples)), self._truths[examples]
+        rows, nodes, losses = self._search.most_violated(scores, truths, objective, _CANDIDATES)
+        start, parts, coefficients = self._search.differences(truths[rows], nodes)
+        cells = np.zeros((len(parts), 3), np.int32)
+        cells[:, 1], cells[:, 2] = np.repeat(examples[rows], np.diff(start)), parts
+        return Candidates(examples[rows], losses, start, cells, coefficients)
+
+    def fingerprints(self) -> np.ndarray:
+        return row_fingerprints(self._setting, self._truths)
+
+    def search_cost(self, objective: Objective) -> float:
+        block = self.space.blocks[0]
+        if block.kernel:
+            per_node = 1.0
+        elif isinstance(block.rows, SparseRows):
+            per_node = 0.5 * len(block.rows.indices) / max(self.n_examples, 1)
+        else:
+            per_node = 0.1 * block.rows.shape[1]
+        return 1000.0 + block.n_parts * (8 + per_node)
