@@ -85,7 +85,7 @@ class BestWeights:
         self._weights: np.ndarray | None = None
         self._primal = self._previous = math.inf  # of the copy, and of the last pass
 
-    def choose(self, certificate: Certificate, run: "Run", last: bool) -> Certificate:
+    def or_better(self, certificate: Certificate, run: "Run", last: bool) -> Certificate:
         """Take note of a full search. If the run can end with better weights from before, return to those."""
         steps, primal, epsilon = self._steps, certificate.primal, run.settings.epsilon
         self._copying |= self._previous - primal < _GOOD_PROGRESS * (primal - certificate.dual)

@@ -22,7 +22,7 @@ def cutting_plane(learner: Learner, run: Run) -> Certificate:
             if not _one_pass(learner, epsilon, qp_gap, run):  # ... until no working set has changed
                 break
         last = run.must_stop
-        certificate = best.choose(certify(learner), run, last)
+        certificate = best.or_better(certify(learner), run, last)
         run.record(certificate.primal, certificate.status, certificate.proven)
         if last or run.accepts(certificate):
             return certificate

@@ -34,7 +34,7 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
         eager = not solve and scale == 1 and _expected_gap(run) > tol
         certificate = certify(steps, full, math.inf if last or epsilon else tol, eager)
         if full:
-            certificate = best.choose(certificate, run, last)
+            certificate = best.or_better(certificate, run, last)
         run.record(certificate.primal, certificate.status, certificate.proven)
         if last or (full and run.accepts(certificate)):
             return certificate

@@ -22,7 +22,8 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import solve_triangular
+
+from structmargin.native.jit import lean_kernel
 
 _MAX_ITERATIONS = 100  # Most problems take 15 to 40.
 _MAX_IDLE = 8  # After so many iterations that improve neither bound, rounding has taken over.
@@ -191,10 +192,26 @@ def _cholesky_solver(matrix: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         raise np.linalg.LinAlgError("the Newton equations are not positive definite")
 
     def solve(target: np.ndarray) -> np.ndarray:
-        half = solve_triangular(lower, target, lower=True, check_finite=False)
-        return solve_triangular(lower, half, lower=True, trans="T", check_finite=False)
+        solution = target.copy()
+        _substitute(lower, solution)
+        return solution
 
     return solve
+
+
+@lean_kernel
+def _substitute(lower: np.ndarray, values: np.ndarray) -> None:
+    """Solve L Lᵀ x = values in place. NumPy has no triangular solve, and SciPy's would load a second BLAS."""
+    for i in range(len(values)):
+        row, total = lower[i], 0.0
+        for j in range(i):
+            total += row[j] * values[j]
+        values[i] = (values[i] - total) / row[i]
+    for i in range(len(values) - 1, -1, -1):
+        row = lower[i]
+        values[i] = value = values[i] / row[i]
+        for j in range(i):
+            values[j] -= row[j] * value
 
 
 class _Point(NamedTuple):
