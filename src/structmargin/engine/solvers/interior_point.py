@@ -241,7 +241,6 @@ class Solution(NamedTuple):
 
     x: np.ndarray
     beta: np.ndarray
-    gap: float  # relative
 
 
 def primal_value(system: System, groups: Groups, offsets: np.ndarray, x: np.ndarray) -> float:
@@ -256,7 +255,7 @@ def dual_value(system: System, groups: Groups, offsets: np.ndarray, beta: np.nda
 def solve(system: System, groups: Groups, offsets: np.ndarray, tolerance: float) -> Solution:
     """Solve the QP to a relative gap, or as far as rounding allows. `offsets` is b."""
     point = _start(system, groups, offsets)
-    best = Solution(np.zeros_like(point.x), np.zeros_like(point.beta), 0.0)
+    best = Solution(np.zeros_like(point.x), np.zeros_like(point.beta))
     best_primal, best_dual, idle, smallest = groups.penalty(offsets), 0.0, 0, np.inf
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):  # A breakdown leaves the best points so far.
         for _ in range(_MAX_ITERATIONS):
@@ -271,7 +270,7 @@ def solve(system: System, groups: Groups, offsets: np.ndarray, tolerance: float)
                 best, best_primal = best._replace(x=point.x), primal
             if dual > best_dual:
                 best, best_dual, idle = best._replace(beta=beta), dual, 0
-    return best._replace(gap=1 - best_dual / best_primal) if best_primal > 0 else best
+    return best
 
 
 def _start(system: System, groups: Groups, offsets: np.ndarray) -> _Point:

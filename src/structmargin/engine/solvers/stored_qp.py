@@ -72,20 +72,20 @@ def solve_stored(space: Space, constraints: Constraints) -> QPSolution:
 
 
 def _solve_linear(rows: sparse.csr_array, groups: Groups, offsets: np.ndarray) -> tuple[System, np.ndarray, np.ndarray]:
-    """Solve the QP of explicit rows in the cheapest form that is accurate. Returns that form, β and x."""
-    system: System
+    """Solve the QP of explicit rows in the cheapest form that is accurate. Returns the rows, β and x."""
+    system = WeightSystem(rows)
     if prefers_weights(rows.shape[0], rows.shape[1], rows.nnz):
-        system = WeightSystem(rows)
-        x, beta, _ = interior_point.solve(system, groups, offsets, _TOLERANCE)
+        x, beta = interior_point.solve(system, groups, offsets, _TOLERANCE)
         return system, beta, x
-    system = GramSystem(column_products(rows.T))
-    x, beta, gap = interior_point.solve(system, groups, offsets, _TOLERANCE)
-    if gap <= _GRAM_FAILED or rows.shape[0] * rows.shape[1] > _MOST_DENSE:
-        return system, beta, x @ rows
+    coefficients, beta = interior_point.solve(GramSystem(column_products(rows.T)), groups, offsets, _TOLERANCE)
+    x = system.from_dual(coefficients)
+    primal = interior_point.primal_value(system, groups, offsets, x)
+    solved = primal - interior_point.dual_value(system, groups, offsets, beta) <= _GRAM_FAILED * primal
+    if solved or rows.shape[0] * rows.shape[1] > _MOST_DENSE:
+        return system, beta, x
     # Inner products have lost the digits that tell the rows apart. Coordinates in a basis of their span keep them.
     basis, coordinates = np.linalg.qr(rows.toarray().T)
-    system = WeightSystem(sparse.csr_array(coordinates.T))
-    x, beta, _ = interior_point.solve(system, groups, offsets, _TOLERANCE)
+    x, beta = interior_point.solve(WeightSystem(sparse.csr_array(coordinates.T)), groups, offsets, _TOLERANCE)
     return system, beta, basis @ x
 
 
