@@ -4,17 +4,17 @@ import subprocess
 import sys
 
 CALLER = """
-from structmargin.native.jit import lean_kernel
+from structmargin.native.jit import no_alloc_kernel
 from .inner import value
 
-@lean_kernel
+@no_alloc_kernel
 def twice():
     return 2 * value()
 """
 CALLEE = """
-from structmargin.native.jit import pasted
+from structmargin.native.jit import force_inline
 
-@pasted
+@force_inline
 def value():
     return {}
 """

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structmargin.engine.scoring.space import Space
-from structmargin.native.jit import lean_kernel
+from structmargin.native.jit import no_alloc_kernel
 from structmargin.ragged import bounds_of
 
 _WINDOW = 2**15  # weights; the vectors meet in a dense stretch of this length, which stays in the cache
@@ -55,7 +55,7 @@ def scaled_by_feature(space: Space, indices: np.ndarray, values: np.ndarray, fac
     return out
 
 
-@lean_kernel
+@no_alloc_kernel
 def _scale(
     indices: np.ndarray,
     values: np.ndarray,
@@ -75,7 +75,7 @@ def _scale(
         out[k] = values[k] * factors[first + (at % widths[group] if dense[group] else at // parts[group])]
 
 
-@lean_kernel
+@no_alloc_kernel
 def _products(
     cuts: np.ndarray,
     indices: np.ndarray,
@@ -103,7 +103,7 @@ def _products(
                 zeros[indices[k] & (_WINDOW - 1)] = 0.0
 
 
-@lean_kernel
+@no_alloc_kernel
 def _combine(
     cuts: np.ndarray,
     indices: np.ndarray,

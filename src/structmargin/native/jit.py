@@ -67,22 +67,17 @@ def kernel(function: F) -> F:
     return _decorator()(function)
 
 
-def vector_kernel(function: F) -> F:
-    """Like `kernel`, but sums may be reordered so that reductions vectorise. Infinities keep their meaning."""
-    return _decorator(fastmath=_REORDERED)(function)
-
-
-def lean_kernel(function: F) -> F:
-    """Like `vector_kernel`, for code that allocates and returns no array. Its calls count no references."""
+def no_alloc_kernel(function: F) -> F:
+    """Like `kernel`, for code that allocates and returns no array. Its calls count no references."""
     return _decorator(**_LEAN)(function)
 
 
-def callee(function: F) -> F:
+def subroutine(function: F) -> F:
     """A lean kernel that only other kernels call. Python must not: it has no entry for Python, so compiles sooner."""
     return _decorator(**_LEAN, no_cpython_wrapper=True)(function)
 
 
-def pasted(function: F) -> F:
+def force_inline(function: F) -> F:
     """A callee that LLVM pastes into its callers. A call passes seven words for each array, which can cost the most."""
     return _decorator(**_LEAN, no_cpython_wrapper=True, forceinline=True)(function)
 

@@ -21,7 +21,7 @@ WIDEST = 16
 _COUNTS = {types.float64: 8, types.uint64: 8, types.int16: WIDEST}
 
 
-def aligned(shape: int | tuple[int, ...], dtype: Any = np.float64, make: Any = np.empty) -> np.ndarray:
+def aligned_array(shape: int | tuple[int, ...], dtype: Any = np.float64, make: Any = np.empty) -> np.ndarray:
     """An array of 8-byte items that starts on a cache line, since a store across two stalls the load that follows."""
     size = int(np.prod(shape))
     items = make(size + 8, dtype)
@@ -66,13 +66,13 @@ def _maximum(builder: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
-def lane_count(_: Any, array: Any) -> Any:
+def simd_width(_: Any, array: Any) -> Any:
     """How many of an array's numbers make one value."""
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, _COUNTS[array.dtype])
 
 
 @intrinsic
-def lowest(_: Any, array: Any) -> Any:
+def minus_infinity(_: Any, array: Any) -> Any:
     """What stands for −∞ in an array."""
     value = -math.inf if array.dtype == types.float64 else array.dtype.minval
     return array.dtype(array), lambda context, *_: context.get_constant(array.dtype, value)
@@ -134,7 +134,7 @@ def store_maximum(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def store_greater(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+def store_greater_mask(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
     """Write a bit for each lane into an array of bytes, lowest first: whether `first` is above `second` there."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -146,7 +146,7 @@ def store_greater(_: Any, array: Any, index: Any, first: Any, second: Any) -> An
 
 
 @intrinsic
-def spread(_: Any, array: Any, value: Any) -> Any:
+def broadcast(_: Any, array: Any, value: Any) -> Any:
     """A number in every lane, with the type of an array's numbers."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -159,7 +159,7 @@ def spread(_: Any, array: Any, value: Any) -> Any:
 
 
 @intrinsic
-def ramp(_: Any, lanes: Any) -> Any:
+def times_lane_index(_: Any, lanes: Any) -> Any:
     """Each lane times its number."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -171,14 +171,14 @@ def ramp(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def spread_last(_: Any, lanes: Any) -> Any:
+def broadcast_last(_: Any, lanes: Any) -> Any:
     """The last lane in every lane."""
     order = [_COUNTS[lanes.dtype] - 1] * _COUNTS[lanes.dtype]
     return lanes(lanes), lambda context, builder, signature, given: _shuffle(builder, given[0], given[0], order)
 
 
 @intrinsic
-def shift(_: Any, before: Any, lanes: Any) -> Any:
+def shift_in(_: Any, before: Any, lanes: Any) -> Any:
     """Move the lanes up by one; the last lane of `before` comes in."""
     order = list(range(_COUNTS[lanes.dtype] - 1, 2 * _COUNTS[lanes.dtype] - 1))
     return lanes(lanes, lanes), lambda context, builder, signature, given: _shuffle(builder, given[0], given[1], order)
@@ -205,14 +205,14 @@ def running_maximum(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def last(_: Any, lanes: Any) -> Any:
+def last_lane(_: Any, lanes: Any) -> Any:
     """The number in the last lane."""
     index = ir.IntType(32)(_COUNTS[lanes.dtype] - 1)
     return lanes.dtype(lanes), lambda context, builder, signature, arguments: builder.extract_element(*arguments, index)
 
 
 @intrinsic
-def nonzero(_: Any, lanes: Any) -> Any:
+def nonzero_mask(_: Any, lanes: Any) -> Any:
     """A bit for each lane, lowest first: whether its word has a bit set."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -224,7 +224,7 @@ def nonzero(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(_: Any, word: Any) -> Any:
+def trailing_zeros(_: Any, word: Any) -> Any:
     """The place of the lowest set bit of a word that has one."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -8,48 +8,48 @@ from typing import Any
 
 import numpy as np
 
-from structmargin.native.jit import lean_kernel, pasted
-from structmargin.native.simd import load, prefetch, spread, store
+from structmargin.native.jit import force_inline, no_alloc_kernel
+from structmargin.native.simd import broadcast, load, prefetch, store
 
 from .rows import SparseRows
 
-LANES = 8
+SIMD_WIDTH = 8
 CACHED = 2**17  # weights that the processor's own cache holds
 SHORT_ROW = 64  # features of a row that is too short for the processor to run ahead along it
 _ROWS_AHEAD = 3
 Row = tuple[np.ndarray, np.ndarray]  # features, and their values or none where all are 1
 
 
-@pasted
+@force_inline
 def _three_vectors(part: int, n_parts: int) -> tuple[int, int, int]:
     """Where they start. Those that would pass the last part overlap the one before."""
-    last = n_parts - LANES
-    return min(part, last), min(part + LANES, last), min(part + 2 * LANES, last)
+    last = n_parts - SIMD_WIDTH
+    return min(part, last), min(part + SIMD_WIDTH, last), min(part + 2 * SIMD_WIDTH, last)
 
 
-@pasted
+@force_inline
 def _store_three(array: np.ndarray, at0: int, at1: int, at2: int, first: Any, second: Any, third: Any) -> None:
     store(array, at0, first)
     store(array, at1, second)
     store(array, at2, third)
 
 
-@pasted
+@force_inline
 def eased(row: Row, ease: np.ndarray, k: int) -> float:
     """A row's k-th value times its feature's ease, unless `ease` is empty."""
     features, values = row
     return (values[k] if len(values) else 1.0) * (ease[np.uint64(features[k])] if len(ease) else 1.0)
 
 
-@pasted
+@force_inline
 def score_parts(row: Row, w: np.ndarray, out: np.ndarray) -> None:
     """A row times weights that have `len(out)` parts, eight or more, for each feature."""
     (features, values), n_parts = row, len(out)
-    for part in range(0, n_parts, 4 * LANES):
-        (p0, p1, p2), p3 = _three_vectors(part, n_parts), min(part + 3 * LANES, n_parts - LANES)
-        s0 = s1 = s2 = s3 = spread(w, 0.0)
+    for part in range(0, n_parts, 4 * SIMD_WIDTH):
+        (p0, p1, p2), p3 = _three_vectors(part, n_parts), min(part + 3 * SIMD_WIDTH, n_parts - SIMD_WIDTH)
+        s0 = s1 = s2 = s3 = broadcast(w, 0.0)
         for k in range(len(features)):
-            x, at = spread(w, values[k] if len(values) else 1.0), features[k] * n_parts
+            x, at = broadcast(w, values[k] if len(values) else 1.0), features[k] * n_parts
             s0, s1, s2 = s0 + x * load(w, at + p0), s1 + x * load(w, at + p1), s2 + x * load(w, at + p2)
             if p3 > p2:
                 s3 = s3 + x * load(w, at + p3)
@@ -57,21 +57,21 @@ def score_parts(row: Row, w: np.ndarray, out: np.ndarray) -> None:
         _store_three(out, p0, p1, p2, s0, s1, s2)
 
 
-@pasted
+@force_inline
 def add_parts(row: Row, ease: np.ndarray, w: np.ndarray, amounts: np.ndarray) -> None:
     """Add the eased row to each part's weights, times that part's amount. This leaves the amounts at 0."""
-    features, n_parts, zero = row[0], len(amounts), spread(w, 0.0)
-    for part in range(0, n_parts, 3 * LANES):
+    features, n_parts, zero = row[0], len(amounts), broadcast(w, 0.0)
+    for part in range(0, n_parts, 3 * SIMD_WIDTH):
         p0, p1, p2 = _three_vectors(part, n_parts)
         s0, s1, s2 = load(amounts, p0), load(amounts, p1), load(amounts, p2)
         _store_three(amounts, p0, p1, p2, zero, zero, zero)  # the next three may overlap these
         for k in range(len(features)):
-            x, at = spread(w, eased(row, ease, k)), features[k] * n_parts
+            x, at = broadcast(w, eased(row, ease, k)), features[k] * n_parts
             w0, w1, w2 = load(w, at + p0), load(w, at + p1), load(w, at + p2)
             _store_three(w, at + p0, at + p1, at + p2, w0 + x * s0, w1 + x * s1, w2 + x * s2)
 
 
-@pasted
+@force_inline
 def fetch_row(row: Row) -> None:
     """Ask early for the start of a row, which is enough for the processor to run ahead by itself."""
     features, values = row
@@ -81,21 +81,21 @@ def fetch_row(row: Row) -> None:
         prefetch(values, k)
 
 
-@pasted
+@force_inline
 def _fetch_parts(features: np.ndarray, matrix: np.ndarray) -> None:
     n_parts = matrix.shape[1]
     for feature in features:
-        for part in range(0, min(n_parts, 16 * LANES), LANES):
+        for part in range(0, min(n_parts, 16 * SIMD_WIDTH), SIMD_WIDTH):
             prefetch(matrix, feature * n_parts + part)
         prefetch(matrix, (feature + 1) * n_parts - 1)
 
 
-@pasted
+@force_inline
 def _row(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, r: int) -> Row:
     return indices[indptr[r] : indptr[r + 1]], values[indptr[r] : indptr[r + 1]]
 
 
-@lean_kernel
+@no_alloc_kernel
 def _multiply(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, chosen: np.ndarray, matrix: np.ndarray, out: np.ndarray
 ) -> None:
@@ -106,7 +106,7 @@ def _multiply(
         if matrix.size >= CACHED and indptr[near + 1] - indptr[near] <= SHORT_ROW:
             _fetch_parts(_row(indptr, indices, values, near)[0], matrix)
         features, own = row = _row(indptr, indices, values, chosen[r])
-        if matrix.shape[1] >= LANES:
+        if matrix.shape[1] >= SIMD_WIDTH:
             score_parts(row, matrix, out[r])
             continue
         for part in range(matrix.shape[1]):
@@ -116,7 +116,7 @@ def _multiply(
             out[r, part] = total
 
 
-@lean_kernel
+@no_alloc_kernel
 def _has_repeats(indptr: np.ndarray, indices: np.ndarray, last_row: np.ndarray) -> bool:
     for r in range(len(indptr) - 1):
         for k in range(indptr[r], indptr[r + 1]):

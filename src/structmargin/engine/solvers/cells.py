@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from structmargin.native.jit import pasted
+from structmargin.native.jit import force_inline
 from structmargin.native.simd import prefetch
 
-from ..scoring.sparse import LANES, SHORT_ROW, Row, add_parts, eased, fetch_row, score_parts
+from ..scoring.sparse import SHORT_ROW, SIMD_WIDTH, Row, add_parts, eased, fetch_row, score_parts
 
 # Columns of `blocks`, and kinds of block.
 KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE, REPEATS = range(10)
@@ -25,7 +25,7 @@ MOST_PARTS = 64  # that are taken all at once, in vectors; `by_part` has this le
 _AHEAD = 6  # features by which a walk along a long row asks for weights early
 
 
-@pasted
+@force_inline
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for k in range(len(left)):
@@ -33,7 +33,7 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
-@pasted
+@force_inline
 def sparse_row(inputs: Any, block: int, row: int) -> Row:
     blocks, indptr, indices, values, _, _ = inputs
     r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
@@ -41,7 +41,7 @@ def sparse_row(inputs: Any, block: int, row: int) -> Row:
     return indices[base + start : base + stop], values[value_base + start : value_base + stop if value_base >= 0 else 0]
 
 
-@pasted
+@force_inline
 def row_dot(inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int) -> float:
     """A linear block's row times `vector[at::stride]`. Dense rows have stride 1."""
     blocks, dense = inputs[0], inputs[4]
@@ -55,7 +55,7 @@ def row_dot(inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stri
     return total
 
 
-@pasted
+@force_inline
 def row_add(
     inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int, keep: float, factor: float
 ) -> None:
@@ -75,7 +75,7 @@ def row_add(
         vector[j] = keep * vector[j] + factor * eased(own, ease, k)
 
 
-@pasted
+@force_inline
 def _locate(blocks: np.ndarray, block: int, part: int) -> tuple[int, int]:
     """Where a part's weights start in w, and their stride."""
     if blocks[block, KIND] == DENSE:
@@ -83,13 +83,13 @@ def _locate(blocks: np.ndarray, block: int, part: int) -> tuple[int, int]:
     return blocks[block, OFFSET] + part, blocks[block, PARTS]
 
 
-@pasted
+@force_inline
 def cell(cells: np.ndarray, u: int) -> Any:
     """The block, row and part of a list's u-th cell."""
     return np.int64(cells[3 * u]), np.int64(cells[3 * u + 1]), np.int64(cells[3 * u + 2])
 
 
-@pasted
+@force_inline
 def _run_end(cells: np.ndarray, u: int, count: int) -> int:
     stop = u + 1
     while stop < count and cells[3 * stop + 1] == cells[3 * u + 1] and cells[3 * stop] == cells[3 * u]:
@@ -97,13 +97,13 @@ def _run_end(cells: np.ndarray, u: int, count: int) -> int:
     return stop
 
 
-@pasted
+@force_inline
 def _in_vectors(n_parts: int, n_cells: int) -> bool:
     """Whether all parts of a feature, in vectors, cost less than these few, one by one."""
-    return n_cells > 2 and LANES <= n_parts <= min(LANES * n_cells, MOST_PARTS)
+    return n_cells > 2 and SIMD_WIDTH <= n_parts <= min(SIMD_WIDTH * n_cells, MOST_PARTS)
 
 
-@pasted
+@force_inline
 def _score_run(row: Row, w: np.ndarray, stride: int, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray) -> None:
     """Score cells of one sparse row, under their block's weights."""
     features, values = row
@@ -130,7 +130,7 @@ def _score_run(row: Row, w: np.ndarray, stride: int, cells: np.ndarray, out: np.
                 out[u] += value * w[np.uint64(at + part)]
 
 
-@pasted
+@force_inline
 def _add_run(
     row: Row, ease: np.ndarray, w: np.ndarray, stride: int, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray
 ) -> None:
@@ -156,7 +156,7 @@ def _add_run(
                 w[np.uint64(at + cells[np.uint64(3 * u + 2)])] += value * amounts[u]
 
 
-@pasted
+@force_inline
 def square(inputs: Any, block: int, row: int) -> float:
     """A sparse row's product with its eased self, where it lists no feature twice."""
     own, ease, total = sparse_row(inputs, block, row), inputs[5][inputs[0][block, FEATURE_BASE] :], 0.0
@@ -165,7 +165,7 @@ def square(inputs: Any, block: int, row: int) -> float:
     return total
 
 
-@pasted
+@force_inline
 def score(inputs: Any, w: np.ndarray, window: Any, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray) -> None:
     """Write the score of each of the first `len(out)` cells."""
     blocks, u = inputs[0], 0
@@ -185,7 +185,7 @@ def score(inputs: Any, w: np.ndarray, window: Any, cells: np.ndarray, out: np.nd
         u = stop
 
 
-@pasted
+@force_inline
 def add(inputs: Any, state: Any, window: Any, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray) -> None:
     """w += ease·Σ amount·cell, over the first `len(amounts)` cells, which are distinct."""
     (w, unclipped, floor), blocks, ease, u = state, inputs[0], inputs[5], 0
@@ -215,7 +215,7 @@ def add(inputs: Any, state: Any, window: Any, cells: np.ndarray, amounts: np.nda
         u = stop
 
 
-@pasted
+@force_inline
 def fetch_rows(inputs: Any, cells: np.ndarray, count: int) -> None:
     """Ask early for the input rows of some cells."""
     blocks, u = inputs[0], 0
@@ -229,7 +229,7 @@ def fetch_rows(inputs: Any, cells: np.ndarray, count: int) -> None:
         u = _run_end(cells, u, count)
 
 
-@pasted
+@force_inline
 def fetch_weights(inputs: Any, w: np.ndarray, cells: np.ndarray, count: int) -> None:
     """Ask early for the weights and the ease of those cells whose rows are short and sparse, two of a run at a time."""
     blocks, ease, u = inputs[0], inputs[5], 0

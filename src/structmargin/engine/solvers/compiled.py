@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from structmargin.native.jit import callee, lean_kernel, pasted
+from structmargin.native.jit import force_inline, no_alloc_kernel, subroutine
 from structmargin.native.simd import prefetch
 
 from ..scoring.sparse import CACHED
@@ -55,17 +55,17 @@ _UNDERFLOW = 1e-200  # a product below this may have lost its digits
 _ROUNDING = 1e-10  # a violation must exceed the slack by this share, or it may be a stored constraint again
 
 
-@pasted
+@force_inline
 def _integer_size(cells: int, count: int, entries: int) -> int:
     return 3 * cells + 2 * count + 1 + entries
 
 
-@pasted
+@force_inline
 def _float_size(count: int, entries: int) -> int:
     return 3 * count + count * count + entries
 
 
-@pasted
+@force_inline
 def _integer_views(head: np.ndarray, integers: np.ndarray) -> Any:
     """cells, first, idle, entry_cell"""
     a = head[INTEGERS]
@@ -75,7 +75,7 @@ def _integer_views(head: np.ndarray, integers: np.ndarray) -> Any:
     return integers[a:b], integers[b:c], integers[c:d], integers[d : d + head[ENTRY_ROOM]]
 
 
-@pasted
+@force_inline
 def _float_views(head: np.ndarray, floats: np.ndarray) -> Any:
     """b, beta, anchor, gram, coefficient"""
     a, room = head[FLOATS], head[ROOM]
@@ -85,7 +85,7 @@ def _float_views(head: np.ndarray, floats: np.ndarray) -> Any:
     return b, beta, anchor, floats[d:e], floats[e : e + head[ENTRY_ROOM]]
 
 
-@pasted
+@force_inline
 def _fetch_ahead(order: np.ndarray, position: int, sets: Any, inputs: Any, w: np.ndarray) -> None:
     """A visit in random order would mostly wait for memory, so the next four examples' data is asked for in stages."""
     heads, integers, floats, _ = sets
@@ -104,7 +104,7 @@ def _fetch_ahead(order: np.ndarray, position: int, sets: Any, inputs: Any, w: np
         fetch_weights(inputs, w, integers[heads[i, INTEGERS] :], heads[i, CELLS])
 
 
-@pasted
+@force_inline
 def _violations(sets: Any, i: int, per_cell: np.ndarray, out: np.ndarray) -> float:
     """Write b − <w, a> of each stored constraint, given its cells' scores, and return the working-set slack."""
     head = sets[0][i]
@@ -120,7 +120,7 @@ def _violations(sets: Any, i: int, per_cell: np.ndarray, out: np.ndarray) -> flo
     return slack
 
 
-@pasted
+@force_inline
 def _list_cells(
     stored: np.ndarray, offered: np.ndarray, table: np.ndarray, listed: np.ndarray, numbers: np.ndarray
 ) -> int:
@@ -146,7 +146,7 @@ def _list_cells(
     return count
 
 
-@pasted
+@force_inline
 def _margin(w: np.ndarray, found: Any, k: int, first: int, numbers: np.ndarray, per_cell: np.ndarray) -> float:
     """<w, δΨ> of a candidate, given the scores of the listed cells. `numbers` starts at cell `first`."""
     _, start, cells, coefficients = found
@@ -157,12 +157,12 @@ def _margin(w: np.ndarray, found: Any, k: int, first: int, numbers: np.ndarray, 
     return total
 
 
-@pasted
+@force_inline
 def _power(loss: float, power: float) -> float:
     return 1.0 if power == 0.0 else loss if power == 1.0 else np.sqrt(loss)
 
 
-@callee
+@subroutine
 def _move(source: Any, i: int, target: Any, cell_room: int, room: int, entry_room: int) -> None:
     """Copy an example's segments to the end of the target's arenas. `heads[-1]` is spare."""
     heads, integers, floats, used = target
@@ -190,7 +190,7 @@ def _move(source: Any, i: int, target: Any, cell_room: int, room: int, entry_roo
         entry_cell[e], coefficient[e] = entry_cell0[e], coefficient0[e]
 
 
-@pasted
+@force_inline
 def _clear(table: np.ndarray, n_cells: int) -> int:
     """Empty enough of the hash table for so many cells, and return its mask."""
     mask = 7
@@ -201,7 +201,7 @@ def _clear(table: np.ndarray, n_cells: int) -> int:
     return mask
 
 
-@pasted
+@force_inline
 def _slot(table: np.ndarray, mask: int, cells: np.ndarray, block: int, row: int, part: int) -> int:
     """The hash table's slot for a cell: the one that holds its number, or an empty one."""
     slot = ((part * 0x9E3779B1 + row * 0x85EBCA6B + block * 0xC2B2AE35) >> 11) & mask
@@ -213,7 +213,7 @@ def _slot(table: np.ndarray, mask: int, cells: np.ndarray, block: int, row: int,
     return slot
 
 
-@pasted
+@force_inline
 def _append(sets: Any, i: int, found: Any, k: int, scale: float, offset: float, scratch: Any) -> None:
     """Store a candidate as a constraint with β = 0, merging its repeated cells and dropping those that cancel."""
     _, start, new_cells, coefficients = found
@@ -249,7 +249,7 @@ def _append(sets: Any, i: int, found: Any, k: int, scale: float, offset: float, 
     head[CELLS], head[COUNT], head[ENTRIES] = kept, j + 1, e
 
 
-@pasted
+@force_inline
 def _group_products(
     inputs: Any, window: Any, cells: np.ndarray, u0: int, amounts: np.ndarray, products: np.ndarray, scratch: Any
 ) -> None:
@@ -279,7 +279,7 @@ def _group_products(
             u = following[u]
 
 
-@pasted
+@force_inline
 def _complete_gram(sets: Any, i: int, inputs: Any, window: Any, scratch: Any) -> None:
     """Compute the Gram matrix's rows for the constraints that lack one."""
     head, blocks = sets[0][i], inputs[0]
@@ -332,7 +332,7 @@ def _complete_gram(sets: Any, i: int, inputs: Any, window: Any, scratch: Any) ->
     head[GRAM_ROWS] = head[COUNT]
 
 
-@pasted
+@force_inline
 def _apply(sets: Any, i: int, before: np.ndarray, inputs: Any, state: Any, window: Any, scratch: Any) -> None:
     """w += ease·Σ (β − before)·a."""
     head = sets[0][i]
@@ -354,7 +354,7 @@ def _apply(sets: Any, i: int, before: np.ndarray, inputs: Any, state: Any, windo
     add(inputs, state, window, listed, amounts[:count], scratch[7])
 
 
-@pasted
+@force_inline
 def _drop_idle(sets: Any, i: int, patience: int, scratch: Any) -> None:
     """Count the visits that each constraint has spent at β = 0, and drop those beyond `patience` with their cells."""
     head = sets[0][i]
@@ -396,7 +396,7 @@ def _drop_idle(sets: Any, i: int, patience: int, scratch: Any) -> None:
     head[CELLS], head[COUNT], head[ENTRIES], head[GRAM_ROWS] = kept, count, entries, count
 
 
-@pasted
+@force_inline
 def _total(sets: Any, i: int, record: np.ndarray) -> None:
     head = sets[0][i]
     b, beta, _, _, _ = _float_views(head, sets[2])
@@ -407,7 +407,7 @@ def _total(sets: Any, i: int, record: np.ndarray) -> None:
     record[i, MASS], record[i, GAIN] = mass, gain
 
 
-@pasted
+@force_inline
 def _make_room(sets: Any, i: int, new_cells: int, most: int, scratch: Any, tally: np.ndarray) -> bool:
     """Let an example take another constraint. False where the caller must first enlarge the arenas or the scratch.
 
@@ -432,7 +432,7 @@ def _make_room(sets: Any, i: int, new_cells: int, most: int, scratch: Any, tally
     return True
 
 
-@lean_kernel
+@no_alloc_kernel
 def offer(examples: np.ndarray, owners: np.ndarray, spans: np.ndarray) -> None:
     """Note each example's range among the candidates."""
     for i in examples:
@@ -443,7 +443,7 @@ def offer(examples: np.ndarray, owners: np.ndarray, spans: np.ndarray) -> None:
         spans[owners[k], 1] = k + 1
 
 
-@lean_kernel
+@no_alloc_kernel
 def visit(
     order: np.ndarray,
     sets: Any,
@@ -518,7 +518,7 @@ def visit(
     return len(order)
 
 
-@lean_kernel
+@no_alloc_kernel
 def margins(
     inputs: Any, w: np.ndarray, window: Any, found: Any, bounds: np.ndarray, scratch: Any, out: np.ndarray
 ) -> None:
@@ -533,7 +533,7 @@ def margins(
             out[k] = _margin(w, found, k, first, numbers, per_cell)
 
 
-@lean_kernel
+@no_alloc_kernel
 def violations(
     sets: Any,
     first: int,
@@ -551,13 +551,13 @@ def violations(
         _violations(sets, first + k, scratch[0], out[bounds[k] :])
 
 
-@lean_kernel
+@no_alloc_kernel
 def complete_grams(examples: np.ndarray, sets: Any, inputs: Any, window: Any, scratch: Any) -> None:
     for i in examples:
         _complete_gram(sets, i, inputs, window, scratch)
 
 
-@lean_kernel
+@no_alloc_kernel
 def repack(source: Any, target: Any) -> None:
     """Copy every working set into fresh arenas, in order and with the room that `target`'s heads give it."""
     heads = target[0]
@@ -565,7 +565,7 @@ def repack(source: Any, target: Any) -> None:
         _move(source, i, target, heads[i, CELL_ROOM], heads[i, ROOM], heads[i, ENTRY_ROOM])
 
 
-@lean_kernel
+@no_alloc_kernel
 def compact(sets: Any, order: np.ndarray) -> None:
     """Slide the segments to the start of their arenas. `order` has the examples as their segments lie."""
     heads, integers, floats, used = sets
@@ -581,13 +581,13 @@ def compact(sets: Any, order: np.ndarray) -> None:
         used[1] += n_floats
 
 
-@pasted
+@force_inline
 def _slide(source: np.ndarray, target: np.ndarray) -> None:
     for k in range(len(source) if source.ctypes.data != target.ctypes.data else 0):
         target[k] = source[k]
 
 
-@lean_kernel
+@no_alloc_kernel
 def blend(sets: Any, steps: np.ndarray, anchored: bool, record: np.ndarray) -> None:
     """Set β to anchor + step·(β − anchor), and then the anchor to β or to 0."""
     for i in range(len(steps)):
@@ -599,14 +599,14 @@ def blend(sets: Any, steps: np.ndarray, anchored: bool, record: np.ndarray) -> N
         _total(sets, i, record)
 
 
-@lean_kernel
+@no_alloc_kernel
 def accumulate(sets: Any, inputs: Any, state: Any, window: Any, scratch: Any, zeros: np.ndarray) -> None:
     """w += Σ β a over all examples."""
     for i in range(len(sets[0]) - 1):
         _apply(sets, i, zeros, inputs, state, window, scratch)
 
 
-@lean_kernel
+@no_alloc_kernel
 def loads(examples: np.ndarray, sets: Any, inputs: Any, amounts: np.ndarray, out: np.ndarray) -> None:
     """Add Σ β a² / b to each feature's entry, where a² leaves out the products of different cells."""
     blocks, dense = inputs[0], inputs[4]

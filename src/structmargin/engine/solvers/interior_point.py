@@ -23,7 +23,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from structmargin.native.jit import lean_kernel
+from structmargin.native.jit import no_alloc_kernel
 
 _MAX_ITERATIONS = 100  # Most problems take 15 to 40.
 _MAX_IDLE = 8  # After so many iterations that improve neither bound, rounding has taken over.
@@ -199,7 +199,7 @@ def _cholesky_solver(matrix: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     return solve
 
 
-@lean_kernel
+@no_alloc_kernel
 def _substitute(lower: np.ndarray, values: np.ndarray) -> None:
     """Solve L Lᵀ x = values in place. NumPy has no triangular solve, and SciPy's would load a second BLAS."""
     for i in range(len(values)):

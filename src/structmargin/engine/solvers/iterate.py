@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from structmargin.errors import InputError
-from structmargin.native.jit import lean_kernel
+from structmargin.native.jit import no_alloc_kernel
 from structmargin.native.threads import Threads
 
 from ..scoring.space import Space
@@ -156,7 +156,7 @@ class Iterate:
         self._in_stretches(lambda some: _mix(self.point[some], self.w[some], share))
 
 
-@lean_kernel
+@no_alloc_kernel
 def _untied(w: np.ndarray, places: np.ndarray, reach: np.ndarray, pull: np.ndarray) -> tuple[float, float]:
     """With v for w without its tie: ‖v‖² − ‖w‖², and ‖v − w‖²."""
     more = apart = 0.0
@@ -171,7 +171,7 @@ def _untied(w: np.ndarray, places: np.ndarray, reach: np.ndarray, pull: np.ndarr
     return more, apart
 
 
-@lean_kernel
+@no_alloc_kernel
 def _recentre(
     w: np.ndarray, centre: np.ndarray, places: np.ndarray, reach: np.ndarray, pull: np.ndarray, new_reach: np.ndarray
 ) -> None:
@@ -186,13 +186,13 @@ def _recentre(
         at += places[f, 2]
 
 
-@lean_kernel
+@no_alloc_kernel
 def _add(w: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
     for k in range(len(indices)):
         w[np.uint64(indices[k])] += values[k]
 
 
-@lean_kernel
+@no_alloc_kernel
 def _return_to(w: np.ndarray, other: np.ndarray, count: int, indices: np.ndarray, values: np.ndarray) -> int:
     for k in range(len(w)):
         if w[k] != other[k]:
@@ -201,7 +201,7 @@ def _return_to(w: np.ndarray, other: np.ndarray, count: int, indices: np.ndarray
     return count
 
 
-@lean_kernel
+@no_alloc_kernel
 def _mix(average: np.ndarray, w: np.ndarray, share: float) -> None:
     """Move the average towards w. Equal entries are not written, so untouched pages of zeros take no memory."""
     for k in range(len(w)):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from structmargin.native.jit import pasted
+from structmargin.native.jit import force_inline
 
 
-@pasted
+@force_inline
 def maximise(
     gram: np.ndarray, room: int, beta: np.ndarray, gradient: np.ndarray, free: float, softness: float, accuracy: float
 ) -> int:

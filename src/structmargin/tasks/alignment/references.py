@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from structmargin.errors import InputError
-from structmargin.native.jit import lean_kernel
+from structmargin.native.jit import no_alloc_kernel
 
 from .alignment import Alignment
 from .alphabet import Residues, upper
@@ -65,7 +65,7 @@ def anchors_of(references: Sequence[Alignment]) -> Anchors:
     return anchors
 
 
-@lean_kernel
+@no_alloc_kernel
 def _list_trusted(paths: Paths, trusted: np.ndarray, anchors: Anchors) -> None:
     seen = count = 0
     for k in range(len(paths.spans)):

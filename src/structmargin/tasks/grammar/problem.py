@@ -10,7 +10,7 @@ from structmargin.engine.problem import PLAIN, Candidates, Problem, fingerprint
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.engine.scoring.space import Block, Space
 from structmargin.errors import InputError, LimitError
-from structmargin.native.jit import inline, lean_kernel
+from structmargin.native.jit import inline, no_alloc_kernel
 from structmargin.ragged import bounds_of, ranges
 
 from .grammar import Grammar
@@ -141,7 +141,7 @@ def _put(cells: np.ndarray, count: int, block: int, row: int, part: int) -> int:
     return count + 1
 
 
-@lean_kernel
+@no_alloc_kernel
 def _differences(
     g: Tables,
     batch: Batch,

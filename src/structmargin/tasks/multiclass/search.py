@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from structmargin.native.jit import lean_kernel
+from structmargin.native.jit import no_alloc_kernel
 
 
-@lean_kernel
+@no_alloc_kernel
 def _most_violated(
     scores: np.ndarray,
     truth: np.ndarray,

@@ -11,21 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structmargin.native.jit import inline, kernel, lean_kernel
+from structmargin.native.jit import inline, kernel, no_alloc_kernel
 from structmargin.native.simd import (
     WIDEST,
-    lane_count,
-    last,
+    broadcast,
+    broadcast_last,
+    last_lane,
     load,
-    lowest,
     maximum,
-    ramp,
+    minus_infinity,
     running_maximum,
-    shift,
-    spread,
-    spread_last,
+    shift_in,
+    simd_width,
     store,
-    store_greater,
+    store_greater_mask,
+    times_lane_index,
 )
 
 from .arrays import END, EXTEND, FIRST, INNER, OPEN, PAIR, SECOND, Anchors, Paths, Scores, Sequences
@@ -99,7 +99,7 @@ def _prepare(
         sequences.rows[starts[second] : starts[second + 1]],
     )
     m, n, table = len(a), len(b), scores.table
-    lanes, never = lane_count(table), lowest(table)
+    lanes, never = simd_width(table), minus_infinity(table)
     width = (n // lanes + 1) * lanes
     row_of, row_of_symbol = np.zeros(m + 1, np.int64), np.zeros(len(table), np.int64)
     profile, used = np.empty((min(m, len(table)) + 1, width), table.dtype), 0
@@ -153,7 +153,7 @@ def _fill(
     top, left, bottom, right = box
     profile, gaps_a, gaps_b, bits, work = table.profile, table.gaps_a, table.gaps_b, table.bits, table.work
     row_of, anchor, local = table.row_of, table.anchor, table.local
-    width, lanes, nothing = profile.shape[1], lane_count(work), lowest(work)
+    width, lanes, nothing = profile.shape[1], simd_width(work), minus_infinity(work)
     first_block, stop_block = left // lanes, right // lanes + 1
     # Four rows of `work`. The best scores of this row and the one above lie one cell to the right.
     above, here, firsts, pairs = 0, width + lanes, 2 * (width + lanes), 3 * (width + lanes)
@@ -162,7 +162,7 @@ def _fill(
     if top == 0:
         work[above] = 0.0
     may_start = local and level == 0
-    never, floor = spread(work, nothing), spread(work, 0.0 if may_start else nothing)
+    never, floor = broadcast(work, nothing), broadcast(work, 0.0 if may_start else nothing)
     best, best_i, best_j = (0.0 if may_start else _NEVER), 0, 0
     for i in range(top, bottom + 1):
         if anchor[i]:
@@ -175,44 +175,47 @@ def _fill(
         # Less the ramp of extensions, the best gap along the row is a running maximum of its openings. A huge
         # extension would cancel there, so it is added cell by cell instead. Integers are never huge.
         stepwise = lanes < WIDEST and abs(gaps_a[EXTEND, i]) > table.ramp_limit
-        extensions, across = ramp(spread(work, gaps_a[EXTEND, i])), spread(work, gaps_a[EXTEND, i] * lanes)
-        openings = spread(work, gaps_a[OPEN, i]) - extensions
+        extensions, across = (
+            times_lane_index(broadcast(work, gaps_a[EXTEND, i])),
+            broadcast(work, gaps_a[EXTEND, i] * lanes),
+        )
+        openings = broadcast(work, gaps_a[OPEN, i]) - extensions
         if stepwise:
-            openings, extensions = spread(work, gaps_a[OPEN, i]), spread(work, gaps_a[EXTEND, i])
+            openings, extensions = broadcast(work, gaps_a[OPEN, i]), broadcast(work, gaps_a[EXTEND, i])
         carry = previous = best_pair = never
         row, plane = row_of[i] * width, lanes // 8
         for block in range(first_block, stop_block):
             j, at = block * lanes, (i * (width >> 3) + block * plane) * _BITS
             pair = load(work, above + j) + load(profile, row + j)
             first = load(work, firsts + j)
-            store_greater(bits, at + _FIRST_OVER_PAIR * plane, first, pair)
+            store_greater_mask(bits, at + _FIRST_OVER_PAIR * plane, first, pair)
             not_second = maximum(first, pair)
-            opened = shift(previous, not_second) + openings
+            opened = shift_in(previous, not_second) + openings
             previous = not_second
             if stepwise:
                 second = opened
                 for _ in range(lanes):
-                    second = maximum(shift(carry, second) + extensions, opened)
+                    second = maximum(shift_in(carry, second) + extensions, opened)
                 running = carry = second
             else:
                 running = running_maximum(opened)
-                running, carry = maximum(carry, running), maximum(carry, spread_last(running)) + across
+                running, carry = maximum(carry, running), maximum(carry, broadcast_last(running)) + across
                 second = running + extensions
-            store_greater(bits, at + _SECOND_EXTENDS * plane, running, opened)
-            store_greater(bits, at + _SECOND_OVER_PAIR * plane, second, pair)
-            store_greater(bits, at + _SECOND_BEST * plane, second, not_second)
+            store_greater_mask(bits, at + _SECOND_EXTENDS * plane, running, opened)
+            store_greater_mask(bits, at + _SECOND_OVER_PAIR * plane, second, pair)
+            store_greater_mask(bits, at + _SECOND_BEST * plane, second, not_second)
             cell = maximum(second, not_second)
             extended = first + load(gaps_b, EXTEND * width + j)
             opened = maximum(second, pair) + load(gaps_b, OPEN * width + j)
-            store_greater(bits, at + _FIRST_GOES_ON * plane, extended, opened)
+            store_greater_mask(bits, at + _FIRST_GOES_ON * plane, extended, opened)
             store(work, firsts + j, maximum(extended, opened))
             if local:
-                store_greater(bits, at + _CONTINUES * plane, cell, floor)
+                store_greater_mask(bits, at + _CONTINUES * plane, cell, floor)
                 cell = maximum(cell, floor)
                 store(work, pairs + j, pair)
                 best_pair = maximum(pair, best_pair)
             store(work, here + j + 1, cell)
-        if local and last(running_maximum(best_pair)) > best:
+        if local and last_lane(running_maximum(best_pair)) > best:
             for j in range(left, right + 1):
                 if work[pairs + j] > best:
                     best, best_i, best_j = work[pairs + j], i, j
@@ -226,12 +229,12 @@ def _fill(
 @inline
 def _bit(table: _Table, i: int, j: int, which: int) -> bool:
     """Each vector of cells has left `_BITS` runs of bits, with one bit a lane."""
-    lanes = lane_count(table.work)
+    lanes = simd_width(table.work)
     at = (i * table.profile.shape[1] + (j & -lanes)) * _BITS + which * lanes + (j & (lanes - 1))
     return (table.bits[np.uint64(at >> 3)] >> (at & 7)) & 1 == 1
 
 
-@lean_kernel
+@no_alloc_kernel
 def _trace(table: _Table, cursor: np.ndarray, kind: int, steps: np.ndarray, one_anchor: bool) -> int:
     """Write columns backwards, to the alignment's start or through one anchor, and count the anchors passed.
 

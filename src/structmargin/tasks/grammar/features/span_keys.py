@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from structmargin.native.jit import inline, lean_kernel
-from structmargin.native.simd import load, lowest_bit, nonzero, prefetch, spread
+from structmargin.native.jit import inline, no_alloc_kernel
+from structmargin.native.simd import broadcast, load, nonzero_mask, prefetch, trailing_zeros
 
 # What is known of a token. Those after "role" come from its sentence; "before" and "after" include the token itself.
 ATOMS: tuple[str, ...] = ("word", "suffix", "shape", "mark", "tag", "class", "role")
@@ -48,7 +48,7 @@ def _mix(key: np.uint64, value: np.uint64) -> np.uint64:
     return key ^ (key >> _HALF)
 
 
-@lean_kernel
+@no_alloc_kernel
 def add_context(atoms: np.ndarray, word_start: np.ndarray) -> None:
     """Fill in the nearest verb and nouns, the tags beyond the token's run of one class, and the verbs still to come."""
     for s in range(len(word_start) - 1):
@@ -70,7 +70,7 @@ def add_context(atoms: np.ndarray, word_start: np.ndarray) -> None:
             atoms[t, NOUN_AFTER], atoms[t, RUN_AFTER], atoms[t, FAR] = noun, after, min(verbs, 2)
 
 
-@lean_kernel
+@no_alloc_kernel
 def boundary_keys(atoms: np.ndarray, word_start: np.ndarray, recipe: np.ndarray, salt: int, out: np.ndarray) -> None:
     """A key for each boundary and template. `recipe[template]` lists (atom, offset), with atom −1 as padding."""
     for s in range(len(word_start) - 1):
@@ -85,7 +85,7 @@ def boundary_keys(atoms: np.ndarray, word_start: np.ndarray, recipe: np.ndarray,
                 out[position + s, template] = key
 
 
-@lean_kernel
+@no_alloc_kernel
 def _likeness(atoms: np.ndarray, a: int, b: int, first: int, stop: int) -> int:
     """How alike two tokens are, as the parts of a coordination often are at their ends."""
     if a < first or b >= stop or a >= b:
@@ -95,7 +95,7 @@ def _likeness(atoms: np.ndarray, a: int, b: int, first: int, stop: int) -> int:
     return 2 + (atoms[a, TAG] == atoms[b, TAG]) * (1 + (atoms[a, SHAPE] == atoms[b, SHAPE]))
 
 
-@lean_kernel
+@no_alloc_kernel
 def span_keys(
     atoms: np.ndarray,
     word_start: np.ndarray,
@@ -177,7 +177,7 @@ def span_keys(
             row += j - first
 
 
-@lean_kernel
+@no_alloc_kernel
 def fill_table(keys: np.ndarray, table: np.ndarray) -> None:
     """Open addressing in a table of zeros, whose rows are buckets of a cache line and number a power of two.
 
@@ -194,7 +194,7 @@ def fill_table(keys: np.ndarray, table: np.ndarray) -> None:
         table[bucket, slot] = (keys[number] & ~_NUMBER) | np.uint64(number + 1)
 
 
-@lean_kernel
+@no_alloc_kernel
 def look_up(keys: np.ndarray, table: np.ndarray, indptr: np.ndarray, indices: np.ndarray) -> None:
     """The numbers of the keys that the table has, row by row."""
     mask, count, last = np.uint64(len(table) - 1), 0, np.uint64(SLOTS - 1)
@@ -205,12 +205,14 @@ def look_up(keys: np.ndarray, table: np.ndarray, indptr: np.ndarray, indices: np
             key = keys[row, t]
             bucket = key & mask
             while True:
-                differences = (load(table, SLOTS * np.int64(bucket)) ^ spread(table, key)) & spread(table, ~_NUMBER)
-                matches = nonzero(differences) ^ np.uint64(2**SLOTS - 1)
+                differences = (load(table, SLOTS * np.int64(bucket)) ^ broadcast(table, key)) & broadcast(
+                    table, ~_NUMBER
+                )
+                matches = nonzero_mask(differences) ^ np.uint64(2**SLOTS - 1)
                 if matches | np.uint64(table[bucket, last] == 0):
                     break
                 bucket = (bucket + _ONE) & mask
-            found = table[bucket, lowest_bit(matches | _ONE << last)] & _NUMBER * min(matches, _ONE)
+            found = table[bucket, trailing_zeros(matches | _ONE << last)] & _NUMBER * min(matches, _ONE)
             indices[np.uint64(indptr[row] + t)] = np.int64(found) - 1
         for place in range(indptr[row], indptr[row] + keys.shape[1]):
             indices[np.uint64(count)] = number = indices[np.uint64(place)]

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from structmargin.engine.scoring.rows import SparseRows
-from structmargin.native.simd import aligned
+from structmargin.native.simd import aligned_array
 from structmargin.native.threads import Threads
 from structmargin.ragged import bounds_of
 from structmargin.storage.checks import require
@@ -112,7 +112,7 @@ class SpanFeatures:
         self.keys = list(keys)
         self.sizes = [len(group) for group in keys]
         self._tables = [
-            aligned((1 << (size // 4).bit_length(), kernels.SLOTS), np.uint64, np.zeros) for size in self.sizes
+            aligned_array((1 << (size // 4).bit_length(), kernels.SLOTS), np.uint64, np.zeros) for size in self.sizes
         ]
         for group, table in zip(keys, self._tables, strict=True):
             kernels.fill_table(group, table)

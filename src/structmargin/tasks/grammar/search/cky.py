@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structmargin.native.jit import inline, lean_kernel, pasted
-from structmargin.native.simd import aligned, load, maximum, spread, store, store_maximum
+from structmargin.native.jit import force_inline, inline, no_alloc_kernel
+from structmargin.native.simd import aligned_array, broadcast, load, maximum, store, store_maximum
 
 START, SPLIT, END, BINARY, CHAIN = range(5)  # a node's columns
 # A rule's or chain's first three columns are its columns of `Batch.joined` at the start, the split and the end.
@@ -88,13 +88,13 @@ def new_chart(tables: Tables, batch: Batch) -> Chart:
     n, symbols = int(np.diff(batch.word_start).max()), len(tables.root)
     pitch, n_sides = (n // WIDTH + 1) * WIDTH, batch.joined.shape[1] + 4 * batch.spans.shape[1]
     return Chart(
-        aligned(chart_bytes(tables, n) // 8),
+        aligned_array(chart_bytes(tables, n) // 8),
         np.empty(n + 2, np.int64),
         np.empty((2, n + 1, symbols), bool),
         np.empty((3, symbols + len(tables.hook_start)), np.int64),
-        aligned((n_sides + 2) * pitch, make=np.zeros),
-        aligned(len(tables.counted) * pitch),
-        aligned((len(tables.binary) + 1) * pitch),
+        aligned_array((n_sides + 2) * pitch, make=np.zeros),
+        aligned_array(len(tables.counted) * pitch),
+        aligned_array((len(tables.binary) + 1) * pitch),
         np.zeros((2, len(tables.binary)), np.int64),
         np.empty(n * (n + 1) // 2, np.int32),
         np.argsort(tables.binary[tables.hook_start[:-1], RIGHT], kind="stable"),
@@ -121,14 +121,14 @@ def row_start(offsets: np.ndarray, n_symbols: int, layer: int, symbol: int, widt
     return (n_symbols + symbol) * offsets[0] + before
 
 
-@pasted
+@force_inline
 def score_of(chart: Chart, layer: int, symbol: int, i: int, j: int) -> float:
     if not chart.written[layer, np.uint64(j - i), np.uint64(symbol)]:
         return NONE
     return chart.rows[np.uint64(row_start(chart.offsets, chart.written.shape[2], layer, symbol, j - i) + i)]
 
 
-@pasted
+@force_inline
 def shared_brackets(label_start: np.ndarray, labels: np.ndarray, counted: np.ndarray, chain: int, other: int) -> int:
     """The brackets that two chains have in common."""
     a, b, shared = label_start[chain], label_start[other], 0
@@ -140,18 +140,18 @@ def shared_brackets(label_start: np.ndarray, labels: np.ndarray, counted: np.nda
     return shared
 
 
-@pasted
+@force_inline
 def _open(rows: np.ndarray, offsets: np.ndarray, written: np.ndarray, layer: int, symbol: int, width: int) -> int:
     """Where a symbol's row starts. It is emptied on its first use."""
     row = row_start(offsets, written.shape[2], layer, symbol, width)
     if not written[layer, np.uint64(width), np.uint64(symbol)]:
         written[layer, np.uint64(width), np.uint64(symbol)] = True
         for i in range(0, offsets[np.uint64(width + 1)] - offsets[np.uint64(width)], WIDTH):
-            store(rows, row + i, spread(rows, NONE))
+            store(rows, row + i, broadcast(rows, NONE))
     return row
 
 
-@lean_kernel
+@no_alloc_kernel
 def _look_up_tags(g: Tables, batch: Batch, chart: Chart, s: int) -> int:
     """Fill `at_tag` with all of each rule's score that the tag's place settles. Returns the number of groups in use."""
     binary, used, at_tag, rules, ends, joined = (
@@ -179,7 +179,7 @@ def _look_up_tags(g: Tables, batch: Batch, chart: Chart, s: int) -> int:
                     used[0, place] = r
                     n_used += 1
                     for i in range(0, n, WIDTH):
-                        store(at_tag, place * _pitch(n) + i, spread(at_tag, NONE))
+                        store(at_tag, place * _pitch(n) + i, broadcast(at_tag, NONE))
                 score, here = rules[r], np.uint64(place * _pitch(n) + k)
                 if len(joined):
                     score += ends[split, SPLIT, np.uint64(binary[r, PART])] + joined[split, np.uint64(binary[r, SPLIT])]
@@ -188,7 +188,7 @@ def _look_up_tags(g: Tables, batch: Batch, chart: Chart, s: int) -> int:
     return n_used
 
 
-@lean_kernel
+@no_alloc_kernel
 def _apply_tag_rules(g: Tables, chart: Chart, n: int, width: int, n_used: int, step: int) -> None:
     """`step` leads from one row of `sides` to the next. With rules alone it is 0, and all scores there are."""
     binary, rows, offsets, written = g.binary, chart.rows, chart.offsets, chart.written
@@ -209,7 +209,7 @@ def _apply_tag_rules(g: Tables, chart: Chart, n: int, width: int, n_used: int, s
             store_maximum(rows, target + i, score)
 
 
-@lean_kernel
+@no_alloc_kernel
 def _extend_hooks(g: Tables, batch: Batch, chart: Chart, n: int, width: int, step: int) -> None:
     """Work out each hook as far as the spans of this width can need it."""
     binary, rows, written, widths, sides = g.binary, chart.rows, chart.written, chart.widths, chart.sides
@@ -225,11 +225,11 @@ def _extend_hooks(g: Tables, batch: Batch, chart: Chart, n: int, width: int, ste
             row, side = hooked + offsets[k], (splits + binary[leader, PART]) * step + k
             some = False
             for i in range(0, n - k, WIDTH):
-                best, lefts = spread(rows, NONE), n_symbols * size + offsets[k] + i
+                best, lefts = broadcast(rows, NONE), n_symbols * size + offsets[k] + i
                 for rule in range(g.hook_start[hook], g.hook_start[hook + 1]):
                     r = np.uint64(rule)
                     if written[ABOVE, np.uint64(k), np.uint64(binary[r, LEFT])]:
-                        score = load(rows, lefts + binary[r, LEFT] * size) + spread(rows, batch.rules[r])
+                        score = load(rows, lefts + binary[r, LEFT] * size) + broadcast(rows, batch.rules[r])
                         joints = load(sides, binary[r, START] * step + i) + load(sides, binary[r, SPLIT] * step + k + i)
                         best, some = maximum(score + joints, best), True
                 store(rows, row + i, best + load(sides, side + i))
@@ -238,7 +238,7 @@ def _extend_hooks(g: Tables, batch: Batch, chart: Chart, n: int, width: int, ste
         widths[HOOKED, own] = last
 
 
-@lean_kernel
+@no_alloc_kernel
 def _apply_hooks(g: Tables, chart: Chart, n: int, width: int, step: int) -> None:
     """Two hooks with the same right child share a loop over the splits. One that has no partner is taken twice."""
     binary, rows, widths, offsets, hooks = g.binary, chart.rows, chart.widths, chart.offsets, chart.by_child
@@ -258,7 +258,7 @@ def _apply_hooks(g: Tables, chart: Chart, n: int, width: int, step: int) -> None
         target = _open(rows, offsets, chart.written, BELOW, binary[first, PARENT], width)
         other_target = _open(rows, offsets, chart.written, BELOW, binary[second, PARENT], width)
         for i in range(0, n - width + 1, WIDTH):
-            best = other_best = spread(rows, NONE)
+            best = other_best = broadcast(rows, NONE)
             for k in range(low, high + 1):
                 left = n_symbols * size + i + offsets[np.uint64(k)]
                 right = load(rows, (n_symbols + child) * size + i + offsets[np.uint64(width - k)] + k)
@@ -269,7 +269,7 @@ def _apply_hooks(g: Tables, chart: Chart, n: int, width: int, step: int) -> None
             store_maximum(rows, other_target + i, other_best + load(chart.sides, other_end))
 
 
-@lean_kernel
+@no_alloc_kernel
 def _score_labels(g: Tables, batch: Batch, chart: Chart, s: int, width: int, step: int, reward: float) -> None:
     """Each label's whole score on the spans of a width, with `reward` added if it is wrong and taken if it is right."""
     label, sides, n_parts = chart.label, chart.sides, batch.ends.shape[2]
@@ -280,7 +280,7 @@ def _score_labels(g: Tables, batch: Batch, chart: Chart, s: int, width: int, ste
         for part in range(n_parts):
             sides[np.uint64(spans + part * step + i)] = batch.spans[here, part]
     for x in range(len(g.counted)):
-        own, extra = g.part[x] * step, spread(label, reward * g.counted[x])
+        own, extra = g.part[x] * step, broadcast(label, reward * g.counted[x])
         start, end = ends + own, ends + END * n_parts * step + own + width
         for i in range(0, n - width + 1, WIDTH):
             score = load(sides, spans + own + i) + load(sides, start + i) + load(sides, end + i)
@@ -294,7 +294,7 @@ def _score_labels(g: Tables, batch: Batch, chart: Chart, s: int, width: int, ste
                 label[right] -= 2.0 * reward * g.counted[x]
 
 
-@lean_kernel
+@no_alloc_kernel
 def _apply_chains(g: Tables, batch: Batch, chart: Chart, n: int, width: int, step: int) -> None:
     chain, rows, written, widths, sides = g.chain, chart.rows, chart.written, chart.widths, chart.sides
     n_symbols, count, offsets = len(g.root), n - width + 1, chart.offsets
@@ -310,7 +310,7 @@ def _apply_chains(g: Tables, batch: Batch, chart: Chart, n: int, width: int, ste
             continue
         for member in range(g.starts[BY_BOTTOM, bottom], g.starts[BY_BOTTOM, bottom + 1]):
             u = np.uint64(g.members[np.uint64(member)])
-            top, weight = chain[u, TOP], spread(rows, batch.rules[np.uint64(chain[u, WEIGHT])])
+            top, weight = chain[u, TOP], broadcast(rows, batch.rules[np.uint64(chain[u, WEIGHT])])
             target = _open(rows, offsets, written, ABOVE, top, width)
             start, end = chain[u, START] * step, chain[u, END] * step
             widths[NARROWEST, top], widths[WIDEST, top] = min(widths[NARROWEST, top], width), width
@@ -321,7 +321,7 @@ def _apply_chains(g: Tables, batch: Batch, chart: Chart, n: int, width: int, ste
                 store_maximum(rows, target + i, score)
 
 
-@lean_kernel
+@no_alloc_kernel
 def fill(g: Tables, batch: Batch, chart: Chart, s: int, reward: float) -> None:
     """Fill sentence s's chart. A wrong bracket adds `reward` to the score and a right one takes it away."""
     word_start, truth, n_columns, n_parts = batch.word_start, batch.truth, batch.joined.shape[1], batch.ends.shape[2]

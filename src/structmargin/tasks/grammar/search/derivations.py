@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from structmargin.native.jit import lean_kernel, pasted
+from structmargin.native.jit import force_inline, no_alloc_kernel
 
 from .cky import (
     ABOVE,
@@ -40,7 +40,7 @@ from .cky import (
 _ROUNDING = 1e-9  # the share by which two ways to add up a score may differ
 
 
-@pasted
+@force_inline
 def binary_score(g: Tables, batch: Batch, first: int, rule: int, i: int, k: int, j: int) -> float:
     r, joined = np.uint64(rule), batch.joined
     if not len(joined):
@@ -49,7 +49,7 @@ def binary_score(g: Tables, batch: Batch, first: int, rule: int, i: int, k: int,
     return score + joined[first + i, g.binary[r, START]] + joined[first + j, g.binary[r, END]]
 
 
-@pasted
+@force_inline
 def chain_score(g: Tables, batch: Batch, s: int, u: int, i: int, j: int) -> float:
     score, first, here = (
         batch.rules[g.chain[u, WEIGHT]],
@@ -64,7 +64,7 @@ def chain_score(g: Tables, batch: Batch, s: int, u: int, i: int, j: int) -> floa
     return score
 
 
-@lean_kernel
+@no_alloc_kernel
 def _best_root(g: Tables, batch: Batch, chart: Chart, n: int, barred: int) -> tuple[float, int]:
     best, choice = NONE, -1
     for a in range(len(g.root)):
@@ -75,7 +75,7 @@ def _best_root(g: Tables, batch: Batch, chart: Chart, n: int, barred: int) -> tu
     return best, choice
 
 
-@pasted
+@force_inline
 def _best_chain(
     g: Tables, batch: Batch, chart: Chart, s: int, i: int, j: int, top: int, reward: float, barred: int
 ) -> tuple[float, int]:
@@ -93,7 +93,7 @@ def _best_chain(
     return best, choice
 
 
-@pasted
+@force_inline
 def _better(
     g: Tables, batch: Batch, chart: Chart, first: int, span: Any, barred: Any, best: Any, rule: int, k: int
 ) -> Any:
@@ -106,7 +106,7 @@ def _better(
     return (score, rule, k) if score > best[0] or (score == best[0] and (rule, k) < (best[1], best[2])) else best
 
 
-@pasted
+@force_inline
 def _best_binary(
     g: Tables, batch: Batch, chart: Chart, s: int, i: int, j: int, parent: int, barred: tuple[int, int]
 ) -> tuple[float, int, int]:
@@ -136,7 +136,7 @@ def _best_binary(
     return best
 
 
-@lean_kernel
+@no_alloc_kernel
 def _trace(g: Tables, batch: Batch, chart: Chart, s: int, reward: float, turn: int, nodes: np.ndarray) -> float:
     """Write the best derivation into `nodes` and return its score, or −inf. Ties go to the first rule and split.
 
@@ -174,7 +174,7 @@ def _trace(g: Tables, batch: Batch, chart: Chart, s: int, reward: float, turn: i
     return total
 
 
-@lean_kernel
+@no_alloc_kernel
 def parse(g: Tables, batch: Batch, chart: Chart, rewards: np.ndarray, nodes: np.ndarray, found: np.ndarray) -> None:
     """For each sentence, the derivation with the highest score + reward × (spurious + missed brackets), if any."""
     for s in range(len(found)):
@@ -182,7 +182,7 @@ def parse(g: Tables, batch: Batch, chart: Chart, rewards: np.ndarray, nodes: np.
         found[s] = _trace(g, batch, chart, s, rewards[s], np.int64(-1), nodes) > NONE
 
 
-@lean_kernel
+@no_alloc_kernel
 def parse_wrongly(g: Tables, batch: Batch, chart: Chart, nodes: np.ndarray, found: np.ndarray) -> None:
     """For each sentence, the best derivation but the true one, if any.
 
@@ -215,7 +215,7 @@ def parse_wrongly(g: Tables, batch: Batch, chart: Chart, nodes: np.ndarray, foun
         found[s] = best > NONE and _trace(g, batch, chart, s, reward, turn, nodes) > NONE
 
 
-@lean_kernel
+@no_alloc_kernel
 def measure(g: Tables, batch: Batch, nodes: np.ndarray, found: np.ndarray, out: np.ndarray) -> None:
     """Write each found derivation's score, its brackets that the truth has too, and all its brackets."""
     truth = batch.truth

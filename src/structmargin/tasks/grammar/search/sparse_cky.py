@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structmargin.native.jit import lean_kernel, pasted
-from structmargin.native.simd import aligned, load, lowest_bit, nonzero, spread, store
+from structmargin.native.jit import force_inline, no_alloc_kernel
+from structmargin.native.simd import aligned_array, broadcast, load, nonzero_mask, store, trailing_zeros
 
 from . import cky
 from .cky import BINARY, CHAIN, END, NONE, SPLIT, START, Batch, Tables
@@ -55,7 +55,7 @@ class Index(NamedTuple):
         bits = np.concatenate([np.arange(len(order)), 64 * n_words + np.arange(len(order))])
         keys = np.concatenate([left, right]) * 2 * n_words + bits // (64 * _LANES) * _LANES
         keys, use = np.unique(keys, return_inverse=True)
-        use_bits = aligned((len(keys), _LANES), np.uint64, np.zeros)
+        use_bits = aligned_array((len(keys), _LANES), np.uint64, np.zeros)
         np.bitwise_or.at(use_bits, (use, bits // 64 % _LANES), np.uint64(1) << (bits % 64).astype(np.uint64))
         return cls(
             np.column_stack([left, right, parent, order]).astype(np.uint32),
@@ -97,7 +97,7 @@ def _packed(flags: np.ndarray) -> np.ndarray:
     """The last axis as one or more vectors of words."""
     padded = np.zeros((*flags.shape[:-1], (flags.shape[-1] // (64 * _LANES) + 1) * 64 * _LANES), bool)
     padded[..., : flags.shape[-1]] = flags
-    words = aligned((*flags.shape[:-1], padded.shape[-1] // 64), np.uint64)
+    words = aligned_array((*flags.shape[:-1], padded.shape[-1] // 64), np.uint64)
     words[:] = np.packbits(padded, axis=-1, bitorder="little").view("<u8")
     return words
 
@@ -125,10 +125,10 @@ class Chart(NamedTuple):
             np.empty((n_rows, n_symbols), np.int32),
             np.empty((n_rows, n_symbols + 1), np.uint32),
             np.full(n_rows, -1),
-            aligned((n_rows, 2 * n_words), np.uint64),
+            aligned_array((n_rows, 2 * n_words), np.uint64),
             np.full((2, n_symbols), NONE),
             np.empty(n_symbols + 1, np.uint32),
-            aligned(n_words, np.uint64),
+            aligned_array(n_words, np.uint64),
             np.empty((n + 1, 3), np.int64),
         )
 
@@ -142,7 +142,7 @@ def chart_bytes(g: Tables, n: Any) -> Any:
     return _n_rows(g, n) * (16 * len(g.root) + len(g.binary) // 4 + 128)
 
 
-@pasted
+@force_inline
 def _raise(best: np.ndarray, listed: np.ndarray, count: int, symbol: Any, score: float) -> int:
     """Offer a symbol a score, and list it if it had none. Returns the list's new length."""
     old, listed[np.uint64(count)] = best[symbol], symbol
@@ -150,7 +150,7 @@ def _raise(best: np.ndarray, listed: np.ndarray, count: int, symbol: Any, score:
     return count + (old == NONE)
 
 
-@pasted
+@force_inline
 def _apply_rules(index: Index, weights: np.ndarray, chart: Chart, i: int, j: int, before: int, after: int) -> int:
     """Build a span's symbols below the chain, and return their number."""
     rules, scores, n_words = index.rules, chart.scores, index.rules_beside.shape[2]
@@ -166,24 +166,24 @@ def _apply_rules(index: Index, weights: np.ndarray, chart: Chart, i: int, j: int
             for at in range(first, min(first + 64, n_words), _LANES):
                 applying = load(lefts, at) & load(rights, at) & load(one, at) & load(other, at)
                 store(chart.applying, at, applying)
-                words |= nonzero(applying) << np.uint64(at - first)
+                words |= nonzero_mask(applying) << np.uint64(at - first)
             while words:
-                word = np.uint64(first) + lowest_bit(words)
+                word = np.uint64(first) + trailing_zeros(words)
                 bits, words = chart.applying[word], words & (words - np.uint64(1))
                 while bits:
-                    r, bits = np.uint64(64) * word + lowest_bit(bits), bits & (bits - np.uint64(1))
+                    r, bits = np.uint64(64) * word + trailing_zeros(bits), bits & (bits - np.uint64(1))
                     score = scores[left, rules[r, 0]] + weights[rules[r, 3]] + scores[right, rules[r, 1]]
                     count = _raise(below, chart.bottoms, count, rules[r, 2], score)
     return count
 
 
-@pasted
+@force_inline
 def _apply_chains(g: Tables, index: Index, weights: np.ndarray, chart: Chart, row: np.uint64, n_bottoms: int) -> None:
     """Build a span's symbols above the chain, and note the rules of which they are children."""
     above, below, n_tops = chart.best[ABOVE], chart.best[BELOW], 0
     chains, tops, as_child = chart.chains[row], chart.tops[row], chart.as_child[row]
     for word in range(0, len(as_child), _LANES):
-        store(as_child, word, spread(as_child, 0))
+        store(as_child, word, broadcast(as_child, 0))
     for place in range(n_bottoms):
         bottom = chart.bottoms[place]
         built, below[bottom] = below[bottom], NONE
@@ -202,7 +202,7 @@ def _apply_chains(g: Tables, index: Index, weights: np.ndarray, chart: Chart, ro
             store(as_child, first, load(as_child, first) | load(index.use_bits, _LANES * use))
 
 
-@pasted
+@force_inline
 def _fill(g: Tables, index: Index, weights: np.ndarray, tags: np.ndarray, chart: Chart) -> None:
     free = g.n_tags + 1
     for j in range(1, len(tags) + 1):
@@ -220,7 +220,7 @@ def _fill(g: Tables, index: Index, weights: np.ndarray, tags: np.ndarray, chart:
             _apply_chains(g, index, weights, chart, row, count)
 
 
-@pasted
+@force_inline
 def _best_root(g: Tables, weights: np.ndarray, chart: Chart, row: int) -> Any:
     best, choice = NONE, np.int64(-1)
     for place in range(chart.n_tops[row]):
@@ -231,7 +231,7 @@ def _best_root(g: Tables, weights: np.ndarray, chart: Chart, row: int) -> Any:
     return choice
 
 
-@pasted
+@force_inline
 def _best_binary(index: Index, weights: np.ndarray, chart: Chart, i: int, j: int, parent: int) -> tuple[Any, int]:
     """The rule's place in the index, and the split."""
     rules, n_words, scores = index.rules, index.rules_beside.shape[2], chart.scores
@@ -243,7 +243,7 @@ def _best_binary(index: Index, weights: np.ndarray, chart: Chart, i: int, j: int
             left, right = chart.row[i, k], chart.row[k, j]
             bits = own & chart.as_child[left, word] & chart.as_child[right, n_words + word]
             while bits:
-                r = 64 * word + np.int64(lowest_bit(bits))
+                r = 64 * word + np.int64(trailing_zeros(bits))
                 bits &= bits - np.uint64(1)
                 score = scores[left, rules[r, 0]] + scores[right, rules[r, 1]] + weights[rules[r, 3]]
                 if score > best or (score == best and r < choice):
@@ -251,12 +251,12 @@ def _best_binary(index: Index, weights: np.ndarray, chart: Chart, i: int, j: int
     return choice, split
 
 
-@pasted
+@force_inline
 def _first_bits(count: int) -> np.uint64:
     return ~np.uint64(0) if count >= 64 else (np.uint64(1) << np.uint64(max(count, 0))) - np.uint64(1)
 
 
-@pasted
+@force_inline
 def _trace(g: Tables, index: Index, weights: np.ndarray, chart: Chart, n: int, nodes: np.ndarray) -> bool:
     """Write the best derivation into `nodes`, if there is one."""
     pending, waiting = chart.pending, 1
@@ -277,7 +277,7 @@ def _trace(g: Tables, index: Index, weights: np.ndarray, chart: Chart, n: int, n
     return True
 
 
-@lean_kernel
+@no_alloc_kernel
 def parse(g: Tables, index: Index, batch: Batch, chart: Chart, nodes: np.ndarray, found: np.ndarray) -> None:
     """For each sentence, the derivation with the highest score, if any."""
     for s in range(len(found)):

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from structmargin.native.jit import inline, kernel, lean_kernel, pasted
+from structmargin.native.jit import force_inline, inline, kernel, no_alloc_kernel
 from structmargin.native.simd import intrinsic, prefetch
 
 from .strings import PADDING, Strings
@@ -115,13 +115,13 @@ def _hash(data: np.ndarray, starts: np.ndarray, codes: np.ndarray) -> None:
         codes[i] = _mix(state, np.uint64(0))
 
 
-@pasted
+@force_inline
 def _head(data: np.ndarray, start: int, length: int) -> tuple[np.uint64, np.uint64]:
     kept = np.uint64(min(length, _HEAD))
     return _load(data, start) & _MASKS[kept, 0], _load(data, start + 8) & _MASKS[kept, 1]
 
 
-@lean_kernel
+@no_alloc_kernel
 def _quick_hash(data: np.ndarray, starts: np.ndarray, codes: np.ndarray) -> None:
     """Unlike `hashes`, this reaches no file."""
     for i in range(len(codes)):
@@ -133,7 +133,7 @@ def _quick_hash(data: np.ndarray, starts: np.ndarray, codes: np.ndarray) -> None
         codes[i] = _mix(state, np.uint64(length))
 
 
-@pasted
+@force_inline
 def _same(data: np.ndarray, start: int, length: int, known_data: np.ndarray, known: int, next_known: int) -> bool:
     if next_known - 1 - known != length:
         return False
@@ -145,7 +145,7 @@ def _same(data: np.ndarray, start: int, length: int, known_data: np.ndarray, kno
     return difference == 0
 
 
-@pasted
+@force_inline
 def _probe(table: np.ndarray, slot: np.uint64, code: np.uint64) -> tuple[np.uint64, Any]:
     """From a slot on, the first that is empty or has the code's high half; and its number, or -1."""
     slot &= np.uint64(len(table) - 1)
@@ -154,7 +154,7 @@ def _probe(table: np.ndarray, slot: np.uint64, code: np.uint64) -> tuple[np.uint
     return slot, np.int64(table[slot] & _LOW) - 1
 
 
-@lean_kernel
+@no_alloc_kernel
 def _look_up(
     data: np.ndarray,
     starts: np.ndarray,

@@ -7,7 +7,7 @@ import numpy as np
 
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.limits import FEATURE_INDEX
-from structmargin.native.jit import lean_kernel
+from structmargin.native.jit import no_alloc_kernel
 from structmargin.storage.checks import integers, require
 
 from .attributes import Attributes
@@ -154,7 +154,7 @@ def known_rows(indptr: np.ndarray, numbers: np.ndarray, values: np.ndarray, n_fe
     return SparseRows(indptr, numbers[:count], values[:count], n_features)
 
 
-@lean_kernel
+@no_alloc_kernel
 def _keep_known(
     indptr: np.ndarray,
     numbers: np.ndarray,

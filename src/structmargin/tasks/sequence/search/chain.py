@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structmargin.native.jit import inline, lean_kernel
+from structmargin.native.jit import inline, no_alloc_kernel
 
 from .simd import max_plus, padded
 
@@ -96,7 +96,7 @@ class Sweep:
         _trace(0, token - first, own, self.before[first:], self.upto[first:], paths)
 
 
-@lean_kernel
+@no_alloc_kernel
 def _add_links(starts: np.ndarray, unary: np.ndarray, pairs: np.ndarray, links: np.ndarray) -> None:
     k = unary.shape[1]
     for layer in range(len(pairs)):
@@ -119,7 +119,7 @@ def _advance(lo: int, t: int, pairs: np.ndarray, before: np.ndarray, upto: np.nd
         max_plus(upto, t - 1, pairs, t if len(pairs) > 1 else 0, before, t)  # type: ignore[call-arg]
 
 
-@lean_kernel
+@no_alloc_kernel
 def _trace(lo: int, last: int, pairs: np.ndarray, before: np.ndarray, upto: np.ndarray, paths: np.ndarray) -> None:
     k = pairs.shape[1]
     for t in range(last, lo, -1):
@@ -133,7 +133,7 @@ def _trace(lo: int, last: int, pairs: np.ndarray, before: np.ndarray, upto: np.n
         paths[t - 1] = found
 
 
-@lean_kernel
+@no_alloc_kernel
 def _finish(lo: int, hi: int, pairs: np.ndarray, before: np.ndarray, upto: np.ndarray, paths: np.ndarray) -> float:
     best = 0
     for j in range(pairs.shape[1]):
@@ -144,7 +144,7 @@ def _finish(lo: int, hi: int, pairs: np.ndarray, before: np.ndarray, upto: np.nd
     return upto[hi - 1, best]
 
 
-@lean_kernel
+@no_alloc_kernel
 def _decode(
     starts: np.ndarray,
     unary: np.ndarray,
@@ -164,7 +164,7 @@ def _decode(
             scores[n] = _finish(lo, hi, pairs, before, upto, paths)
 
 
-@lean_kernel
+@no_alloc_kernel
 def _deviate(lo: int, hi: int, pairs: np.ndarray, before: np.ndarray, upto: np.ndarray, paths: np.ndarray) -> None:
     """Turn the best path into the second best, if there is one.
 
@@ -194,7 +194,7 @@ def _same(lo: int, hi: int, paths: np.ndarray, truth: np.ndarray) -> bool:
     return differences == 0
 
 
-@lean_kernel
+@no_alloc_kernel
 def _decode_against(
     starts: np.ndarray,
     unary: np.ndarray,

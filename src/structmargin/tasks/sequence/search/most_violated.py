@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structmargin.engine.objective import Objective
-from structmargin.native.jit import lean_kernel
+from structmargin.native.jit import no_alloc_kernel
 
 from .chain import Lattice, Sweep
 from .fronts import search_fronts
@@ -91,7 +91,7 @@ def search_lambda(
     return found, bonus, bound
 
 
-@lean_kernel
+@no_alloc_kernel
 def _keep_best_runs(
     starts: np.ndarray,
     paths: np.ndarray,
@@ -153,7 +153,7 @@ def split_taggings(
     return Stretches(*(column[:count] for column in stretches))
 
 
-@lean_kernel
+@no_alloc_kernel
 def _list_stretches(
     starts: np.ndarray,
     chosen: np.ndarray,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structmargin.native.jit import lean_kernel
+from structmargin.native.jit import no_alloc_kernel
 
 from .chain import Lattice
 
@@ -30,7 +30,7 @@ def error_runs(lattice: Lattice, paths: np.ndarray, truth: np.ndarray, costs: np
     return Runs(*(column[:count] for column in runs))
 
 
-@lean_kernel
+@no_alloc_kernel
 def _find(
     starts: np.ndarray,
     unary: np.ndarray,

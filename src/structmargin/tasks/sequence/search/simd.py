@@ -11,12 +11,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-LANES = 8
+SIMD_WIDTH = 8
 
 
 def padded(n_labels: int) -> int:
     """The width of a row that `max_plus` reads or writes."""
-    return -(-n_labels // LANES) * LANES
+    return -(-n_labels // SIMD_WIDTH) * SIMD_WIDTH
 
 
 @intrinsic
@@ -27,7 +27,7 @@ def max_plus(typing_context: Any, values: Any, row: Any, matrices: Any, layer: A
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.DoubleType(), LANES)
+        vector = ir.VectorType(ir.DoubleType(), SIMD_WIDTH)
 
         def unpack(position: int) -> tuple[Any, list[Any]]:
             array = context.make_array(signature.args[position])(context, builder, arguments[position])
@@ -42,12 +42,12 @@ def max_plus(typing_context: Any, values: Any, row: Any, matrices: Any, layer: A
 
         def broadcast(scalar: Any) -> Any:
             single = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
-            return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+            return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), SIMD_WIDTH)(None))
 
         (source, _), (matrix, (_, height, width)), (target, _) = unpack(0), unpack(2), unpack(4)
         best = cgutils.alloca_once(builder, vector)
-        with cgutils.for_range_slice(builder, width.type(0), width, width.type(LANES)) as (column, _):
-            builder.store(vector([float("-inf")] * LANES), best)
+        with cgutils.for_range_slice(builder, width.type(0), width, width.type(SIMD_WIDTH)) as (column, _):
+            builder.store(vector([float("-inf")] * SIMD_WIDTH), best)
             with cgutils.for_range(builder, height) as loop:
                 links = builder.load(lanes(matrix, builder.add(builder.mul(loop.index, width), column)), align=8)
                 sums = builder.fadd(broadcast(builder.load(builder.gep(source, [loop.index]))), links)
