@@ -9,8 +9,8 @@ from Bio.Seq import Seq
 from structmargin import Aligner, Alignment, InputError, LimitError, SubstitutionMatrix
 from structmargin.metrics import q_score
 from structmargin.tasks.alignment.alphabet import Alphabet
+from structmargin.tasks.alignment.batch import Batch
 from structmargin.tasks.alignment.search.arrays import Anchors
-from structmargin.tasks.alignment.search.batch import Batch
 from structmargin.tasks.alignment.search.dynamic_programming import most_violated_alignments
 from tests.tasks.alignment import brute
 

@@ -8,8 +8,8 @@ from Bio.Align import substitution_matrices
 
 from structmargin import Aligner, Alignment, AlignmentSVM, HomologySVM, InputError, SubstitutionMatrix, load
 from structmargin.tasks.alignment.alphabet import Alphabet
+from structmargin.tasks.alignment.batch import Batch
 from structmargin.tasks.alignment.references import anchors_of, completed
-from structmargin.tasks.alignment.search.batch import Batch
 from tests.cli.commands import run
 from tests.tasks.alignment import brute
 from tests.tasks.alignment.test_aligner import MODES, biopython, random_scores, rescored

@@ -14,9 +14,9 @@ from structmargin.parameters import require_choice
 
 from .alignment import Alignment
 from .alphabet import Alphabet, upper
+from .batch import Batch
 from .matrix import SCORE_RANGE, SubstitutionMatrix, is_score, matrix_of
 from .search.arrays import Scores
-from .search.batch import Batch
 
 MODES = ("global", "local", "semiglobal")
 _NARROW_CELLS = 10_000_000  # less work does not repay compiling a second search, in integers

@@ -6,8 +6,8 @@ from structmargin.base.estimator import estimator
 from structmargin.base.examples import checked_weights, paired
 
 from .base_estimator import AligningSVM
+from .batch import items_of
 from .metrics import q_score
-from .search.batch import items_of
 
 
 @estimator

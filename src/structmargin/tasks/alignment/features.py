@@ -18,9 +18,9 @@ from structmargin.native.threads import Threads
 from structmargin.storage.checks import require
 
 from .alphabet import Alphabet, Symbol
+from .batch import Batch
 from .matrix import blosum62
 from .search.arrays import Sequences
-from .search.batch import Batch
 
 AMINO_ACIDS = "ARNDCQEGHILKMFPSTWYV"
 MOST_NEIGHBOURS = 32  # of another alphabet, the commonest symbols are told apart as neighbours

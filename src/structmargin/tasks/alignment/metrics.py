@@ -8,8 +8,8 @@ import numpy as np
 from structmargin.errors import InputError
 
 from .alignment import Alignment
+from .batch import in_example
 from .references import alignment_of, reference_for
-from .search.batch import in_example
 
 LOSSES = ("pairs", "q", "zero_one")
 

@@ -13,11 +13,11 @@ from structmargin.errors import InputError
 
 from .aligner import MODES
 from .alignment import Alignment
+from .batch import Batch, in_example, items_of
 from .metrics import LOSSES, alignment_loss
 from .references import anchors_of, completed, reference_for
 from .scoring import AligningProblem, AligningTask, survey_of
 from .search.arrays import Paths
-from .search.batch import Batch, in_example, items_of
 from .search.dynamic_programming import HULL_SEARCHES, best_alignments, most_violated_alignments
 
 

@@ -10,8 +10,8 @@ from structmargin.native.jit import no_alloc_kernel
 
 from .alignment import Alignment
 from .alphabet import Residues, upper
+from .batch import Batch, two
 from .search.arrays import FIRST, PAIR, SECOND, Anchors, Paths, Scores, Sequences
-from .search.batch import Batch, two
 from .search.dynamic_programming import best_alignments
 
 

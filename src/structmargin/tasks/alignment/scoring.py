@@ -21,12 +21,12 @@ from structmargin.storage import checks
 from .aligner import Aligner, aligner_of
 from .alignment import Alignment
 from .alphabet import Alphabet, Symbol, upper
+from .batch import Batch
 from .counts import Layout, differences
 from .features import Context, is_protein
 from .matrix import LARGEST_SCORE, SubstitutionMatrix
 from .references import paths_of
 from .search.arrays import END, EXTEND, INNER, OPEN, Paths, Scores, Sequences
-from .search.batch import Batch
 
 _FOR_PROTEINS = Aligner("BLOSUM62", gap_open=-11, gap_extend=-1, end_gap_open=-5.5, end_gap_extend=-0.5)
 _LONGEST_PRIOR = 2e5  # the objective has a rounding error of about 1e-16 times the square of this

@@ -16,9 +16,9 @@ from structmargin.parameters import require_whole
 from structmargin.ragged import bounds_of, ranges
 from structmargin.storage import checks
 from structmargin.tasks.alignment.alignment import Alignment
+from structmargin.tasks.alignment.batch import Batch, best_of, in_example, items_of, two
 from structmargin.tasks.alignment.references import anchors_of, completed, reference_for
 from structmargin.tasks.alignment.scoring import AligningProblem, AligningTask, Survey, survey_of
-from structmargin.tasks.alignment.search.batch import Batch, best_of, in_example, items_of, two
 
 
 class HomologyTask(AligningTask):

@@ -14,10 +14,10 @@ from structmargin.errors import ExampleError, InputError, InputWarning, LimitErr
 from structmargin.native.threads import Threads
 from structmargin.ragged import bounds_of
 
-from ..alignment import Alignment
-from ..alphabet import Alphabet, Profile, Residues, residues_of
-from .arrays import Anchors, Paths, Scores, Sequences
-from .dynamic_programming import best_alignments, table_bytes
+from .alignment import Alignment
+from .alphabet import Alphabet, Profile, Residues, residues_of
+from .search.arrays import Anchors, Paths, Scores, Sequences
+from .search.dynamic_programming import best_alignments, table_bytes
 
 _CELLS_PER_CALL = 4_000_000
 _CELLS_PER_PAIR = 1_000  # what setting up a pair costs
