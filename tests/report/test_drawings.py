@@ -11,12 +11,12 @@ import pytest
 from scipy import sparse
 
 from structmargin import Aligner, Alignment, Document, InputError, SubstitutionMatrix, Tagging, Tree
+from structmargin.report.confusions import confusion_map
 from structmargin.report.convergence import gap_curves, objective_curves
 from structmargin.report.drawing.colours import PALE_RIGHT, PALE_WRONG, WRONG
 from structmargin.report.drawing.curves import Axis
 from structmargin.report.drawing.heatmap import Heatmap
 from structmargin.report.drawing.shapes import Text, text_width
-from structmargin.report.matrices import confusion_map
 from structmargin.tasks.alignment.drawing.alignments import aligned_rows, alignment_paths
 from structmargin.tasks.grammar.drawing import draw_tree
 from structmargin.tasks.taxonomy.drawing import draw_weights
@@ -232,11 +232,12 @@ def test_an_axis_covers_its_values_with_distinct_ticks(ends):
         [(1.0, 1 - 1e-16, 1e-16, True), (math.nan, 1.0, math.nan, False)],
     ],
 )
-def test_any_history_is_drawn_inside_its_axes(passes):
+@pytest.mark.parametrize("room", [None, (120, 90), (900, 210)])
+def test_any_history_is_drawn_inside_its_axes(passes, room):
     names = ("primal", "dual", "gap", "certified")
     history = [{"pass": k, **dict(zip(names, row, strict=True))} for k, row in enumerate(passes, 1)]
     for curves in (objective_curves(history), gap_curves(history, {"tol": 0.01}), gap_curves(history, {"tol": 0})):
-        assert_legible(curves.drawing())
+        assert_legible(curves.drawing(room))
         parsed(curves.drawing().svg())
         for series in curves.series:
             assert (np.abs(np.r_[curves.x.share(series.x), curves.y.share(series.y)] - 0.5) <= 0.5 + 1e-9).all()

@@ -56,7 +56,8 @@ def test_a_model_alone(trained, task):
 def test_the_scores_are_those_of_evaluate(trained, task):
     own, added, (tile, key) = EXPECTED[task]
     page, scores = report(*trained(task), "--examples", 2), run("evaluate", *trained(task), "--json").json
-    assert {*page} == {"Certificate", "Scores", "Worst mistakes", "Settings", *own, *added}
+    confusions, samples = [title for title in added if title == "Confusions"], [t for t in added if t != "Confusions"]
+    assert list(page) == ["Scores", "Worst mistakes", *confusions, "Certificate", *samples, *own, "Settings"]
     assert 0 <= scores[key] < 1
     assert tiles(page["Scores"])[tile] == f"{scores[key]:.2%}"
     assert float(tiles(page["Scores"])["mean loss"]) == pytest.approx(scores["loss"], rel=1e-3)

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 import structmargin
 from structmargin import InputError, SequenceSVM, TaxonomySVM, plots
+from structmargin.report.drawing.shapes import Box, Dot, Drawing, Line, Text
 from tests.report.pages import AWKWARD, WRITERS
 from tests.stored import structural
 
@@ -25,58 +26,98 @@ def figures():
     pyplot.close("all")
 
 
+@pytest.fixture
+def chart_of(monkeypatch):
+    """A function from a plot and its arguments to the chart that it draws."""
+    charts, plot = [], plots.plot
+    monkeypatch.setattr(plots, "plot", lambda chart, ax: charts.append(chart) or plot(chart, ax))
+
+    def call(function, *arguments):
+        assert drawn(function(*arguments)) == [text.text for text in charts[-1].drawing().all(Text)]
+        return charts[-1]
+
+    return call
+
+
 def drawn(ax):
     """All the text of some axes, once they have been rendered."""
     ax.figure.savefig(io.BytesIO(), format="png", dpi=30)
-    return [text.get_text() for text in (*ax.texts, *ax.get_xticklabels(), *ax.get_yticklabels())]
+    return [text.get_text() for text in ax.texts]
 
 
-def curves(ax):
-    return {line.get_label(): line.get_xydata().tolist() for line in ax.lines}
+def curves(chart):
+    return {series.name: np.column_stack([series.x, series.y]).tolist() for series in chart.series}
+
+
+def test_every_shape_is_painted_where_the_svg_has_it():
+    shapes = [Box(10, 10, 30, 30, "#ff0000"), Line([(0, 25), (100, 25)], "#00ff00", 4), Dot(70, 70, 8, "#0000ff")]
+    texts = [Text(10, 90, "HHH", "start", 14, "#000000"), Text(90, 50, "HHH", "start", 14, "#000000", upright=True)]
+    ax = plots.plot(Drawing("", 100, 100, [*shapes, *texts]))
+    ax.figure.set_dpi(96)
+    ax.figure.canvas.draw()
+    pixels = np.asarray(ax.figure.canvas.buffer_rgba())[-100:, :, :3]
+    assert [bytes(pixels[y, x]).hex() for x, y in [(15, 15), (15, 25), (70, 70), (50, 50)]] == [
+        "ff0000",
+        "00ff00",
+        "0000ff",
+        "ffffff",
+    ]
+    ink = pixels.max(axis=2) < 100
+    for region, middle in [(np.s_[80:, :50], (10, 26)), (np.s_[:60, 80:], (34, 10))]:
+        assert np.argwhere(ink[region]).mean(axis=0) == pytest.approx(middle, abs=2)
 
 
 @pytest.mark.parametrize("task", WRITERS)
-def test_convergence_shows_the_history(trained, task):
+def test_convergence_shows_the_history(trained, chart_of, task):
     model = structmargin.load(trained(task)[0])
-    ax = plots.objective(model)
-    assert curves(ax)["dual"] == [[entry["pass"], entry["dual"]] for entry in model.history_]
-    assert curves(ax)["proven primal"][-1] == pytest.approx([model.history_[-1]["pass"], model.primal_])
-    ax = plots.convergence(model)
-    assert curves(ax)["proven gap"][-1][1] == pytest.approx(max(model.gap_, ax.get_ylim()[0]))
-    assert ax.get_yscale() == "log" and curves(ax)["tol"][0][1] == model.tol
+    shown = curves(chart_of(plots.objective, model))
+    assert shown["dual"] == [[entry["pass"], entry["dual"]] for entry in model.history_]
+    assert shown["proven primal"][-1] == pytest.approx([model.history_[-1]["pass"], model.primal_])
+    chart = chart_of(plots.convergence, model)
+    assert curves(chart)["proven gap"][-1][1] == pytest.approx(max(model.gap_, chart.y.low))
+    assert chart.y.log and curves(chart)["tol"][0][1] == model.tol
 
 
-def test_convergence_of_a_users_structure():
+def test_convergence_of_a_users_structure(chart_of):
     model = structural.train()
-    assert curves(plots.objective(model))["dual"][-1] == pytest.approx([model.n_iter_, model.dual_])
+    assert curves(chart_of(plots.objective, model))["dual"][-1] == pytest.approx([model.n_iter_, model.dual_])
 
 
 @pytest.mark.parametrize("form", [list, np.array, pd.Series, lambda y: [y[:1], y[1:]], pd.DataFrame])
-def test_confusions(form):
-    ax = plots.confusions(form(["b", "b", "b", "b", MATH]), form(["b", MATH, MATH, MATH, MATH]))
-    assert drawn(ax) == ["1", "3", "1", MATH, "b", MATH, "b"]
-    np.testing.assert_allclose(ax.images[0].get_array(), [[1, 0], [-(0.75**0.5), 0.5]])
+def test_confusions(chart_of, form):
+    chart = chart_of(plots.confusions, form(["b", "b", "b", "b", MATH]), form(["b", MATH, MATH, MATH, MATH]))
+    assert chart.rows == chart.columns == [MATH, "b"]
+    assert [chart.text(*cell) for cell in np.ndindex(2, 2)] == ["1", "", "3", "1"]
+    np.testing.assert_allclose(chart.shades, [[1, 0], [-(0.75**0.5), 0.5]])
 
 
-def test_transitions(trained):
+def test_transitions(trained, chart_of):
     model = structmargin.load(trained("sequence")[0])
-    shades, labels = plots.transitions(model).images[0].get_array(), model.classes_.tolist()
-    assert shades.mask[labels.index("O"), labels.index("I-<i>")] and shades.mask[-1, labels.index("I-<i>")]
+    shades, labels = chart_of(plots.transitions, model).shades, model.classes_.tolist()
+    assert np.isnan(shades[[labels.index("O"), -1], labels.index("I-<i>")]).all()
     weights = np.block([[model.transitions_, model.last_[:, None]], [model.first_, 0]])
-    np.testing.assert_allclose(shades.filled(0) * np.abs(weights).max(), weights)
+    np.testing.assert_allclose(np.nan_to_num(shades) * np.abs(weights).max(), weights)
 
 
-def test_substitution(trained):
+def test_substitution(trained, chart_of):
     model = structmargin.load(trained("alignment")[0])
-    ax, values = plots.substitution(model), model.substitution_.values
-    np.testing.assert_allclose(ax.images[0].get_array() * np.abs(values).max(), values)
-    assert {"$", "<"} <= {*drawn(ax)}
-    assert plots.substitution("BLOSUM62").texts[0].get_text() == "9"
+    chart, values = chart_of(plots.substitution, model), model.substitution_.values
+    np.testing.assert_allclose(chart.shades * np.abs(values).max(), values)
+    assert {"$", "<"} <= {*chart.rows}
 
 
 def test_small_axes_get_no_numbers_that_cannot_be_read():
     _, ax = pyplot.subplots(figsize=(3, 3))
-    assert not plots.substitution("BLOSUM62", ax=ax).texts and len(drawn(ax)) == 2 * 24
+    assert "9" in drawn(plots.substitution("BLOSUM62"))
+    assert {"9", "W"} & {*drawn(plots.substitution("BLOSUM62", ax=ax))} == {"W"}
+
+
+def test_curves_fill_the_axes_that_they_are_given():
+    _, ax = pyplot.subplots(figsize=(9, 3))
+    before = ax.bbox.size
+    plots.alignment(("AB", "AB"), ax=ax)
+    drawn(ax)
+    assert ax.bbox.size == pytest.approx(before)
 
 
 def test_a_taxonomy():
@@ -104,8 +145,8 @@ def test_a_tree_on_given_axes():
     assert large.texts[0].get_fontsize() == pytest.approx(3 * small.texts[0].get_fontsize())
 
 
-def test_an_alignment():
-    shown = curves(plots.alignment(("AB-C", "A-BC"), ("ABC", "ABC")))
+def test_an_alignment(chart_of):
+    shown = curves(chart_of(plots.alignment, ("AB-C", "A-BC"), ("ABC", "ABC")))
     assert shown["trusted"][:2] == [[0, 0], [3, 3]]
     assert shown["predicted"][:2] + shown["predicted"][3:5] == [[0, 0], [1, 1], [2, 2], [3, 3]]
 

@@ -1,6 +1,6 @@
 """The course of training, from a model's history."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from .drawing.colours import AMBER, MUTED, RIGHT, WRONG
 from .drawing.curves import Axis, Curves, Series
 
-History = Sequence[dict[str, Any]]
+History = Sequence[Mapping[str, float]]
 
 
 def objective_curves(history: History) -> Curves:
@@ -25,7 +25,7 @@ def objective_curves(history: History) -> Curves:
     return Curves("The primal and the dual at each pass", _pass_axis(passes), axis, series)
 
 
-def gap_curves(history: History, params: dict[str, Any]) -> Curves:
+def gap_curves(history: History, params: Mapping[str, Any]) -> Curves:
     """The relative gap and the `tol` that ends training. A gap of 0 lies on the bottom edge."""
     passes, proven, gaps = _columns(history, "pass", "certified", "gap")
     tol = float(params["tol"]) if params.get("epsilon") is None else 0.0

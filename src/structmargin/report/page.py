@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 from structmargin import __version__
 
-from .drawing.curves import Curves
-from .drawing.heatmap import Heatmap
 from .drawing.markup import Markup, joined, shown, tag
-from .drawing.shapes import Drawing
+from .drawing.shapes import Chart, Drawing
 
 _MOST_ROWS, _ROWS_IN_VIEW = 500, 18
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -56,13 +54,13 @@ def tiles(figures: Mapping[str, object]) -> Markup:
 
 
 def beside(*parts: Markup | None, aside: bool = False) -> Markup:
-    """Side by side where there is room. With `aside`, the last is narrow."""
+    """The parts side by side, where there is room. With `aside`, the last is narrow."""
     return tag("div", *(part and tag("div", part) for part in parts), class_="beside aside" if aside else "beside")
 
 
-def picture(*pictures: Drawing | Curves | Heatmap | Markup) -> Markup:
+def picture(*pictures: Chart | Markup) -> Markup:
     """Pictures, and markup between them, that shrink and scroll together."""
-    drawn = [each.drawing() if isinstance(each, Curves | Heatmap) else each for each in pictures]
+    drawn = [each if isinstance(each, Markup) else each.drawing() for each in pictures]
     width = max(each.width for each in drawn if isinstance(each, Drawing))
     parts = (each.svg() if isinstance(each, Drawing) else each for each in drawn)
     frame = tag("div", *parts, style=f"max-width:{width:.0f}px;min-width:{_SMALLEST * width:.0f}px")
@@ -98,5 +96,5 @@ def chips(weights: Iterable[tuple[object, float]]) -> Markup:
 
 
 def example(finding: str, place: str, *parts: Markup | None) -> Markup:
-    """One example, under what is to be said of it and where it stands in the data."""
+    """One example, under a heading with the finding about it and its place in the data."""
     return tag("article", tag("p", tag("b", finding), tag("span", place)), *parts)

@@ -1,7 +1,7 @@
 """The worst mistakes of the tasks that give a class to a row."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
@@ -14,8 +14,17 @@ from .subject import Data, Subject, mistakes_section, worst
 _ROWS_AT_ONCE, _MOST_COLUMNS, _MOST_CHARACTERS = 1024, 8, 300
 
 
+class RowScorer(Protocol):
+    def scores(self, X: object, /) -> np.ndarray:
+        """A score for each row and class."""
+
+
 def mistakes(
-    subject: Subject, data: Data, columns: np.ndarray, losses: np.ndarray, names: Callable[[int], Sequence[Any]]
+    subject: Subject[RowScorer],
+    data: Data,
+    columns: np.ndarray,
+    losses: np.ndarray,
+    names: Callable[[int], Sequence[object]],
 ) -> Section:
     """`columns` has each truth's column in the task's scores, or −1. `losses` is NaN where the prediction is right."""
     wrong, margins = np.flatnonzero(~np.isnan(losses)), np.full(len(losses), -1.0)
@@ -34,7 +43,7 @@ def mistakes(
     return mistakes_section(data, len(wrong), order, parts)
 
 
-def _excerpt(row: Any) -> Markup | None:
+def _excerpt(row: object) -> Markup | None:
     """The start of a table's row, with its text before its numbers."""
     if not isinstance(row, Table):
         return None

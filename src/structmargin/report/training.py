@@ -33,7 +33,7 @@ def certificate(model: Any) -> Section:
         return Section("Certificate", [*parts, note("No pass was completed, so there is nothing to plot.")])
     plots = beside(picture(objective_curves(history)), picture(gap_curves(history, model.task.params)))
     key = (
-        "The primal is the objective of the weights, and the dual is a floor that no weights go below. "
+        "The primal is the objective of the weights, and the dual is a lower bound on the objective of any weights. "
         "Only a full pass with an exact search proves a primal; the other passes estimate it, often too low."
     )
     return Section("Certificate", [*parts, plots, note(key)])
@@ -66,7 +66,7 @@ def settings(model: Any) -> Section:
     return Section("Settings", [tag("ul", *items, class_="settings")])
 
 
-def _setting(value: Any) -> str:
+def _setting(value: object) -> str:
     if value is None or isinstance(value, str | int | float):
         return shown(value)
     if getattr(value, "ndim", None) == 0:

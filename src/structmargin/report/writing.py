@@ -6,11 +6,11 @@ from typing import Any
 from structmargin.io.output import counted
 
 from .page import document
-from .subject import Subject
+from .subject import OPENING, Subject
 from .training import certificate, settings
 
 
-def page_of(model: Any, name: str, subject: Subject) -> str:
+def page_of(model: Any, name: str, subject: Subject[object]) -> str:
     """The HTML for a `tasks.model.Model`, whose file has this name."""
     module = "report.sections" if model.name == "alignment" else "report"
     own = import_module(f"structmargin.tasks.{model.name.replace('structural', 'custom')}.{module}").sections(subject)
@@ -19,4 +19,6 @@ def page_of(model: Any, name: str, subject: Subject) -> str:
     about += f", trained on {counted(n_trained, 'example')}." if n_trained else "."
     if subject.data:
         about += f" Scored on {counted(len(subject.data.truths), 'example')} of {subject.data.name}."
-    return document(name, about, [certificate(model), *own, settings(model)])
+    sections = {section.title: section for section in own}
+    opening = [sections.pop(title) for title in OPENING if title in sections]
+    return document(name, about, [*opening, certificate(model), *sections.values(), settings(model)])

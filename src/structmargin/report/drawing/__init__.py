@@ -1,4 +1,5 @@
 """Pictures as SVG and HTML, with no plotting library.
 
-This lies below the structures, so that they can show themselves in notebooks. It knows them only by their attributes.
+Each chart is laid out once, as a `Drawing` of boxes, lines, dots and text. The report and notebooks show that as SVG,
+and `report.on_axes` paints the same shapes with matplotlib.
 """

@@ -6,7 +6,7 @@ INK, MUTED, RULE, FAINT, PAPER = "#1c2430", "#5d6877", "#aab2bd", "#e9ecf0", "#f
 RIGHT, WRONG, AMBER = "#1f63ad", "#c8401a", "#b97a00"
 PALE_RIGHT, PALE_WRONG = "#d9e8f8", "#fbdcd0"
 
-# Pale enough to bear dark text.
+# These are pale enough for dark text to be read on them.
 _LABELS = ("#bfdcf7", "#c6e8bf", "#fbe3a1", "#dccdf2", "#b5e6e0", "#f7cbe0", "#e2dcc4", "#d0d6f9", "#e0eda6", "#cfd9de")
 
 

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .colours import FAINT, MUTED
-from .shapes import Dot, Drawing, Line, Text, text_width
+from .shapes import Dot, Drawing, Line, Size, Text, text_width
+
+_LEAST_SIZE = (300, 200)  # the pixels in which the ticks' labels still stand apart
 
 
 class Series(NamedTuple):
@@ -37,7 +39,7 @@ class Axis(NamedTuple):
 
     @classmethod
     def linear(cls, title: str, low: float, high: float, whole: bool = False) -> "Axis":
-        """With round ticks. An axis of `whole` numbers ends where it is told to, and any other at a tick."""
+        """An axis with round ticks. It ends at ticks, or exactly at `low` and `high` if it counts `whole` numbers."""
         if high - low <= 1e-9 * abs(high):
             low, high = (low, low + 1) if whole or not high else (low - abs(low) / 10, high + abs(high) / 10)
         power = 10.0 ** math.floor(math.log10((high - low) / 6))
@@ -49,14 +51,14 @@ class Axis(NamedTuple):
 
     @classmethod
     def logarithmic(cls, title: str, low: float, high: float, label: Callable[[float], str]) -> "Axis":
-        """Between the powers of ten around two positive numbers."""
+        """An axis that extends two positive numbers to the nearest powers of ten."""
         first = math.floor(math.log10(low))
         last = max(math.ceil(math.log10(high)), first + 1)
         powers = range(last, first - 1, -math.ceil((last - first) / 7))
         return cls(title, 10.0**first, 10.0**last, [(10.0**k, label(10.0**k)) for k in reversed(powers)], log=True)
 
     def share(self, values: object) -> np.ndarray:
-        """Where values lie, from 0 to 1."""
+        """The positions of the values along the axis, from 0 to 1."""
         scale = np.log10 if self.log else np.asarray
         return (scale(np.asarray(values, float)) - scale(self.low)) / (scale(self.high) - scale(self.low))
 
@@ -67,11 +69,15 @@ class Curves:
     x: Axis
     y: Axis
     series: list[Series]
-    size: tuple[int, int] = (500, 300)
+    size: Size = (500, 300)
 
-    def drawing(self) -> Drawing:
-        drawing = Drawing(self.title, *self.size)
+    def drawing(self, room: Size | None = None) -> Drawing:
+        """The chart takes the proportions of the room, but is never smaller than its labels need."""
+        width, height = room or self.size
+        legend_width = sum(_legend_width(series) for series in self.series)
         left = 34 + max(text_width(text, 11) for _, text in self.y.ticks)
+        enlargement = max(1.0, max(left + legend_width, _LEAST_SIZE[0]) / width, _LEAST_SIZE[1] / height)
+        drawing = Drawing(self.title, width * enlargement, height * enlargement)
         right, top, bottom = drawing.width - 18, 36, drawing.height - 44
 
         def across(values: object) -> list[float]:
@@ -94,8 +100,12 @@ class Curves:
             _trace(drawing, series, list(zip(across(series.x), down(series.y), strict=True)))
             _trace(drawing, series, [(x + 10, 14)] if series.kind == "dots" else [(x, 14), (x + 16, 14)])
             drawing.add(Text(x + 21, 14, series.name, "start", 11))
-            x += 31 + text_width(series.name, 11)
+            x += _legend_width(series)
         return drawing
+
+
+def _legend_width(series: Series) -> float:
+    return 31 + text_width(series.name, 11)
 
 
 def _trace(drawing: Drawing, series: Series, points: list[tuple[float, float]]) -> None:

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .colours import FAINT, MUTED, diverging, text_on
 from .markup import shown
-from .shapes import Box, Drawing, Line, Text, text_width
+from .shapes import Box, Drawing, Line, Size, Text, text_width
 
-BARRED = "#d5d9df"
-_MOST_WEIGHTS = 64  # rows in a picture of weights, where every cell is drawn
+_BARRED = "#d5d9df"
+_MOST_WEIGHTS = 64  # the most rows in a map of weights, which needs a shape for every cell
 _KEY_WIDTH, _KEY_STEPS = 280, 56
 
 
@@ -27,14 +27,14 @@ class Heatmap:
     text: Callable[[int, int], str]
     key: str
     ticks: list[tuple[float, str]]
-    unit: str = ""  # follows a number that stands alone
-    room: float = 1080  # the most pixels for a side
+    unit: str = ""  # follows the number in a tooltip
+    max_side: float = 1080  # of the grid, in pixels
 
     @classmethod
     def of_weights(
         cls, title: str, rows: Sequence[object], columns: Sequence[object], axes: tuple[str, str], values: np.ndarray
     ) -> "Heatmap":
-        """Of a large matrix, only the labels with the heaviest rows and columns."""
+        """A map of signed weights. A large matrix keeps only the labels with the heaviest rows and columns."""
         sizes = np.abs(np.nan_to_num(values))
         kept = np.sort(np.argsort(-sizes.sum(axis=0) - sizes.sum(axis=1), kind="stable")[:_MOST_WEIGHTS])
         limit = float(sizes[np.ix_(kept, kept)].max(initial=0)) or 1.0
@@ -56,26 +56,28 @@ class Heatmap:
     def cell(self) -> float:
         """The side of a cell, in pixels."""
         size = max(len(self.rows), 1)
-        return min(44.0 if size <= 12 else 32.0, max(9, 900 // size), self.room / size)
+        return min(44.0 if size <= 12 else 32.0, max(9, 900 // size), self.max_side / size)
 
     @property
     def label_size(self) -> float:
         return min(12.0, 0.9 * self.cell)
 
-    def names(self) -> tuple[list[str], list[str], bool]:
+    def _names(self) -> tuple[list[str], list[str], bool]:
         """The labels of the rows and the columns as they are shown, and whether the latter stand upright."""
         rows, columns = ([shown(label, 28) for label in labels] for labels in (self.rows, self.columns))
         return rows, columns, any(name[1:] and text_width(name, self.label_size) > self.cell - 2 for name in columns)
 
-    def numbers(self) -> tuple[dict[tuple[int, ...], str], float]:
+    def _numbers(self) -> tuple[dict[tuple[int, ...], str], float]:
         """The numbers by row and column, unless they would be too small to read, and the size of their font."""
         places = np.ndindex(self.shades.shape) if self.cell >= 18 else ()
         texts = {place: text for place in places if (text := self.text(*place))}
         size = min(11.0, (self.cell - 4) / max((text_width(text, 1) for text in texts.values()), default=1))
         return texts if size >= 6 else {}, size
 
-    def drawing(self) -> Drawing:
-        (rows, columns, upright), cell, size = self.names(), self.cell, self.label_size
+    def drawing(self, room: Size | None = None) -> Drawing:
+        if room is not None:  # The grid gets most of the room, and the labels and the key get the rest.
+            return replace(self, max_side=0.8 * min(room)).drawing()
+        (rows, columns, upright), cell, size = self._names(), self.cell, self.label_size
         side = cell * len(rows)
         left = 30 + max((text_width(name, size) for name in rows), default=0)
         top = 30 + (max(text_width(name, size) for name in columns) if upright else size)
@@ -88,7 +90,7 @@ class Heatmap:
         for row, column in np.argwhere(self.shades != 0).tolist():
             shade = self.shades[row, column]
             colour, text = (
-                (BARRED, "barred") if np.isnan(shade) else (diverging(shade), self.text(row, column) + self.unit)
+                (_BARRED, "barred") if np.isnan(shade) else (diverging(shade), self.text(row, column) + self.unit)
             )
             tip = f"{self.axes[0]} {shown(self.rows[row])}, {self.axes[1]} {shown(self.columns[column])}: {text}"
             drawing.add(Box(left + column * cell, top + row * cell, cell, cell, colour, tip))
@@ -99,7 +101,7 @@ class Heatmap:
             x, y = left + (at + 0.5) * cell, top + (at + 0.5) * cell
             above = Text(x, top - 5, heading, "start", size, upright=True) if upright else Text(x, top - 10, heading)
             drawing.add(Text(left - 6, y, name, "end", size), above._replace(size=size))
-        numbers, font = self.numbers()
+        numbers, font = self._numbers()
         for (row, column), text in numbers.items():
             x, y = left + (column + 0.5) * cell, top + (row + 0.5) * cell
             drawing.add(Text(x, y, text, size=font, colour=text_on(self.shades[row, column])))

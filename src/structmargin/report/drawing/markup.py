@@ -13,7 +13,7 @@ class Markup(str):
 
 
 def shown(value: object, most: int = 60) -> str:
-    """A name as printable text of at most so many characters. A long one loses its middle: paths differ at the end."""
+    """A name as printable text of at most so many characters. The middle is cut, since paths differ at the end."""
     text = printable(value)
     return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"
 

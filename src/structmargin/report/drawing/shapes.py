@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from structmargin.characters import cell_width
 
@@ -24,7 +24,7 @@ class Box(NamedTuple):
     width: float
     height: float
     colour: str
-    tip: str | None = None  # shown under the pointer
+    tip: str | None = None  # the tooltip
 
     def svg(self) -> Markup:
         place = {"x": self.x, "y": self.y, "width": self.width, "height": self.height}
@@ -54,7 +54,7 @@ class Dot(NamedTuple):
 
 
 class Text(NamedTuple):
-    """Printable text, with the middle of its height at the point. Upright text reads from the bottom up."""
+    """Printable text, centred vertically on `y`. Upright text is rotated to read from the bottom up."""
 
     x: float
     y: float
@@ -65,27 +65,39 @@ class Text(NamedTuple):
     bold: bool = False
     upright: bool = False
 
+    @property
+    def descent(self) -> float:
+        """How far the baseline lies below the middle."""
+        return 0.35 * self.size
+
     def svg(self) -> Markup:
         return tag(
             "text",
             self.text,
             x=self.x,
-            y=self.y + 0.35 * self.size,
+            y=self.y + self.descent,
             text_anchor=self.anchor,
             font_size=self.size,
             fill=self.colour,
             font_weight=600 if self.bold else None,
             transform=f"rotate(-90 {self.x:.2f} {self.y:.2f})" if self.upright else None,
-            pointer_events="none" if self.size < 12 else None,  # a number must not hide its cell's tip
+            pointer_events="none" if self.size < 12 else None,  # a number must not block its cell's tooltip
         )
 
 
 Shape = Box | Line | Dot | Text
+_Kind = TypeVar("_Kind", Box, Line, Dot, Text)
+Size = tuple[float, float]  # width and height
+
+
+class Chart(Protocol):
+    def drawing(self, room: Size | None = None) -> "Drawing":
+        """The chart as shapes, at its natural size or adapted to the given room as far as it can be."""
 
 
 @dataclass
 class Drawing:
-    """`title` stands in for the picture where it cannot be seen."""
+    """`title` is the alternative text of the picture."""
 
     title: str
     width: float
@@ -95,8 +107,15 @@ class Drawing:
     def add(self, *shapes: Shape) -> None:
         self.shapes += shapes
 
+    def all(self, kind: type[_Kind]) -> list[_Kind]:
+        return [shape for shape in self.shapes if isinstance(shape, kind)]
+
+    def drawing(self, room: Size | None = None) -> "Drawing":
+        """A finished drawing is a `Chart` whose layout is fixed."""
+        return self
+
     def svg(self) -> Markup:
-        """On its own white ground, so that it can be read in a dark notebook too."""
+        """The SVG has a white background, so that it can be read in a dark notebook too."""
         width, height = round(self.width), round(self.height)
         return tag(
             "svg",

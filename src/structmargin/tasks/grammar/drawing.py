@@ -1,18 +1,23 @@
 """Parse trees, with the words in a line at the bottom."""
 
+from __future__ import annotations
+
 from collections import Counter
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING
 
 from structmargin.report.drawing.colours import INK, MUTED, PALE_WRONG, RIGHT, RULE, WRONG
 from structmargin.report.drawing.markup import shown
 from structmargin.report.drawing.shapes import Box, Drawing, Line, Text, text_width
 
+if TYPE_CHECKING:
+    from .trees import Tree
+
 _LEVEL, _MARGIN, _SPACE = 33, 8, 9  # pixels: between phrases above each other, around the tree, and between words
 
 
-def draw_tree(tree: Any, other: Any = None) -> Drawing:
-    """A `Tree`, without its wrapper. The phrases and tags that `other` lacks are marked."""
+def draw_tree(tree: Tree, other: Tree | None = None) -> Drawing:
+    """The phrases and tags that `other` lacks are marked."""
     edges = list(accumulate(_word_widths(tree, other or tree), initial=float(_MARGIN)))
     children, heights = _nesting(tree)
     n, bottom = len(tree.words), _MARGIN + 8 + _LEVEL * max(heights, default=0)
@@ -20,7 +25,7 @@ def draw_tree(tree: Any, other: Any = None) -> Drawing:
     across = [(edges[k] + edges[k + 1]) / 2 for k in range(n)] + [0.0] * len(tree.phrases)
     down = [bottom - _LEVEL * height for height in heights]
     for k, (word, tag) in enumerate(zip(tree.words, tree.tags, strict=True)):
-        _label(drawing, Text(across[k], bottom, _name(tag), size=11, colour=MUTED), other and other.tags[k] != tag)
+        _label(drawing, Text(across[k], bottom, _name(tag), size=11, colour=MUTED), (other or tree).tags[k] != tag)
         drawing.add(Text(across[k], bottom + 18, _name(word), size=13, colour=INK))
     unmatched = Counter(tree.phrases) - Counter((other or tree).phrases)
     for node, (label, start, end) in reversed(list(enumerate(tree.phrases, n))):
@@ -50,7 +55,7 @@ def _label(drawing: Drawing, text: Text, wrong: bool) -> None:
     drawing.add(text._replace(colour=WRONG) if wrong else text)
 
 
-def _word_widths(*trees: Any) -> list[float]:
+def _word_widths(*trees: Tree) -> list[float]:
     """Room for each word and the labels above it. Trees that are compared get the same, so their words line up."""
     widths = [0.0] * len(trees[0].words)
     for tree in trees:
@@ -63,7 +68,7 @@ def _word_widths(*trees: Any) -> list[float]:
     return widths
 
 
-def _nesting(tree: Any) -> tuple[list[list[int]], list[int]]:
+def _nesting(tree: Tree) -> tuple[list[list[int]], list[int]]:
     """The children and the height of each node. The words are numbered first, and then the phrases."""
     n, opened = len(tree.words), 0
     children: list[list[int]] = [[] for _ in range(n + len(tree.phrases))]

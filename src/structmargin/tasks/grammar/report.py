@@ -1,7 +1,10 @@
 """A parser's trees beside the true ones, and its rules."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from structmargin.base.metrics import LabelReport
 from structmargin.io.output import counted
@@ -20,10 +23,13 @@ from structmargin.report.subject import (
 from .drawing import draw_tree
 from .trees import Phrase, Tree
 
+if TYPE_CHECKING:
+    from .model import GrammarTask
+
 _SAMPLE_WORDS, _MOST_WORDS = range(6, 19), 300
 
 
-def sections(subject: Subject) -> Iterator[Section]:
+def sections(subject: Subject[GrammarTask]) -> Iterator[Section]:
     if subject.data:
         yield from _evaluation(subject, subject.data)
     weights, task = subject.weights, subject.task
@@ -38,7 +44,7 @@ def sections(subject: Subject) -> Iterator[Section]:
     yield Section("Rules", [tiles(sizes | has), beside(*lists), about])
 
 
-def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[GrammarTask], data: Data) -> Iterator[Section]:
     scores, predictions = data.scores, data.predictions
     truths = [tree.cleaned(subject.task.params["function_tags"]) for tree in data.truths]
     brackets = [(_brackets(true), _brackets(found)) for true, found in zip(truths, predictions, strict=True)]
@@ -70,7 +76,7 @@ def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
 
     short = [k for k, tree in enumerate(truths) if len(tree.words) in _SAMPLE_WORDS] or range(len(truths))
     key = "What one tree has and the other lacks is red."
-    yield from samples_section(subject, "Trees", f"The first sentences of a handy length. {key}", shown, short)
+    yield from samples_section(subject, "Trees", f"The first sentences of moderate length. {key}", shown, short)
     errors = [a + b + (not tree.parsed) for a, b, tree in zip(missed, spurious, predictions, strict=True)]
     order = f"Those with the most missed and spurious brackets come first. {key}"
     yield mistakes_section(data, sum(map(bool, errors)), order, [shown(k) for k in worst(subject, errors)])

@@ -1,4 +1,4 @@
-"""Learning scores that tell a homologue from decoys: section 4.4 of the paper."""
+"""Learning scores that tell a homologue from decoys: section 5.4 of the paper."""
 
 from typing import Any
 

@@ -1,6 +1,9 @@
 """How far homologues lead their decoys, and the alignments of those that do not."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,15 +14,19 @@ from structmargin.report.page import Section, example
 from structmargin.report.subject import Data, Subject, mistakes_section, samples_section, scores_section, worst
 from structmargin.tasks.alignment.drawing.alignments import aligned_rows
 from structmargin.tasks.alignment.metrics import homologues_found
-from structmargin.tasks.alignment.report.scores import MOST_COLUMNS, sample_chart, substitution_section, thinned
+from structmargin.tasks.alignment.report.scores import MOST_COLUMNS, even_sample, sample_chart, substitution_section
+
+if TYPE_CHECKING:
+    from .model import HomologyTask
 
 
-def sections(subject: Subject) -> list[Section]:
-    scored = list(_evaluation(subject, subject.data)) if subject.data else []
-    return [*scored[:1], substitution_section(subject), *scored[1:]]
+def sections(subject: Subject[HomologyTask]) -> Iterator[Section]:
+    if subject.data:
+        yield from _evaluation(subject, subject.data)
+    yield substitution_section(subject)
 
 
-def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[HomologyTask], data: Data) -> Iterator[Section]:
     homologues = [index for index, _ in data.truths]
     wrong = ~homologues_found(homologues, data.predictions)
     own = np.array([scores[index] for index, scores in zip(homologues, data.predictions, strict=True)])
@@ -48,7 +55,7 @@ def _leads(own: np.ndarray, rival: np.ndarray, wrong: np.ndarray) -> Markup | No
     contested = np.flatnonzero(np.isfinite(rival))
     if not len(contested):
         return None
-    some = thinned(contested)
+    some = even_sample(contested)
     kinds = (("found", some[~wrong[some]], RIGHT), ("missed", some[wrong[some]], WRONG))
     series = [Series(name, own[k], rival[k], colour, "dots") for name, k, colour in kinds if len(k)]
     x, y = (

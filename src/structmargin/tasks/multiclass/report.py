@@ -1,27 +1,32 @@
 """A classifier's confusions, mistakes and features."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from structmargin.report.matrices import confusion_map
-from structmargin.report.page import Section, beside, note, picture, table
+from structmargin.report.page import Section, beside, note, table
 from structmargin.report.rows import mistakes
-from structmargin.report.subject import Data, Subject, features_section, label_table, scores_section
+from structmargin.report.subject import Data, Subject, confusions_section, features_section, label_table, scores_section
+
+if TYPE_CHECKING:
+    from .model import MulticlassTask
 
 
-def sections(subject: Subject) -> Iterator[Section]:
+def sections(subject: Subject[MulticlassTask]) -> Iterator[Section]:
     if subject.data:
         yield from _evaluation(subject, subject.data)
     if "support" in subject.weights:
         about = note(f"A kernel model has no weight for each feature. It keeps {subject.weights['n_support']:,} rows.")
-        counts = table(("class", "rows that speak for it"), list(subject.weights["support"].items()))
+        counts = table(("class", "support rows with a positive weight"), list(subject.weights["support"].items()))
         yield Section("Support rows", [about, counts])
     else:
         yield from features_section("class", ((c, found.items()) for c, found in subject.weights["weights"].items()))
 
 
-def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[MulticlassTask], data: Data) -> Iterator[Section]:
     scores, pairs = data.scores, list(zip(data.truths, data.predictions.tolist(), strict=True))
     means = {f"mean {name} of classes": scores[name.lower()] for name in ("precision", "recall", "F1")}
     common = [(each["true"], each["predicted"], each["n_examples"]) for each in scores["confusions"][:15]]
@@ -30,7 +35,7 @@ def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
         table(("true", "taken for", "examples"), common, 2) if common else None,
     )
     yield scores_section(data, {"accuracy": scores["accuracy"], **means}, tables)
-    yield Section("Confusions", [picture(confusion_map(pairs))])
+    yield confusions_section(pairs)
     costs, codes = subject.task.costs(), subject.task.labels.numbers
     true, predicted = (np.array([codes.get(pair[side], -1) for pair in pairs]) for side in (0, 1))
     losses = np.where(true < 0, 1.0, 1.0 if costs is None else costs[true, predicted])

@@ -1,12 +1,23 @@
-"""Tagged text as HTML that wraps like prose: each word stands above a band for each tagging."""
+"""A tagger's pictures: its transition weights, and tagged text as HTML that wraps like prose."""
+
+from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
+from typing import TYPE_CHECKING
 from unicodedata import bidirectional
 
+import numpy as np
+
 from structmargin.report.drawing.colours import FAINT, INK, MUTED, PALE_WRONG, PAPER, WRONG, label_colours
+from structmargin.report.drawing.heatmap import Heatmap
 from structmargin.report.drawing.markup import Markup, shown, tag
 from structmargin.report.drawing.shapes import FONT
+
+from .search.chain import split_links
+
+if TYPE_CHECKING:
+    from .model import SequenceTask
 
 Span = tuple[object, int, int]  # the label, the first token, and the token after the last
 
@@ -16,6 +27,15 @@ _BAND = "height:15px;margin-top:2px;padding:0 4px;font-size:10px;line-height:15p
 _WORD = "padding:0 4px;white-space:pre"
 
 
+def transition_map(task: SequenceTask) -> Heatmap:
+    """A tagger's weights for pairs of labels, with the start as a last row and the end as a last column."""
+    classes = task.classes
+    pairs, first, last = split_links(task.weights.links + task.rules.barriers, len(classes))
+    values = np.block([[pairs, last[:, None]], [first, -np.inf]])
+    values[np.isinf(values)] = np.nan
+    return Heatmap.of_weights("Transitions", [*classes, "(start)"], [*classes, "(end)"], ("previous", "next"), values)
+
+
 def tagged_text(
     words: Sequence[object],
     taggings: Mapping[str, Iterable[Span]],
@@ -23,7 +43,10 @@ def tagged_text(
     colours: Mapping[str, str] | None = None,
     most: int = 1000,
 ) -> Markup:
-    """Mark the `wrong` words. Of more than `most` words, those around mistakes are kept, or else the first."""
+    """Each word above a band for each tagging, with the `wrong` words marked.
+
+    If there are more than `most` words, those around mistakes are kept, or else the first.
+    """
     bands = [{k: span for span in spans for k in range(span[1], span[2])} for spans in taggings.values()]
     colours = colours or label_colours(sorted({str(span[0]) for band in bands for span in band.values()}))
     columns = []

@@ -1,18 +1,20 @@
 """A tagger's transitions, tagged text, confusions and features."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import chain
 from operator import ne
-from typing import Any
+from typing import TYPE_CHECKING
 
 from structmargin.io.output import counted
 from structmargin.report.drawing.colours import label_colours
 from structmargin.report.drawing.markup import Markup
-from structmargin.report.matrices import confusion_map, transition_map
 from structmargin.report.page import Section, beside, example, note, picture
 from structmargin.report.subject import (
     Data,
     Subject,
+    confusions_section,
     features_section,
     label_table,
     mistakes_section,
@@ -22,28 +24,31 @@ from structmargin.report.subject import (
 )
 
 from .chunks import split_tag
+from .drawing import transition_map
 from .tagging import Tagging
+
+if TYPE_CHECKING:
+    from .model import SequenceTask
 
 _MOST_WORDS = 150
 
 
-def sections(subject: Subject) -> Iterator[Section]:
+def sections(subject: Subject[SequenceTask]) -> Iterator[Section]:
     if subject.data:
         yield from _evaluation(subject, subject.data)
-    else:
-        yield _transitions(subject.task)
+    yield _transitions(subject.task)
     weights = subject.weights["weights"].items()
     yield from features_section("label", ((k, [(f["feature"], f["weight"]) for f in found]) for k, found in weights))
 
 
-def _transitions(task: Any) -> Section:
+def _transitions(task: SequenceTask) -> Section:
     about = "What a tagging gains or loses where one label follows another. A grey pair is barred."
     if task.weights.edges is not None:
         about += " The template's B features add to these weights."
     return Section("Transitions", [note(about), picture(transition_map(task))])
 
 
-def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[SequenceTask], data: Data) -> Iterator[Section]:
     scores, chunked = data.scores, "types" in data.scores
     figures = {
         f"chunk {name} ({scores['mode']})": scores[name.lower()] for name in ("F1", "precision", "recall") if chunked
@@ -53,8 +58,7 @@ def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
     yield scores_section(data, figures, beside(types, label_table("label", scores["labels"], "n_true")))
     flat = chain.from_iterable
     pairs = zip(flat(data.truths), flat(data.predictions), strict=True)
-    yield Section("Confusions", [picture(confusion_map(pair for pair in pairs if pair[0] is not None))])
-    yield _transitions(subject.task)
+    yield confusions_section(pair for pair in pairs if pair[0] is not None)
 
     frequent = sorted(scores["labels"], key=lambda label: -scores["labels"][label]["n_true"])
     colours = label_colours([split_tag(label)[1] if chunked else str(label) for label in frequent])

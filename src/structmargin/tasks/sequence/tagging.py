@@ -1,7 +1,6 @@
-"""A tagged sequence that shows itself."""
+"""A tagged sequence that notebooks can display."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from structmargin.base.metrics import as_taggings
 from structmargin.errors import InputError
@@ -26,7 +25,7 @@ class Tagging:
         The right labels, which are shown above `labels`. The words where the two differ are marked.
     """
 
-    def __init__(self, tokens: Any, labels: Iterable[Any], true: Iterable[Any] | None = None) -> None:
+    def __init__(self, tokens: object, labels: Iterable[object], true: Iterable[object] | None = None) -> None:
         if isinstance(tokens, str):
             raise InputError("tokens must be a list of tokens, not one string")
         self.words = _words(tokens)
@@ -48,7 +47,7 @@ class Tagging:
         return str(self._html(labels <= {"O"} or is_chunk_tagging(labels)))
 
     def _html(self, chunked: bool, colours: Mapping[str, str] | None = None, most: int = 1000) -> Markup:
-        def spans(tags: list[Any]) -> Sequence[Span]:
+        def spans(tags: Sequence[object]) -> Sequence[Span]:
             return chunks(tags) if chunked else [(label, k, k + 1) for k, label in enumerate(tags)]
 
         if self.true is None:
@@ -59,7 +58,7 @@ class Tagging:
         )
 
 
-def _words(sequence: Any) -> list[str]:
+def _words(sequence: object) -> list[str]:
     tokens = split_vectors(sequence)[0]
     if isinstance(tokens, Table) or hasattr(tokens, "columns"):
         texts = (as_strings(column) for column in Table.from_any(tokens).columns if column.dtype == object)
@@ -69,7 +68,7 @@ def _words(sequence: Any) -> list[str]:
     return [_word(token) or f"#{number}" for number, token in enumerate(tokens, 1)]
 
 
-def _word(token: Any) -> str | None:
+def _word(token: object) -> str | None:
     if isinstance(token, Mapping):  # the first feature's value or, where that is a weight, its name
         name, value = next(iter(token.items()), (None, None))
         token = value if isinstance(value, str) else name

@@ -1,8 +1,11 @@
 """A taxonomy as an outline in columns, with a bar for each node."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +15,10 @@ from structmargin.report.drawing.shapes import Box, Dot, Drawing, Line, Text, te
 
 from .hierarchy import ROOT
 from .metrics import count_pairs
+
+if TYPE_CHECKING:
+    from .labels import Hierarchy
+    from .model import TaxonomyTask
 
 _MOST_ROWS, _PAGE, _SHORTEST_COLUMN = 800, 1060, 8
 _ROW, _INDENT, _MOST_INDENTS, _BAR, _TOP = 17, 13, 12, 56, 34
@@ -30,7 +37,7 @@ class _Row(NamedTuple):
     name: str
 
 
-def draw_weights(task: Any) -> Drawing:
+def draw_weights(task: TaxonomyTask) -> Drawing:
     """How much each node has learned: the norm of its own weights or, with a kernel, its support rows."""
     if hasattr(task.scorer, "matrix"):
         sizes, key = np.linalg.norm(task.scorer.matrix, axis=0), "the norm of each node's own weights"
@@ -41,7 +48,7 @@ def draw_weights(task: Any) -> Drawing:
     return _draw(task.hierarchy, [_Bar(size / largest, format(size, form)) for size in sizes.tolist()], f"Bars: {key}.")
 
 
-def draw_accuracy(task: Any, y_true: Any, y_pred: Any) -> Drawing:
+def draw_accuracy(task: TaxonomyTask, y_true: Iterable[object], y_pred: Iterable[object]) -> Drawing:
     """For each node, how many of the examples at or below it are predicted at or below it."""
     hierarchy, pairs = count_pairs(task.hierarchy, y_true, y_pred)
     reached: Counter[int] = Counter()
@@ -61,7 +68,7 @@ def draw_accuracy(task: Any, y_true: Any, y_pred: Any) -> Drawing:
     )
 
 
-def _draw(hierarchy: Any, bars: list[_Bar], key: str) -> Drawing:
+def _draw(hierarchy: Hierarchy, bars: list[_Bar], key: str) -> Drawing:
     rows, hidden = _outline(hierarchy)
     key += f" {hidden:,} nodes are not drawn." if hidden else ""
     names = max(_indent(row) + text_width(row.name, 12.5) for row in rows) + 22
@@ -98,7 +105,7 @@ def _indent(row: _Row) -> int:
     return _INDENT * min(row.depth, _MOST_INDENTS)
 
 
-def _outline(hierarchy: Any) -> tuple[list[_Row], int]:
+def _outline(hierarchy: Hierarchy) -> tuple[list[_Row], int]:
     """The rows of the highest nodes, and how many nodes are left out. A node's children stand under its first row."""
     taxonomy = hierarchy.taxonomy
     children: list[list[int]] = [[] for _ in taxonomy.keys]
@@ -122,9 +129,9 @@ def _outline(hierarchy: Any) -> tuple[list[_Row], int]:
 
 
 def _column_starts(rows: list[_Row], n_columns: int) -> list[int]:
-    """Columns of about one length, each opening with the highest node near its even start."""
+    """The first row of each column. Columns are about equally long, and break at a high node where they can."""
     length = len(rows) / n_columns
-    reach, starts = math.floor(min(length / 3, 8)), [0]
+    leeway, starts = math.floor(min(length / 3, 8)), [0]
     for even in (round(column * length) for column in range(1, n_columns)):
-        starts.append(min((rows[at].depth, abs(at - even), at) for at in range(even - reach, even + reach + 1))[2])
+        starts.append(min((rows[at].depth, abs(at - even), at) for at in range(even - leeway, even + leeway + 1))[2])
     return starts

@@ -1,20 +1,25 @@
 """A taxonomy's tree, confusions, mistakes and features."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from structmargin.report.matrices import confusion_map
-from structmargin.report.page import Section, note, picture, tiles
+from structmargin.report.page import Section, picture, tiles
 from structmargin.report.rows import mistakes
-from structmargin.report.subject import Data, Subject, features_section, scores_section
+from structmargin.report.subject import Data, Subject, confusions_section, features_section, scores_section
 
 from .drawing import draw_accuracy, draw_weights
 from .labels import plain_labels
 
+if TYPE_CHECKING:
+    from .model import TaxonomyTask
 
-def sections(subject: Subject) -> Iterator[Section]:
+
+def sections(subject: Subject[TaxonomyTask]) -> Iterator[Section]:
     if subject.data:
         yield from _evaluation(subject, subject.data)
     else:
@@ -22,7 +27,7 @@ def sections(subject: Subject) -> Iterator[Section]:
     yield from features_section("node", ((node["node"], node["weights"].items()) for node in subject.weights["nodes"]))
 
 
-def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[TaxonomyTask], data: Data) -> Iterator[Section]:
     task, scores = subject.task, data.scores
     figures = {
         "accuracy": scores["accuracy"],
@@ -47,8 +52,8 @@ def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
             node = taxonomy.parent[node]
         return hierarchy.name(node)
 
-    about = note("Between the top branches. A mistake within one branch counts as right here.")
-    yield Section("Confusions", [about, picture(confusion_map((branch(a), branch(b)) for a, b in pairs))])
+    about = "These are between the top branches. A mistake within one branch counts as right here."
+    yield confusions_section(((branch(a), branch(b)) for a, b in pairs), about)
 
     column_of = {task.hierarchy.taxonomy.keys[node]: k for k, node in enumerate(task.class_nodes.tolist())}
     columns = np.array([column_of.get(taxonomy.keys[node], -1) for node in true])

@@ -1,8 +1,10 @@
 """Alignments as coloured rows, and as paths through the grid of their two sequences."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import count, groupby, islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,9 @@ from structmargin.characters import cell_width
 from structmargin.report.drawing.colours import INK, MUTED, PALE_RIGHT, PALE_WRONG, PAPER, RIGHT, RULE, WRONG
 from structmargin.report.drawing.curves import Axis, Curves, Series
 from structmargin.report.drawing.markup import Markup, joined, shown, tag
+
+if TYPE_CHECKING:
+    from ..alignment import Alignment
 
 _GROUP = 10  # columns that stay together when the rows wrap
 _FRAME = (
@@ -29,10 +34,10 @@ class _Cell(NamedTuple):
     kind: str = ""
 
 
-def aligned_rows(alignment: Any, reference: Any = None, most: int = 3000) -> Markup:
-    """An `Alignment`'s first `most` columns, between their positions from 1.
+def aligned_rows(alignment: Alignment, reference: Alignment | None = None, most: int = 3000) -> Markup:
+    """The first `most` columns, with the residues' positions, counted from 1, above and below.
 
-    Identities are marked. With a reference, its trusted residues are, by whether they face their partners.
+    Identical pairs are coloured. Given a reference, its trusted residues are coloured instead, as right or wrong.
     """
     columns = _columns(alignment, reference)
     kept, tokens = list(islice(columns, most)), not (isinstance(alignment.a, str) and isinstance(alignment.b, str))
@@ -43,13 +48,13 @@ def aligned_rows(alignment: Any, reference: Any = None, most: int = 3000) -> Mar
     return tag("div", *groups, remark and tag("div", remark, style=f"align-self:center;color:{MUTED}"), style=_FRAME)
 
 
-def alignment_html(alignment: Any) -> Markup:
+def alignment_html(alignment: Alignment) -> Markup:
     """The rows under their score and identity."""
     score = "" if alignment.score is None else f"score {alignment.score:g}, "
     return tag("div", tag("div", f"{score}identity {alignment.identity:.1%}"), aligned_rows(alignment))
 
 
-def _columns(alignment: Any, reference: Any) -> Iterator[tuple[_Cell, _Cell]]:
+def _columns(alignment: Alignment, reference: Alignment | None) -> Iterator[tuple[_Cell, _Cell]]:
     trusted = [] if reference is None else reference.pairs[reference.trusted].tolist()
     partners = dict(trusted), {j: i for i, j in trusted}
     positions = [count(start) for start, _ in alignment.coordinates]
@@ -87,7 +92,7 @@ def _group(columns: list[tuple[_Cell, _Cell]], spaced: bool) -> Markup:
     return tag("div", *lines)
 
 
-def alignment_paths(alignment: Any, reference: Any = None) -> Curves:
+def alignment_paths(alignment: Alignment, reference: Alignment | None = None) -> Curves:
     """Each pair as a point, so that a gap is a jump. A reference's trusted pairs lie beneath as a band."""
     series = [Series("alignment" if reference is None else "predicted", *_diagonals(alignment.pairs), RIGHT)]
     if reference is not None:

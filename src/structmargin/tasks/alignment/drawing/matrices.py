@@ -1,16 +1,21 @@
 """Substitution matrices."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from structmargin.report.drawing.heatmap import Heatmap
 
+if TYPE_CHECKING:
+    from ..matrix import SubstitutionMatrix
+
 _AMINO_ACIDS = "CSTPAGNDEQHRKMILVFYW"  # similar ones side by side
 
 
-def substitution_map(matrix: Any) -> Heatmap:
-    """A `SubstitutionMatrix`. A space is shown as ␣."""
+def substitution_map(matrix: SubstitutionMatrix) -> Heatmap:
+    """The matrix as a heat map. A space is shown as ␣."""
     symbols, order = list(matrix.symbols), list(range(len(matrix.symbols)))
     if set(_AMINO_ACIDS) <= set(symbols) and len(symbols) < 26:
         first = [symbols.index(letter) for letter in _AMINO_ACIDS]

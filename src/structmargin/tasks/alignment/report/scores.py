@@ -1,4 +1,8 @@
-"""The scores that the `alignment` and `homology` tasks learn."""
+"""The parts of the report that the `alignment` and `homology` tasks share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,22 +13,25 @@ from structmargin.report.subject import Subject
 
 from ..drawing.matrices import substitution_map
 
+if TYPE_CHECKING:
+    from ..scoring import AligningTask
+
 MOST_COLUMNS = 800  # of one alignment
 _MOST_DOTS = 2000
 
 
-def thinned(examples: np.ndarray) -> np.ndarray:
-    """As many as a chart takes, evenly spread."""
+def even_sample(examples: np.ndarray) -> np.ndarray:
+    """As many of the examples as a chart can show, evenly spaced."""
     return examples[:: -(-len(examples) // _MOST_DOTS)]
 
 
 def sample_chart(curves: Curves, some: np.ndarray, examples: np.ndarray) -> Markup:
-    """A chart of the `thinned` examples, which says so if they are not all."""
+    """The chart of `some` examples, with a note if they are not all."""
     remark = note(f"The dots are {len(some):,} of {len(examples):,} examples.") if len(some) < len(examples) else None
     return joined([picture(curves), remark])
 
 
-def substitution_section(subject: Subject) -> Section:
+def substitution_section(subject: Subject[AligningTask]) -> Section:
     task, context = subject.task, subject.weights["context"]
     gaps = {name.replace("_", " "): f"{score:z.3g}" for name, score in task.gap_scores.items()}
     parts = [tiles({"mode": task.mode, **gaps}), picture(substitution_map(task.substitution))]

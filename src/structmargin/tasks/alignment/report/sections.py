@@ -1,6 +1,9 @@
 """An aligner's matrix, and its alignments beside their references."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,17 +17,21 @@ from structmargin.report.subject import Data, Subject, mistakes_section, samples
 from ..drawing.alignments import aligned_rows, alignment_paths
 from ..metrics import missed_pairs
 from ..references import reference_for
-from .scores import MOST_COLUMNS, sample_chart, substitution_section, thinned
+from .scores import MOST_COLUMNS, even_sample, sample_chart, substitution_section
+
+if TYPE_CHECKING:
+    from ..model import AlignmentTask
 
 _KEY = "A trusted residue is blue where it faces its partner in the reference, and red where it does not."
 
 
-def sections(subject: Subject) -> list[Section]:
-    scored = list(_evaluation(subject, subject.data)) if subject.data else []
-    return [*scored[:1], substitution_section(subject), *scored[1:]]
+def sections(subject: Subject[AlignmentTask]) -> Iterator[Section]:
+    if subject.data:
+        yield from _evaluation(subject, subject.data)
+    yield substitution_section(subject)
 
 
-def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[AlignmentTask], data: Data) -> Iterator[Section]:
     missed, trusted = missed_pairs(data.truths, data.predictions)
     figures = {"Q: trusted pairs recovered": data.scores["q"], "alignments with all of them": data.scores["accuracy"]}
     if data.scores["n_unscored"]:
@@ -48,7 +55,7 @@ def _evaluation(subject: Subject, data: Data) -> Iterator[Section]:
 def _by_identity(data: Data, missed: np.ndarray, trusted: np.ndarray) -> Markup:
     """Each alignment's Q against how alike its sequences are, for an even sample of very many."""
     scored = np.flatnonzero(trusted)
-    some = thinned(scored)
+    some = even_sample(scored)
     identity = np.array([100 * data.predictions[k].identity for k in some])
     dots = Series("an alignment", identity, 100 * (1 - missed[some] / trusted[some]), RIGHT, "dots")
     axes = Axis.linear("identical columns in the prediction, %", 0, 100), Axis.linear("Q, %", 0, 100)
