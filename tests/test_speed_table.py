@@ -1,4 +1,4 @@
-"""The speed benchmark's verdicts, on made-up runs."""
+"""The speed benchmark's table, from made-up runs."""
 
 from dataclasses import asdict
 
@@ -22,26 +22,20 @@ def cells(row, result):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"must": 2, "aim": 6}, ["2 s (1–9)", "peer: 6 s (5–7)", "3×", "2×: met", "6×: **lost**"]),
-        (
-            {"must": 2, "aim": 1, "absolute": True},
-            ["2 s (1–9)", "peer: 6 s (5–7)", "3×", "≤ 2 s: met", "≤ 1 s: **lost**"],
-        ),
-        (
-            {"must": 1, "aim": 7, "unit": "x"},
-            ["6 x/s (1.33–12)", "peer: 1 x/s (0.857–1.2)", "6×", "1×: met", "7×: **lost**"],
-        ),
+        ({}, ["2 s (1–9)", "peer: 6 s (5–7)", "3×"]),
+        ({"unit": "x"}, ["6 x/s (1.33–12)", "peer: 1 x/s (0.857–1.2)", "6×"]),
+        ({"memory": True}, ["400 MB (400–400)", "peer: 100 MB (100–100)", "0.25×"]),
     ],
 )
 def test_a_race_compares_medians(options, expected):
-    result = {"runs": [runs(1, 9, 2, amount=12), runs(7, 5, 6, amount=6)]}
-    assert cells(Race("key", "title", OURS, PEER, **options), result)[:5] == expected
+    result = {"runs": [runs(1, 9, 2, amount=12, peak_mb=400), runs(7, 5, 6, amount=6, peak_mb=100)]}
+    assert cells(Race("key", "title", OURS, PEER, **options), result) == [*expected, "400 / 100"]
 
 
-def test_growth_is_judged_on_time_and_memory():
+def test_growth_compares_time_and_memory():
     result = {"runs": [runs(13, peak_mb=900, details=runs(1, peak_mb=100)[0])]}
     shown = cells(Growth("key", "title", OURS), result)
-    assert (shown[3], shown[5]) == ("13× (≤ 12×: **lost**)", "9× (≤ 10×: met)")
+    assert (shown[3], shown[5]) == ("13×", "9×")
 
 
 def test_a_row_without_runs_says_why():

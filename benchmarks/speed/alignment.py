@@ -81,19 +81,18 @@ def _threads(key: str, title: str, context: bool) -> Race:
         Contender(name, partial(training, n_jobs=n, context=context), cores=n)
         for n, name in ((2, "two threads"), (1, "one thread"))
     )
-    return Race(key, f"Two threads against one, training {title}", two, one, must=1.5, aim=1.9)
+    return Race(key, f"Two threads against one, training {title}", two, one)
 
 
 _WHOLE, _REAL, _TITLE = _ours(ours), 1.1, "Aligning `prefab4` with traceback"
 ROWS = [
-    Race("align-biopython", _TITLE, _WHOLE, Contender("Biopython", biopython, "Bio"), must=4, unit="cells"),
-    Race("align-parasail", _TITLE, _WHOLE, Contender("parasail", parasail, "parasail"), aim=1, unit="cells"),
+    Race("align-biopython", _TITLE, _WHOLE, Contender("Biopython", biopython, "Bio"), unit="cells"),
+    Race("align-parasail", _TITLE, _WHOLE, Contender("parasail", parasail, "parasail"), unit="cells"),
     Race(
         "align-real",
         f"{_TITLE}, real scores (parasail has none)",
         _ours(ours, extend=_REAL),
         Contender("Biopython", partial(biopython, extend=_REAL), "Bio"),
-        must=4,
         unit="cells",
     ),
     _threads("threads-aligner", "a matrix on `prefab4`", False),

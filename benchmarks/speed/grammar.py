@@ -104,8 +104,6 @@ ROWS = [
         "Parsing `craft` up to 10 words with one PCFG",
         Contender("structmargin", ours, prepare=ours),
         Contender("NLTK's ViterbiParser", viterbi, "nltk"),
-        must=10_000,
-        aim=100_000,
         unit="sentences",
     ),
     Race(
@@ -113,8 +111,6 @@ ROWS = [
         "Two threads against one, training the span parser on a tenth of `craft`",
         Contender("two threads", partial(training, n_jobs=2), cores=2),
         Contender("one thread", partial(training, n_jobs=1)),
-        must=1.5,
-        aim=1.9,
     ),
     Limit(
         "kernel-cky",

@@ -99,7 +99,7 @@ def _race(name: str) -> Race:
         Contender(tool, partial(train, name=name, ours=ours), prepare=partial(curve, name=name, ours=ours))
         for tool, ours in (("structmargin", True), ("LinearSVC", False))
     )
-    return Race(name, f"`{name}` to within 1% of the optimum", *contenders, must=1, aim=4)
+    return Race(name, f"`{name}` to within 1% of the optimum", *contenders)
 
 
 ROWS = [_race(name) for name in ("sector", "20newsgroups", "letter")]

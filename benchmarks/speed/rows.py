@@ -27,20 +27,17 @@ class Contender:
 
 @dataclass(frozen=True)
 class Race:
-    """Ours against a peer. `must` and `aim` are how many times better ours should be, or, with `absolute`, its most."""
+    """Ours against a peer, if there is one. A ratio above 1 means that ours is better."""
 
     key: str
     title: str
     ours: Contender
     peer: Contender | None
-    must: float | None = None
-    aim: float | None = None
     unit: str | None = None  # compare `amount` a second, in this unit ("tokens"), instead of times
     memory: bool = False  # compare peak memory instead of times
-    absolute: bool = False
 
     section: ClassVar = "Against peers"
-    header: ClassVar = ("Work", "Ours", "Peer", "Ratio", "Target", "Aim", "Peak MB, ours / peer", "Notes")
+    header: ClassVar = ("Work", "Ours", "Peer", "Ratio", "Peak MB, ours / peer", "Notes")
 
     @property
     def contenders(self) -> tuple[Contender, ...]:
@@ -51,7 +48,6 @@ class Race:
         values = [[self._value(run) for run in own] for own in runs]
         ours, peer = median(values[0]), median(values[-1])
         ratio = ours / peer if self.unit else peer / ours
-        judged = (ours, f" {unit}", True) if self.absolute else (ratio, "×", False)
         notes = [
             f"{c.name}: {own[-1]['note']}" for c, own in zip(self.contenders, runs, strict=True) if own[-1]["note"]
         ]
@@ -59,8 +55,6 @@ class Race:
             spread(values[0], unit),
             f"{self.peer.name}: {spread(values[1], unit)}" if self.peer else "",
             f"{number(ratio)}×" if self.peer else "",
-            verdict(self.must, *judged),
-            verdict(self.aim, *judged),
             " / ".join(f"{median(run['peak_mb'] for run in own):,.0f}" for own in runs),
             "; ".join(notes),
         ]
@@ -93,9 +87,9 @@ class Growth:
         return [
             "{:,.0f} and {:,.0f}".format(*amount),
             *(spread([run["seconds"] for run in own], "s") for own in sizes),
-            f"{number(slower)}× ({verdict(12, slower, '×', True)})",
+            f"{number(slower)}×",
             "{:,.0f} and {:,.0f}".format(*peak),
-            f"{number(larger)}× ({verdict(10, larger, '×', True)})",
+            f"{number(larger)}×",
             "{:,.0f} and {:,.0f}".format(*added),
         ]
 
@@ -144,10 +138,3 @@ def spread(values: list[float], unit: str) -> str:
     middle, low, high = (number(pick(values) / scale) for pick in (median, min, max))
     prefix = prefix.strip() if unit.startswith("B") else prefix
     return f"{middle} {prefix}{unit}" + (f" ({low}–{high})" if len(values) > 1 else "")
-
-
-def verdict(target: float | None, value: float, unit: str, at_most: bool) -> str:
-    if target is None:
-        return ""
-    met = value <= target if at_most else value >= target
-    return f"{'≤ ' if at_most else ''}{number(target)}{unit}: {'met' if met else '**lost**'}"

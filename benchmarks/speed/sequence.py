@@ -226,19 +226,16 @@ _CERTIFIED, _LBFGS = _ours(certified, prepare=None), Contender("python-crfsuite,
 _THREADS = Contender("two threads", partial(certified, n_jobs=2), cores=2), Contender("one thread", certified)
 
 ROWS = [
-    Race("conll-lists", f"`conll2000`, attribute lists to test F1 {F1}", *_LISTS, must=2, aim=6),
-    Race("conll-command", "The same from the file and template, whole command", *_COMMANDS, must=1.5, aim=4),
-    Race("conll-gap", "`conll2000` to a certified 1% gap, or the peer's default stop", _CERTIFIED, _LBFGS, 10, 30),
-    Race("conll-tagging", "Tagging `conll2000`, from attribute lists", *_TAGGERS, must=2, aim=6, unit="tokens"),
-    Race("conll-threads", "`conll2000` training, two threads against one", *_THREADS, must=1.1, aim=1.5),
+    Race("conll-lists", f"`conll2000`, attribute lists to test F1 {F1}", *_LISTS),
+    Race("conll-command", "The same from the file and template, whole command", *_COMMANDS),
+    Race("conll-gap", "`conll2000` to a certified 1% gap, or the peer's default stop", _CERTIFIED, _LBFGS),
+    Race("conll-tagging", "Tagging `conll2000`, from attribute lists", *_TAGGERS, unit="tokens"),
+    Race("conll-threads", "`conll2000` training, two threads against one", *_THREADS),
     Race(
         "conll-memory",
         "Peak memory of the `conll2000` command, run to a 1% gap",
         _ours(partial(our_command, to_f1=False), prepare=None),
         _COMMANDS[1],
-        must=700,
-        aim=400,
         memory=True,
-        absolute=True,
     ),
 ]

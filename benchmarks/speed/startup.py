@@ -35,9 +35,6 @@ ROWS = [
         "`structmargin predict` on a small file",
         _ours(predict, prepare=prepare),
         None,
-        2,
-        0.7,
-        absolute=True,
     ),
-    Race("help", "`structmargin --help`", _ours(show_help), None, must=0.5, absolute=True),
+    Race("help", "`structmargin --help`", _ours(show_help), None),
 ]

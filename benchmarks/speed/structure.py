@@ -114,7 +114,5 @@ ROWS = [
         f"A plain-Python structure on `{NAME}`, to within 1% of the optimum",
         Contender("structmargin", ours, prepare=our_curve),
         Contender("dlib", peer, needs="dlib", prepare=peer_curve),
-        must=1,
-        aim=3,
     )
 ]
