@@ -1,4 +1,4 @@
-"""A reconstruction of the paper's alignment experiment (its section 4.4), whose generator the paper does not give."""
+"""A reconstruction of the paper's alignment experiment (its section 5.4), whose generator the paper does not give."""
 
 import sys
 from pathlib import Path

@@ -84,7 +84,7 @@ def run(data: Path) -> str:
         lines.append(f"| {name} | {spread(train)} | {spread(test)} | {spread(constraints, 0)} | {spread(loss)} |")
     note = (
         f"Mean ± standard deviation over {FOLDS} folds of {SENTENCES} random sentences of `esp.train`. Settings are "
-        "chosen on `esp.testa`. The paper's own sentences and features are not to be had; ours are the word, its "
+        "chosen on `esp.testa`. The paper's own sentences and features are not available; ours are the word, its "
         "affixes and shape, and its neighbours', and the HMM sees only words and their case. The perceptron and the "
         "SVMs (C=1) use a degree-2 polynomial kernel, and the first table's SVM is SVM₂ with 0/1 loss. The SVMs are "
         "trained by the default solver to a 1% gap, so the constraints are those that it holds at the end, not all "

@@ -1,4 +1,4 @@
-"""The paper's section 4.5: a weighted grammar on tag sequences of at most 10 words, against a PCFG.
+"""The paper's section 5.5: a weighted grammar on tag sequences of at most 10 words, against a PCFG.
 
 The paper used the Penn Treebank (4,098 training and 163 test sentences), which is not free. This uses CRAFT.
 """
@@ -110,7 +110,7 @@ def _experiment(train: list[Tree], dev: list[Tree], test: list[Tree], title: str
     return [
         *lines,
         "",
-        f"Of the F₁-loss models the development split picks {best}. Its test F₁ less the PCFG's is {lead:+.2f} points "
+        f"Of the F₁-loss models the development split picks {best}. Its test F₁ minus the PCFG's is {lead:+.2f} points "
         f"(95% bootstrap interval {low:+.1f} to {high:+.1f}).",
         "",
     ]

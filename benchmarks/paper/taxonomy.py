@@ -1,4 +1,4 @@
-"""The paper's taxonomy experiment (its section 4.2), on CLINC150's intents in place of its patents."""
+"""The paper's taxonomy experiment (its section 5.2), on CLINC150's intents in place of its patents."""
 
 import sys
 from collections.abc import Sequence
@@ -65,7 +65,8 @@ def run(data: Path) -> str:
             lines.append(f"| {per_class} | {name} | {best.C:g} | {cells(scores)} | {change:+.1%} | {paper} |")
     note = (
         f"Mean ± standard deviation over {DRAWS} draws; each variant's C is chosen on the validation split. The paper "
-        "classifies patents in a deeper tree; CLINC150 has 150 intents in 10 domains, so only the changes compare."
+        "classifies patents in a deeper tree; CLINC150 has 150 intents in 10 domains, so only the relative "
+        "changes are comparable."
     )
     return "\n".join([*lines, "", note])
 
