@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import old_pickles
+from . import naming, old_pickles
 
 __version__ = "0.1.0"
 old_pickles.install()
@@ -41,6 +41,17 @@ _EXPORTS = {
     "read_treebank": "tasks.grammar.formats",
 }
 __all__ = list(_EXPORTS)
+# Users get these as results and never import them, but their pickles name them as members of this module.
+_RESULTS = {
+    "Entity": "tasks.sequence.formats.documents",
+    "ExampleError": "errors",
+    "Explanation": "tasks.sequence.explain",
+    "Schema": "tables.schema",
+    "Span": "tasks.sequence.confidence",
+    "Token": "tasks.sequence.confidence",
+    "TokenWarning": "errors",
+    "Tokenizer": "io.tokenizers",
+}
 
 if TYPE_CHECKING:
     from .base.loading import load as load
@@ -75,9 +86,9 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _EXPORTS:
+    if (module := _EXPORTS.get(name) or _RESULTS.get(name)) is None:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_EXPORTS[name]}", __name__), name)
+    return naming.public(getattr(import_module(f".{module}", __name__), name))
 
 
 def __dir__() -> list[str]:

@@ -1,22 +1,29 @@
 """What the package raises and warns with. Every message names the place and the cause."""
 
+from .naming import public
 
+
+@public
 class InputError(ValueError):
     """Data or a setting that cannot be used."""
 
 
+@public
 class LimitError(InputError):
     """Input beyond a stated limit. The message says how to raise it."""
 
 
+@public
 class ModelFileError(InputError):
     """A model or checkpoint that is damaged, foreign or from a newer release."""
 
 
+@public
 class InputWarning(UserWarning):
     """Input that was used, but repaired, guessed at or suspicious."""
 
 
+@public
 class TokenWarning(InputWarning):
     """A warning about one token, numbered so that a caller who knows its file and line can name those."""
 
@@ -31,6 +38,7 @@ class TokenWarning(InputWarning):
         return self.at(f"sample {self.example}, token {self.token}")
 
 
+@public
 class ExampleError(InputError):
     """A fault in one example, numbered so that a caller who knows its file and line can name those."""
 

@@ -15,6 +15,7 @@ from structmargin.engine.solvers.solve import Solution
 
 from .examples import renumbering, weighted_examples
 from .model import Model, task_class
+from .pickling import PicklesAsModel
 from .trainer import LocalTrainer, Trainer
 
 E = TypeVar("E")
@@ -35,7 +36,7 @@ def _result(name: str, doc: str) -> Any:
 
 
 @estimator
-class BaseSVM:
+class BaseSVM(PicklesAsModel):
     """The parameters of every estimator.
 
     Parameters

@@ -62,7 +62,7 @@ def store_params(params: dict[str, Any]) -> dict[str, dict[str, Any]]:
         kind = type(value)
         if name == "random_state" and isinstance(value, np.random.RandomState | np.random.Generator):
             value = None
-        if kind.__module__.startswith("structmargin.") and _public_class(kind.__name__) is kind:
+        if kind.__module__ == "structmargin" and _public_class(kind.__name__) is kind:
             stored["objects"][name] = [kind.__name__, value._to_state()]
             continue
         try:

@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
+from structmargin.naming import public
 from structmargin.tasks.alignment.base_estimator import AligningSVM
 from structmargin.tasks.alignment.estimator import AlignmentCore
 from structmargin.tasks.custom.estimator import StructuralCore
@@ -33,36 +34,43 @@ class _Estimator(BaseSVM, BaseEstimator):
         return tags
 
 
+@public
 @estimator
 class MulticlassSVM(ClassifierMixin, MulticlassCore, _Estimator):
     __doc__ = MulticlassCore.__doc__
 
 
+@public
 @estimator
 class TaxonomySVM(TaxonomyCore, ClassifierMixin, _Estimator):  # it has a score of its own
     __doc__ = TaxonomyCore.__doc__
 
 
+@public
 @estimator
 class SequenceSVM(SequenceCore, _Estimator):
     __doc__ = SequenceCore.__doc__
 
 
+@public
 @estimator
 class AlignmentSVM(AlignmentCore, _Estimator):
     __doc__ = AlignmentCore.__doc__
 
 
+@public
 @estimator
 class HomologySVM(HomologyCore, _Estimator):
     __doc__ = HomologyCore.__doc__
 
 
+@public
 @estimator
 class GrammarSVM(GrammarCore, _Estimator):
     __doc__ = GrammarCore.__doc__
 
 
+@public
 @estimator
 class StructuralSVM(StructuralCore, _Estimator):
     __doc__ = StructuralCore.__doc__

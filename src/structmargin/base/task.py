@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.scorers import Weights
@@ -51,6 +51,16 @@ class Task(ABC):
     @abstractmethod
     def restore(self, state: dict[str, Any]) -> None:
         """Undo `to_state`, checking every shape and index that compiled code will trust (see `storage.checks`)."""
+
+    def to_pickle(self) -> dict[str, Any]:
+        """What a pickle holds of the fit. A task overrides this pair of methods if a file cannot hold it all."""
+        return self.to_state()
+
+    @classmethod
+    def from_pickle(cls, params: Mapping[str, Any], state: dict[str, Any]) -> Self:
+        task = cls(params)
+        task.restore(state)
+        return task
 
     @property
     @abstractmethod

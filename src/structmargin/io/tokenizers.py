@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from structmargin.errors import InputError
+from structmargin.naming import public
 from structmargin.storage.checks import require
 
 NAMES = ("words", "whitespace", "treebank")  # in order of preference, where several fit equally well
@@ -54,6 +55,7 @@ class Tokens(NamedTuple):
     offsets: list[tuple[int, int]]
 
 
+@public
 @dataclass(frozen=True)
 class Tokenizer:
     """A rule that cuts text into tokens. Calling it on a text gives `Tokens`.

@@ -19,6 +19,19 @@ def migrate(state: State, version: int) -> State:
     return state
 
 
+def migrate_pickled(state: State, version: int) -> State:
+    """The same for the state in a pickle, whose `params` are the objects themselves."""
+    params = {"plain": dict(state["params"]), "objects": {}, "external": {}}
+    return migrate({**state, "params": params}, version) | {"params": params["plain"]}
+
+
+def migrate_parameter(kind: str, state: State, version: int) -> State:
+    """The same for the state of one of the package's own parameter objects, such as a `TableFeatures`."""
+    params = {"plain": {}, "objects": {kind: [kind, state]}, "external": {}}
+    migrate({"task": None, "params": params, "fitted": {}, "results": {}, "reading": {}}, version)
+    return state
+
+
 def _keep_the_taggers_reading(state: State) -> None:
     """Format 1 held `--format` and `--sequence` as options, and took each run of a table's rows as a sequence."""
     reading = state["reading"]

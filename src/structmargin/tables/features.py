@@ -9,8 +9,10 @@ import numpy as np
 
 from structmargin.engine.scoring.rows import Rows
 from structmargin.errors import InputError, InputWarning, ModelFileError
+from structmargin.naming import public
 from structmargin.parameters import require_flag, require_whole
 from structmargin.storage.checks import require
+from structmargin.storage.pickling import PicklesAsState
 
 from . import frames
 from .cells import Cells
@@ -33,7 +35,8 @@ class _Survey(NamedTuple):
     columns: list[ColumnSurvey]
 
 
-class TableFeatures:
+@public
+class TableFeatures(PicklesAsState):
     """Turns a table into features: standardised numbers and dates, one feature per category, and tf-idf for text.
 
     A table is a data frame, a dict of columns, a list of texts, of dicts or of rows, or a 2-D array. Columns are found
@@ -65,6 +68,8 @@ class TableFeatures:
     schema_ : Schema
         All that was settled about the columns. Print it to see that.
     """
+
+    _rebuilt = ("_columns", "_named", "_encoders", "_identifiers")
 
     def __init__(
         self,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from structmargin.naming import public
+
 _HEADINGS = {
     "label": "Label",
     "weight": "Weight",
@@ -17,6 +19,7 @@ _CONVENTIONS = {".": "decimal point", ",": "decimal comma", "day-first": "day fi
 _MOST_SHOWN = 8
 
 
+@public
 @dataclass
 class Schema:
     """What each column is, and how those of numbers and dates are written.

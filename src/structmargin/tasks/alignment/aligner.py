@@ -10,6 +10,7 @@ import numpy as np
 
 from structmargin import limits
 from structmargin.errors import ExampleError, InputError, LimitError
+from structmargin.naming import public
 from structmargin.parameters import require_choice
 
 from .alignment import Alignment
@@ -22,6 +23,7 @@ MODES = ("global", "local", "semiglobal")
 _NARROW_CELLS = 10_000_000  # less work does not repay compiling a second search, in integers
 
 
+@public
 @dataclass(frozen=True, repr=False)
 class Aligner:
     """Finds the best alignments under a substitution matrix, or under one score for a match and one for a mismatch.

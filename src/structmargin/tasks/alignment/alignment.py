@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from structmargin.errors import InputError
+from structmargin.naming import public
 from structmargin.parameters import require_choice
 
 from .alphabet import Residues, residues_of, upper
@@ -15,6 +16,7 @@ from .search.arrays import FIRST, PAIR, SECOND
 _WIDTH = 60
 
 
+@public
 class Alignment:
     """Which residues of `a` and `b` face each other, and which of those pairs are trusted.
 

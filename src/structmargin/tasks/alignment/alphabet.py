@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from structmargin.errors import InputError
+from structmargin.naming import public
 from structmargin.storage.checks import require
 
 Symbol = str | int
 Residues = str | tuple[Symbol, ...]
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class Profile:
     """A sequence with a row of numbers for each position, such as a profile's columns or embeddings."""

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from structmargin.errors import InputError
+from structmargin.naming import public
+from structmargin.storage.pickling import PicklesAsState
 
 from .alphabet import Alphabet, Symbol, residues_of
 
@@ -48,11 +50,14 @@ def is_score(values: np.ndarray | float) -> np.ndarray:
     return (np.abs(values) < LARGEST_SCORE) | np.isneginf(values)
 
 
-class SubstitutionMatrix:
+@public
+class SubstitutionMatrix(PicklesAsState):
     """The score of each pair of symbols: `matrix["A", "W"]` is for A in the first sequence and W in the second.
 
     `symbols` labels the rows and columns of the array `values`. A score of −∞ forbids a pair.
     """
+
+    _rebuilt = ("_alphabet", "values")
 
     def __init__(self, symbols: Any, values: Any) -> None:
         self._alphabet = Alphabet(residues_of(symbols))

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import joblib
 import numpy as np
@@ -35,9 +35,9 @@ class StructuralTask(Task):
 
     w: np.ndarray  # with a joint kernel, the support pairs' coefficients
 
-    def __init__(self, params: Mapping[str, Any]) -> None:
+    def __init__(self, params: Mapping[str, Any], trained: object = None) -> None:
         super().__init__(params)
-        self.structure = user.working_copy(params["structure"])
+        self.structure: Any = user.working_copy(params["structure"]) if trained is None else trained
         self.kernelised = not user.has(self.structure, "joint_feature")
         self.size = 0
         self.prepared: dict[str, str | None] = {}  # the attributes that `prepare` set, with their digests before
@@ -138,6 +138,18 @@ class StructuralTask(Task):
             "pairs": self.support_pairs if self.kernelised else None,
             "support": self.support,
         }
+
+    def to_pickle(self) -> dict[str, Any]:
+        """A pickle holds the trained structure itself, and support pairs of any type."""
+        state = {"w": self.w, "pairs": self.support_pairs, "support": self.support}
+        return {**state, "structure": self.structure, "prepared": self.prepared}
+
+    @classmethod
+    def from_pickle(cls, params: Mapping[str, Any], state: dict[str, Any]) -> Self:
+        task = cls(params, state["structure"])
+        task.w, task.support_pairs, task.support = state["w"], state["pairs"], state["support"]
+        task.size, task.prepared = len(task.w), state["prepared"]
+        return task
 
     def restore(self, state: dict[str, Any]) -> None:
         if self.kernelised != (state["pairs"] is not None):

@@ -15,6 +15,7 @@ import numpy as np
 from structmargin import limits
 from structmargin.base.examples import as_list
 from structmargin.errors import ExampleError, InputError
+from structmargin.naming import public
 from structmargin.parameters import require_flag
 
 Entries = tuple[np.ndarray, np.ndarray]  # a sparse vector's indices, which may repeat, and its values
@@ -23,6 +24,7 @@ Vector = np.ndarray | Entries
 _METHODS = ("joint_feature", "joint_kernel", "loss", "argmax", "loss_augmented_argmax", "most_violated", "outputs")
 
 
+@public
 class Structure:
     """What `StructuralSVM` learns. Any object with these methods serves; deriving from this class is optional.
 

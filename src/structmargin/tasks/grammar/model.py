@@ -59,7 +59,7 @@ class GrammarTask(Task):
     wrapper: str | None  # what most training trees have at the top, and so all predictions
     weights: Weights
     tagger: Any = None  # a SequenceTask, where the input is words and the trees have several tags
-    tokenizer = Tokenizer(r"pattern:(?a)\S+")  # for raw text; this one is for pickles that are older than tokenizers
+    tokenizer: Tokenizer  # for raw text
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)

@@ -11,6 +11,7 @@ from typing import Any
 
 from structmargin.errors import InputError
 from structmargin.limits import TREE_DEPTH
+from structmargin.naming import public
 
 WRAPPERS = ("", "TOP", "ROOT")
 EMPTY = "-NONE-"  # the tag of an empty element
@@ -19,6 +20,7 @@ UNPARSED = "UNPARSED"  # the label of a fallback tree
 Phrase = tuple[str, int, int]
 
 
+@public
 @dataclass(frozen=True, slots=True, repr=False)
 class Tree:
     """A tree over tagged words. `str()` gives its bracketed form.

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from structmargin.naming import public
 from structmargin.storage.checks import floats, require
 
 from .chunks import chunks, split_tag
 from .rules import INSIDE, OPEN
 
 
+@public
 class Token(NamedTuple):
     """A predicted label, with the score by which the best tagging beats all that label this token otherwise."""
 
@@ -19,6 +21,7 @@ class Token(NamedTuple):
     probability: float | None  # that the label is right; None until the model is calibrated
 
 
+@public
 class Span(NamedTuple):
     """A predicted chunk over tokens start:end, with the least score lost by changing its tags or lengthening it."""
 

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from structmargin.engine.scoring.rows import SparseRows
+from structmargin.naming import public
 
 from .features.sequences import EncodedSequences, SequenceEncoder
 from .search.chain import split_links
 from .weights import ChainWeights
 
 
+@public
 class Explanation(NamedTuple):
     """A token's label against its closest rival, which is None where no other label is allowed.
 

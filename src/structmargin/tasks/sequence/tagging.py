@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from structmargin.base.metrics import as_taggings
 from structmargin.errors import InputError
+from structmargin.naming import public
 from structmargin.report.drawing.markup import Markup
 from structmargin.tables.table import Table, as_strings
 
@@ -12,6 +13,7 @@ from .drawing import Span, tagged_text
 from .features.tokens import sequence_length, split_vectors
 
 
+@public
 class Tagging:
     """A sequence with its labels, which a notebook shows as tagged text. `str()` gives word/label pairs.
 

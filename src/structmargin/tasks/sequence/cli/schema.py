@@ -56,8 +56,6 @@ class SequenceSchema:
         try:
             columns = {name: state[name] for name in _COLUMN_FIELDS if name in state}
             others = {name: state[name] for name in state if name not in columns}
-            if "sequence" in others:  # an estimator that was pickled with format 1 has passed through no migration
-                others["keys"] = [others.pop("sequence")]
             schema = cls(**others, columns=TokenColumns(**columns) if columns else None)
             if schema._is_sound():
                 return schema

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from structmargin.errors import InputError
+from structmargin.naming import public
 from structmargin.parameters import require_whole
 
 from .attributes import Attributes, describe
@@ -26,6 +27,7 @@ _NEIGHBOURS_AFFIXES = ("prefix4", "suffix3")
 _NAME_CLASSES = tuple("XLCHKd")  # a capital, a letter of a script without case, or a digit
 
 
+@public
 class TextFeatures(ColumnFeatures):
     """The word, its affixes and shape, those of its neighbours, and any further columns such as parts of speech.
 
@@ -40,6 +42,8 @@ class TextFeatures(ColumnFeatures):
     gazetteers : mapping of name to phrases, optional
         Lists of known names. A phrase is a string with spaces between its tokens, or a list of tokens. Case is ignored.
     """
+
+    _rebuilt = ("_gazetteers",)
 
     def __init__(
         self,

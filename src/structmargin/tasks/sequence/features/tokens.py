@@ -13,6 +13,7 @@ from structmargin.engine.scoring.rows import SparseRows
 from structmargin.errors import ExampleError, InputError
 from structmargin.limits import SEQUENCE_LENGTH
 from structmargin.ragged import bounds_of, locate, offsets_of
+from structmargin.storage.pickling import PicklesAsState
 from structmargin.tables import frames
 from structmargin.tables.table import Table
 
@@ -126,7 +127,7 @@ def apply_function(function: Callable[..., Any], per_token: bool, number: int, t
     return result
 
 
-class ColumnFeatures(ABC):
+class ColumnFeatures(PicklesAsState, ABC):
     """Named features that are made from tokens' columns. Instances hold settings alone."""
 
     @abstractmethod

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 from structmargin.errors import InputError
 from structmargin.io.output import quoted
 from structmargin.io.tokenizers import Tokenizer
+from structmargin.naming import public
 
 from ..chunks import chunks, is_chunk_tagging
 
 
+@public
 class Entity(NamedTuple):
     """`text[start:end]` is an entity of the type `label`."""
 
@@ -31,6 +33,7 @@ class Entity(NamedTuple):
         return cls(first, last, str(label).strip())
 
 
+@public
 @dataclass
 class Document:
     """A text cut into tokens by `tokenizer`, which is a name as for `SequenceSVM` or a model's `tokenizer_`.

@@ -8,6 +8,7 @@ import numpy as np
 
 from structmargin.errors import InputError
 from structmargin.io.source import source
+from structmargin.naming import public
 from structmargin.storage.checks import require
 
 from ..features.attributes import Attributes
@@ -17,6 +18,7 @@ from ..features.tokens import ColumnFeatures
 _MACRO = re.compile(r"%x\[(-?[0-9]{1,9}),([0-9]{1,9})\]")
 
 
+@public
 class Template(ColumnFeatures):
     """Features of a token's columns and its neighbours', in the language of CRF++.
 
@@ -31,6 +33,8 @@ class Template(ColumnFeatures):
     name : str
         What to call the template in messages.
     """
+
+    _rebuilt = ("_patterns", "_widest")
 
     def __init__(self, text: str, name: str = "the template") -> None:
         if not isinstance(text, str):

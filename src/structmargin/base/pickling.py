@@ -1,0 +1,42 @@
+"""How an estimator is pickled: as its public class, its parameters, and the state of its model file."""
+
+from typing import Any
+
+from structmargin.engine.solvers.checkpoint import WarmState
+from structmargin.storage.container import FORMAT
+from structmargin.storage.migrations import State, migrate_pickled
+from structmargin.storage.pickling import STORED, ShallowCopy
+
+from .model import Model, task_class
+
+
+class PicklesAsModel(ShallowCopy):
+    """Unlike a file, a pickle also keeps the warm state, a user's own objects, and parameters set after `fit`."""
+
+    def __getstate__(self) -> State:
+        attributes = dict(vars(self))
+        model, warm = attributes.pop("_fitted", None), attributes.pop("_warm_state", None)
+        return {**attributes, STORED: (FORMAT, model and model_to_pickle(model), warm and vars(warm))}
+
+    def __setstate__(self, attributes: State) -> None:
+        vars(self).update(attributes)
+        version, model, warm = vars(self).pop(STORED, (FORMAT, None, None))
+        if model is not None:
+            vars(self)["_fitted"] = model_from_pickle(version, model)
+        if warm is not None:
+            vars(self)["_warm_state"] = warm_state_from_pickle(warm)
+
+
+def model_to_pickle(model: Model) -> State:
+    state = {"task": model.name, "params": model.task.params, "fitted": model.task.to_pickle()}
+    return {**state, "results": model.results, "reading": model.reading}
+
+
+def model_from_pickle(version: int, state: State) -> Model:
+    state = migrate_pickled(state, version)
+    task: Any = task_class(state["task"]).from_pickle(state["params"], state["fitted"])
+    return Model(state["task"], task, state["results"], state["reading"])
+
+
+def warm_state_from_pickle(state: State) -> WarmState:
+    return WarmState(**state)
