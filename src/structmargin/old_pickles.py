@@ -18,6 +18,7 @@ from typing import Any
 from .errors import ExampleError, InputError, LimitError
 
 State = dict[str, Any]
+_PICKLING = "structmargin.base.pickling"
 
 # The former modules, with the names that are now in `structmargin` or, for `metrics.*`, in `structmargin.metrics`.
 _PUBLIC = {
@@ -101,21 +102,22 @@ class _Model:
     """Becomes today's fitted model as it is unpickled."""
 
     def __setstate__(self, model: State) -> None:
-        from .base.pickling import model_from_pickle
-
         task, name = model["task"], model["name"]
         fitted = _FITTED[name](task)
         state = {"task": name, "params": task.params, "fitted": fitted}
-        _become(self, model_from_pickle(1, {**state, "results": model["results"], "reading": model["reading"]}))
+        _become(
+            self,
+            import_module(_PICKLING).model_from_pickle(
+                1, {**state, "results": model["results"], "reading": model["reading"]}
+            ),
+        )
 
 
 class _WarmState:
     """Becomes today's warm state as it is unpickled."""
 
     def __setstate__(self, state: State) -> None:
-        from .base.pickling import warm_state_from_pickle
-
-        _become(self, warm_state_from_pickle(state))
+        _become(self, import_module(_PICKLING).warm_state_from_pickle(state))
 
 
 def _become(record: object, current: object) -> None:
