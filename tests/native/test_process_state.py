@@ -16,7 +16,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from structmargin import AlignmentSVM, MulticlassSVM, SequenceSVM
-from structmargin.native import threads
+from structmargin.native import blas, threads
 
 X = np.random.default_rng(0).normal(size=(12, 3))
 Y = np.arange(12) % 2
@@ -70,7 +70,7 @@ class Library:
     """A stand-in for BLAS, with one setting for the process or one for each thread."""
 
     def __init__(self, per_thread):
-        self.filepath, self.owner = f"library {id(self)}", threading.local() if per_thread else self
+        self.owner = threading.local() if per_thread else self
 
     def get_num_threads(self):
         return getattr(self.owner, "n_threads", 4)
@@ -82,19 +82,19 @@ class Library:
 @pytest.fixture
 def libraries(monkeypatch):
     loaded = []
-    monkeypatch.setattr(threads, "_BLAS", threads._BlasLimit())
-    monkeypatch.setattr(threads, "_loaded_libraries", loaded.copy)
+    monkeypatch.setattr(blas, "_LIMIT", blas._BlasLimit())
+    monkeypatch.setattr(blas, "_loaded_libraries", loaded.copy)
     return loaded
 
 
 @pytest.mark.parametrize("per_thread", [False, True])
 def test_the_first_to_start_may_end_first_with_either_kind_of_library(libraries, per_thread):
     libraries.append(library := Library(per_thread))
-    first, second = threads.one_blas_thread(), threads.one_blas_thread()
+    first, second = blas.one_blas_thread(), blas.one_blas_thread()
     with ThreadPoolExecutor(1) as other:
         first.__enter__()
         other.submit(second.__enter__).result()
-        with threads.Threads(2) as pool, threads.one_blas_thread():
+        with threads.Threads(2) as pool, blas.one_blas_thread():
             both = threading.Barrier(2)
             assert pool.map(lambda _: (both.wait(60), library.get_num_threads())[1], range(2)) == [1, 1]
         assert library.get_num_threads() == 1
@@ -105,10 +105,10 @@ def test_the_first_to_start_may_end_first_with_either_kind_of_library(libraries,
 
 
 def test_a_library_imported_after_the_first_fit_is_limited_too(libraries, monkeypatch):
-    with threads.one_blas_thread():
+    with blas.one_blas_thread():
         libraries.append(library := Library(False))
         monkeypatch.setitem(sys.modules, "a_module_with_its_own_blas", sys)
-    with threads.one_blas_thread():
+    with blas.one_blas_thread():
         assert library.get_num_threads() == 1
     assert library.get_num_threads() == 4
 

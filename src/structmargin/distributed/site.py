@@ -16,7 +16,8 @@ from distributed import get_worker
 from structmargin.engine.scoring.space import Space
 from structmargin.engine.solvers.iterate import Iterate
 from structmargin.errors import InputError, InputWarning
-from structmargin.native.threads import Threads, one_blas_thread
+from structmargin.native.blas import one_blas_thread
+from structmargin.native.threads import Threads
 
 from .messages import Message, Reply, Request
 from .shard import Shard

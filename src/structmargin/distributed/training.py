@@ -19,7 +19,7 @@ from structmargin.engine.solvers.dual_ascent import dual_ascent
 from structmargin.engine.solvers.run import Run
 from structmargin.engine.solvers.solve import Solution, conclude
 from structmargin.errors import InputError
-from structmargin.native.threads import one_blas_thread
+from structmargin.native.blas import one_blas_thread
 
 from .cluster import current
 from .crew import Crew, WorkerLost

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from structmargin.native.threads import Threads, one_blas_thread
+from structmargin.native.blas import one_blas_thread
+from structmargin.native.threads import Threads
 
 from ..problem import Problem
 from ..scoring.scorers import Weights

@@ -13,7 +13,7 @@ from structmargin.engine.problem import Candidates, Problem, fingerprint
 from structmargin.engine.scoring.kernels import Kernel
 from structmargin.engine.scoring.space import Block, Space
 from structmargin.errors import InputError
-from structmargin.native.threads import one_blas_thread
+from structmargin.native.blas import one_blas_thread
 
 from . import structure as user
 from .search import Example, Listing, check_searches, entries, groundwork, search
