@@ -145,6 +145,15 @@ def test_a_tree_on_given_axes():
     assert large.texts[0].get_fontsize() == pytest.approx(3 * small.texts[0].get_fontsize())
 
 
+def test_text_grows_with_its_figure():
+    ax = plots.tree("(S (N a))")
+    drawn(ax)
+    before = ax.texts[0].get_fontsize()
+    ax.figure.set_size_inches(2 * ax.figure.get_size_inches())
+    drawn(ax)
+    assert ax.texts[0].get_fontsize() == pytest.approx(2 * before)
+
+
 def test_an_alignment(chart_of):
     shown = curves(chart_of(plots.alignment, ("AB-C", "A-BC"), ("ABC", "ABC")))
     assert shown["trusted"][:2] == [[0, 0], [3, 3]]
