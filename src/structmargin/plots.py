@@ -43,7 +43,7 @@ def objective(model: object, *, ax: Axes | None = None) -> Axes:
 
 def confusions(y_true: Iterable[object], y_pred: Iterable[object], *, ax: Axes | None = None) -> Axes:
     """How often each true label gets each prediction, from a label for each example or a list for each sequence."""
-    truths, predictions = (np.asarray(y, object).tolist() if hasattr(y, "ndim") else list(y) for y in (y_true, y_pred))
+    truths, predictions = _listed(y_true), _listed(y_pred)
     if len(truths) != len(predictions):
         raise InputError(f"there are {len(truths):,} true labels but {len(predictions):,} predicted ones")
     if not (truths and hasattr(truths[0], "__len__") and not isinstance(truths[0], str)):
@@ -94,6 +94,11 @@ def tree(tree: object, other: object = None, *, ax: Axes | None = None) -> Axes:
         cause = f"the trees have {len(drawn.words)} and {len(compared.words)} words"
         raise InputError(f"{cause}, so they cannot be compared; `Tree.cleaned()` drops empty elements")
     return plot(draw_tree(drawn, compared), ax)
+
+
+def _listed(y: Iterable[object]) -> list[Any]:
+    """The labels, or the sequences of labels, of a list, an array or a data frame."""
+    return np.asarray(y, object).tolist() if hasattr(y, "ndim") else list(y)
 
 
 def _fitted(model: object, *tasks: str) -> Any:
