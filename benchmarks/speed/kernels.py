@@ -7,9 +7,10 @@ from itertools import chain
 
 import numpy as np
 
+from structmargin.engine.dual.arrays import CELLS, INTEGERS
+from structmargin.engine.dual.visit import visit
 from structmargin.engine.scoring import sparse
 from structmargin.engine.scoring.kernels import Kernel, Points, gram
-from structmargin.engine.solvers import compiled
 from structmargin.tasks.sequence.search import chain as viterbi
 
 from . import machine
@@ -68,12 +69,12 @@ def visiting(work: Work) -> Outcome:
     problem = _chunking(work)
     learner = Learner(problem, Settings.from_params(SequenceSVM().get_params()), np.ones(problem.n_examples), Threads())
     for _ in range(3):
-        learner.explore()
+        learner.online_pass()
     sets, rows = learner.dual.sets, problem.space.blocks[0].rows
-    heads = sets.heads[: problem.n_examples, [compiled.INTEGERS, compiled.CELLS]]
-    cells = sum(int((sets.arrays[1][at : at + 3 * count : 3] >= 0).sum()) for at, count in heads)
+    heads = sets.heads[: problem.n_examples, [INTEGERS, CELLS]]
+    cells = sum(int((sets.arenas.integers[at : at + 3 * count : 3] >= 0).sum()) for at, count in heads)
     sweep = partial(learner.dual.visit, learner.random.permutation(problem.n_examples), accuracy=0.1)
-    return _noted(work, repeated(sweep, cells * len(rows.indices) / len(rows)), compiled.visit)
+    return _noted(work, repeated(sweep, cells * len(rows.indices) / len(rows)), visit)
 
 
 def dense_scores(work: Work) -> Outcome:

@@ -23,11 +23,11 @@ import structmargin
 from structmargin import InputError, MulticlassSVM, SequenceSVM, StructuralSVM, distributed, load
 from structmargin.distributed import rounds
 from structmargin.distributed.cluster import connect
-from structmargin.distributed.crew import Crew
 from structmargin.distributed.messages import Message, Request
+from structmargin.distributed.pool import WorkerPool
 from structmargin.distributed.shard import Shard
-from structmargin.distributed.site import Site
-from structmargin.engine.solvers.dual import Dual
+from structmargin.distributed.worker_state import WorkerState
+from structmargin.engine.dual.state import Dual
 from tests import qp, tiny
 from tests.cli.commands import run
 from tests.engine.problems import classes, outputs, separable, weights_of
@@ -128,15 +128,15 @@ def kill_a_worker(client, address):
 @pytest.mark.parametrize(("step", "occurrence"), [("pose", 1), ("propose", 8), ("read", 2)])
 def test_a_killed_worker_costs_only_time(client, monkeypatch, step, occurrence):
     X, y, _, _ = by_label(2)
-    calls, call = [], Crew.call
+    calls, call = [], WorkerPool.call
 
-    def call_and_kill(crew, name, *arguments):
+    def call_and_kill(pool, name, *arguments):
         calls.append(name)
         if name == step and calls.count(name) == occurrence:
-            kill_a_worker(client, crew._homes[1])
-        return call(crew, name, *arguments)
+            kill_a_worker(client, pool._homes[1])
+        return call(pool, name, *arguments)
 
-    monkeypatch.setattr(Crew, "call", call_and_kill)
+    monkeypatch.setattr(WorkerPool, "call", call_and_kill)
     shards = [dask.delayed(tuple)(shard) for shard in cut([0, 7, 12, 20, 24], X, y)]
     with pytest.warns(UserWarning, match="Lost the worker"):
         model = distributed.fit(MulticlassSVM(C=0.3, **TIGHT), shards, client)
@@ -147,20 +147,20 @@ def test_a_killed_worker_costs_only_time(client, monkeypatch, step, occurrence):
 
 def test_a_worker_lost_while_shards_load_leaves_no_stale_copies(client, monkeypatch):
     X, y, _, _ = by_label(2)
-    replies, offers = Crew._replies, []
+    replies, offers = WorkerPool._replies, []
 
-    def lose_the_first(crew, errands):
-        results = replies(crew, errands)
+    def lose_the_first(pool, calls):
+        results = replies(pool, calls)
         if len(offers) == 1:
-            crew._give_up({errands[0].home})
+            pool._give_up({calls[0].home})
         return results
 
     def in_another_order(client):
         offers.append(sorted(client.nthreads(), reverse=bool(offers)))
         return offers[-1]
 
-    monkeypatch.setattr(Crew, "_replies", lose_the_first)
-    monkeypatch.setattr("structmargin.distributed.crew.checked_workers", in_another_order)
+    monkeypatch.setattr(WorkerPool, "_replies", lose_the_first)
+    monkeypatch.setattr("structmargin.distributed.pool.checked_workers", in_another_order)
     with pytest.warns(UserWarning, match="Lost the worker"):
         model = distributed.fit(MulticlassSVM(C=0.3, **TIGHT), cut([0, 7, 12, 24], X, y), client)
     qp.assert_brackets(model, qp.optimum(outputs(X, y), 0.3), gap=1e-3)
@@ -183,7 +183,7 @@ def test_a_large_shard_is_sent_without_a_warning(client):
 
 
 def test_a_shard_that_keeps_killing_its_worker_ends_the_run(client, monkeypatch):
-    monkeypatch.setattr("structmargin.distributed.crew._MAX_LOSSES", 2)
+    monkeypatch.setattr("structmargin.distributed.pool._MAX_LOSSES", 2)
     with (
         pytest.warns(UserWarning, match="Lost"),
         pytest.raises(InputError, match="shard 0 has lost its worker 2 times"),
@@ -216,7 +216,7 @@ def holdings(client):
         return list(dask_scheduler.tasks)
 
     def objects():
-        return [repr(each) for each in gc.get_objects() if type(each) in (Site, Shard, Dual)]
+        return [repr(each) for each in gc.get_objects() if type(each) in (WorkerState, Shard, Dual)]
 
     return {*client.run_on_scheduler(tasks), *chain(*client.run(objects).values())}
 
@@ -224,7 +224,7 @@ def holdings(client):
 @pytest.fixture
 def leaves_nothing(client, monkeypatch):
     """The test must free the cluster with no help from a garbage collector, though every wait times out."""
-    monkeypatch.setattr("structmargin.distributed.crew._POLL", 0.001)
+    monkeypatch.setattr("structmargin.distributed.pool._POLL", 0.001)
     client.run(gc.collect)
     earlier = holdings(client)
 
@@ -252,7 +252,7 @@ def test_ctrl_c_leaves_a_model_and_frees_the_workers(client, monkeypatch, leaves
     def interrupt(self):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(rounds.Rounds, "absorb", interrupt)
+    monkeypatch.setattr(rounds.Rounds, "add_and_sweep", interrupt)
     X, y, _ = separable(0)
     model = MulticlassSVM(tol=1e-9)
     with pytest.raises(KeyboardInterrupt):
@@ -310,7 +310,7 @@ def test_a_reply_may_take_longer_to_arrive_than_a_poll(client, monkeypatch):
             raise
         return await gather(*arguments)
 
-    monkeypatch.setattr("structmargin.distributed.crew._POLL", 0.01)
+    monkeypatch.setattr("structmargin.distributed.pool._POLL", 0.01)
     monkeypatch.setattr(client, "_gather_remote", slowly)
     assert distributed.fit(MulticlassSVM(), [(np.eye(2), [0, 1])], client).converged_
     assert not cancelled

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from structmargin import MulticlassSVM
+from structmargin.engine.dual.arrays import FLOATS, ROOM
+from structmargin.engine.dual.iterate import Iterate
+from structmargin.engine.dual.state import Dual
 from structmargin.engine.objective import Objective
 from structmargin.engine.problem import PLAIN, Candidates
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.engine.scoring.space import Block, Space
 from structmargin.engine.scoring.sparse import has_repeats
-from structmargin.engine.solvers.compiled import FLOATS, ROOM
-from structmargin.engine.solvers.dual import Dual
-from structmargin.engine.solvers.iterate import Iterate
 from structmargin.native.threads import Threads
 from structmargin.tasks.multiclass.model import MulticlassProblem
 
@@ -64,7 +64,7 @@ def test_margins_updates_and_gram_matrices(n_parts, binary, repeats):
     assert dual.w == pytest.approx(dual.sets.to_state()["beta"] @ vectors) and dual.w.any()
     for head, own in zip(dual.sets.heads, map(np.array, every.values()), strict=True):
         room = head[ROOM]
-        gram = dual.sets.arrays[2][head[FLOATS] + 3 * room :][: room**2].reshape(room, room)
+        gram = dual.sets.arenas.floats[head[FLOATS] + 3 * room :][: room**2].reshape(room, room)
         assert gram[: len(own), : len(own)] == pytest.approx(own @ own.T)
 
 

@@ -10,10 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
 from structmargin import MulticlassSVM, StructuralSVM
+from structmargin.engine.dual import damping
+from structmargin.engine.dual.state import Dual
 from structmargin.engine.objective import Objective
 from structmargin.engine.scoring.space import Space
-from structmargin.engine.solvers import effort, steering
-from structmargin.engine.solvers.dual import Dual
+from structmargin.engine.solvers import effort
 from structmargin.engine.solvers.line_search import Margins, best_scale
 from structmargin.engine.solvers.stored_qp import Constraints, solve_stored
 from tests import qp
@@ -92,7 +93,7 @@ def test_the_safeguard_alone_keeps_the_dual_rising(coordinate_steps_only, monkey
     """Gaps priced at C call for ever more damping, under which the dual swings ever wider and stays at 37.0."""
     monkeypatch.setattr(Dual, "reprice", lambda self: None)
     assert MulticlassSVM(C=100, tol=0.001).fit(*digits()).dual_ > 37.25
-    monkeypatch.setattr(steering, "_PATIENCE", 10**9)
+    monkeypatch.setattr(damping, "_PATIENCE", 10**9)
     with pytest.warns(ConvergenceWarning):
         assert MulticlassSVM(C=100, tol=0.001, max_iter=200).fit(*digits()).dual_ < 37.25
 

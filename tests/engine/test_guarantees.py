@@ -50,7 +50,7 @@ def test_no_output_is_violated_by_more_than_epsilon(learners, rescaling, penalty
     X, y = chains(0)
     objective = {"C": 2.0, "rescaling": rescaling, "penalty": penalty}
     model = SequenceSVM(solver=solver, epsilon=epsilon, fit_intercept=False, **objective).fit(X, y)
-    w, examples = learners[0].iterate.point, chain_outputs(X, y)
+    w, examples = learners[0].iterate.averaged, chain_outputs(X, y)
     assert model.converged_ and model.primal_ == pytest.approx(qp.primal(w, examples, **objective))
     stored = learners[0].dual.stored_slacks(w)
     assert (qp.slacks(w, examples, rescaling, penalty) <= stored + epsilon + 1e-9).all()

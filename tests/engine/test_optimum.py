@@ -69,7 +69,7 @@ def test_a_degree_two_kernel_is_its_feature_map(rescaling, penalty, solver):
 
 @pytest.mark.parametrize("cache_size", [0, 0.5, 200])
 def test_a_kernel_over_many_windows_has_a_true_primal(cache_size, monkeypatch):
-    monkeypatch.setattr("structmargin.engine.solvers.dual._WINDOW_ROWS", 100)
+    monkeypatch.setattr("structmargin.engine.dual.state._WINDOW_ROWS", 100)
     X, y = crowded(n=400)
     model = MulticlassSVM(kernel="rbf", gamma=0.05, cache_size=cache_size).fit(X, y)
     coefficients, support = model.dual_coef_, model.support_
@@ -120,7 +120,7 @@ def test_ctrl_c_keeps_the_work_and_claims_no_primal(monkeypatch):
     def interrupt(self):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Learner, "absorb", interrupt)
+    monkeypatch.setattr(Learner, "add_and_sweep", interrupt)
     X, y = crowded()
     model = MulticlassSVM(tol=1e-9)
     with pytest.raises(KeyboardInterrupt):

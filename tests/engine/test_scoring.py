@@ -3,10 +3,10 @@ import pytest
 from scipy import sparse
 
 from structmargin.distributed.vectors import Changes, scaled_by_feature
+from structmargin.engine.dual.iterate import Iterate
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.engine.scoring.space import Block, Space
 from structmargin.engine.scoring.sparse import multiply
-from structmargin.engine.solvers.iterate import Iterate
 
 
 @pytest.mark.parametrize("n_parts", [1, 7, 8, 9, 22, 32, 33, 105])
@@ -39,11 +39,13 @@ def test_a_tie_moves_the_weights_but_not_the_dual():
     iterate.add(np.arange(iterate.space.size), rng.normal(size=iterate.space.size))
     free, value = iterate.w.copy(), iterate.dual_value(0.0)
     for _ in range(3):
-        iterate.tie(rng.uniform(0, 9, 11))
+        iterate.set_damping(rng.uniform(0, 9, 11))
         iterate.recentre()
         assert iterate.dual_value(0.0) == pytest.approx(value)
-        assert iterate.strain() == pytest.approx(np.sum((iterate.w - free) ** 2) / 2) and iterate.strain() > 0
-    iterate.tie(np.ones(11))
+        assert (
+            iterate.proximal_gap() == pytest.approx(np.sum((iterate.w - free) ** 2) / 2) and iterate.proximal_gap() > 0
+        )
+    iterate.set_damping(np.ones(11))
     assert iterate.w == pytest.approx(free)
 
 

@@ -10,11 +10,18 @@ from distributed.protocol import dask_deserialize, dask_serialize
 _APART = 2**16  # bytes; a smaller array is not worth a frame of its own
 
 
+class Update(NamedTuple):
+    """A call of a `WorkerState` method, which repeats on a worker what the driver has done."""
+
+    method: str
+    arguments: tuple[object, ...]
+
+
 class Request(NamedTuple):
-    updates: list[tuple[Any, ...]]  # what has happened since the last request: a method of `Site` and its arguments
+    updates: list[tuple[object, ...]]  # what has happened since the last request
     numbers: list[int]  # the shards that are to take the step
     step: str  # a method of `Shard`, or "load"
-    arguments: tuple[Any, ...]
+    arguments: tuple[object, ...]
 
 
 class Reply(NamedTuple):

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from structmargin.base.examples import checked_weights, count, paired, renumbering, weighted_examples
+from structmargin.engine.dual.iterate import Iterate
 from structmargin.engine.problem import fingerprint
 from structmargin.engine.scoring.space import Space
 from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.checkpoint import Checkpoint
-from structmargin.engine.solvers.compiled import SOFTNESS
 from structmargin.engine.solvers.effort import QPSize
-from structmargin.engine.solvers.iterate import Iterate
 from structmargin.engine.solvers.learner import Learner
 from structmargin.errors import ExampleError, InputError, InputWarning, TokenWarning
 from structmargin.native.threads import Threads
@@ -51,25 +50,25 @@ class Proposal(NamedTuple):
     curvature: float
     gaps: float
     n_constraints: int
-    stuck: bool
+    unbounded: bool
     search_cost: float
     qp_size: QPSize
 
 
 class _ShardLearner(Learner):
-    """Changes a private copy of the shared weights. The driver ties and averages the shared ones."""
+    """Changes a private copy of the shared weights. The driver damps and averages the shared ones."""
 
     def use(self, iterate: Iterate) -> None:
         self.iterate = self.dual.iterate = iterate
 
-    def average(self) -> None:
+    def update_average(self) -> None:
         """Left to the driver."""
 
     def recentre(self) -> None:
         """Left to the driver."""
 
-    def steer(self) -> None:
-        """The driver sets the features' reach."""
+    def begin_pass(self) -> None:
+        """The driver sets the damping."""
         self.dual.reprice()
 
 
@@ -146,7 +145,7 @@ class Shard:
 
     def start(self, spare: Iterate, settings: Settings, stage: int, seed: int) -> list[dict[str, Any]]:
         """Begin with no constraints, or with a checkpoint's. Returns the checkpoint's history."""
-        spare.ease = np.zeros(0)
+        spare.step_scales = np.zeros(0)
         settings = replace(settings, random_state=np.random.default_rng([seed, self.number]))
         self.learner = _ShardLearner(self.problem, settings, self.weights, Threads(), spare)
         self._proposed, history = False, []
@@ -161,41 +160,42 @@ class Shard:
         if self._proposed:
             self.commit(0.0)
         nothing = Iterate(spare.space)
-        spare.follow(nothing)
-        spare.ease = nothing.ease
+        spare.copy_weights(nothing)
+        spare.step_scales = nothing.step_scales
         self.learner.use(spare)
-        self.learner.dual.add_sum()
-        gain = self.learner.dual.gain()
-        return self._proposal(*spare.return_to(nothing), gain, 0.0, 0.0)
+        self.learner.dual.add_to_weights()
+        return self._proposal(*spare.take_difference(nothing), self.learner.dual.terms_without_w(), 0.0, 0.0)
 
-    def propose(self, spare: Iterate, shared: Iterate, ease: np.ndarray, step: str, probe: bool) -> Proposal:
-        """Improve β against the shared weights by one of the learner's steps, with w moving by its own `ease`.
+    def propose(self, spare: Iterate, shared: Iterate, step_scales: np.ndarray, step: str, probe: bool) -> Proposal:
+        """Improve β against the shared weights by one of the learner's steps, with these `step_scales` for w.
 
         `spare` follows the shared weights, before and after. The gaps are those that the step met on its way, or with
         `probe` those at the shared weights.
         """
         learner, dual = self.learner, self.learner.dual
-        spare.ease = ease
+        spare.step_scales = step_scales
         learner.use(spare)
         if probe:
             dual.visit(learner.everything, accuracy=1.0)
-        gaps, gain, masses, self._proposed = float(dual.gaps.sum()), dual.gain(), dual.masses.copy(), True
+        gaps, before, masses, self._proposed = float(dual.gaps.sum()), dual.terms_without_w(), dual.masses.copy(), True
         gaps = getattr(learner, step)() or gaps
-        curvature = float(dual.record[:, SOFTNESS] @ (dual.masses - masses) ** 2)
-        indices, values = spare.return_to(shared)
-        values = scaled_by_feature(shared.space, indices, values, shared.ease / ease)
-        return self._proposal(indices, values, gain, curvature, gaps)
+        curvature = float(dual.softness @ (dual.masses - masses) ** 2)
+        indices, values = spare.take_difference(shared)
+        values = scaled_by_feature(shared.space, indices, values, shared.step_scales / step_scales)
+        return self._proposal(indices, values, before, curvature, gaps)
 
-    def _proposal(self, indices: Any, values: Any, before: float, curvature: float, gaps: float) -> Proposal:
+    def _proposal(
+        self, indices: np.ndarray, values: np.ndarray, before: float, curvature: float, gaps: float
+    ) -> Proposal:
         learner, dual = self.learner, self.learner.dual
-        state = dual.n_constraints, learner.stuck, learner.search_cost, learner.qp_size
-        return Proposal(indices, values, before, dual.gain(), curvature, gaps, *state)
+        state = dual.n_constraints, learner.unbounded, learner.search_cost, learner.qp_size
+        return Proposal(indices, values, before, dual.terms_without_w(), curvature, gaps, *state)
 
     def commit(self, step: float) -> None:
-        self.learner.dual.blend(np.full(self.learner.dual.n_examples, step), anchored=True)
+        self.learner.dual.commit(step)
         self._proposed = False
 
-    def read(self, shared: Iterate, step: str, *arguments: Any) -> Any:
+    def read(self, shared: Iterate, step: str, *arguments: object) -> object:
         """One of the learner's steps that change neither β nor the weights."""
         self.learner.use(shared)
         return getattr(self.learner, step)(*arguments)
@@ -203,12 +203,12 @@ class Shard:
     def assign(self, solutions: dict[int, tuple[np.ndarray, np.ndarray]]) -> None:
         """Take this shard's β, and the mask of the constraints to keep. The driver then makes the weights anew."""
         dual = self.learner.dual
-        dual.load(dual.sets.flat().to_state(*solutions[self.number]), np.ones(dual.n_examples, bool))
+        dual.load(dual.sets.flat().to_state(*solutions[self.number]))
         self.commit(1.0)
 
-    def loads(self) -> tuple[np.ndarray, np.ndarray]:
-        loads = self.learner.dual.loads()
-        return np.flatnonzero(loads), loads[loads != 0]
+    def curvatures(self) -> tuple[np.ndarray, np.ndarray]:
+        curvatures = self.learner.dual.curvatures()
+        return np.flatnonzero(curvatures), curvatures[curvatures != 0]
 
     def save(self, history: list[dict[str, Any]]) -> None:
         self._checkpoint.save(history)

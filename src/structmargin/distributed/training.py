@@ -22,7 +22,7 @@ from structmargin.errors import InputError
 from structmargin.native.blas import one_blas_thread
 
 from .cluster import current
-from .crew import Crew, WorkerLost
+from .pool import WorkerLost, WorkerPool
 from .rounds import Rounds
 from .sources import listed
 
@@ -63,24 +63,24 @@ def _fit(estimator: E, sources: list[Any], client: Client | None, convert: Conve
         raise InputError("solver='cutting_plane' takes one example at a time, so a cluster needs solver='dual_ascent'")
     if settings.warm_start:
         raise InputError("warm_start is not for a cluster, whose constraints end with the run; use checkpoint instead")
-    with closing(Crew(current(client), sources)) as crew:
-        trainer = ClusterTrainer(crew, settings)
+    with closing(WorkerPool(current(client), sources)) as pool:
+        trainer = ClusterTrainer(pool, settings)
         kept = trainer.weigh(estimator._unfitted(), convert)
         estimator._train(task, trainer)
     return estimator._conclude(task, trainer.solution, kept)
 
 
 class ClusterTrainer(Trainer):
-    def __init__(self, crew: Crew, settings: Settings) -> None:
-        self.crew, self.settings = crew, settings
+    def __init__(self, pool: WorkerPool, settings: Settings) -> None:
+        self.pool, self.settings = pool, settings
         self._for_shards = replace(settings, n_jobs=None, random_state=0)
 
     def weigh(self, estimator: BaseSVM, convert: Convert | None) -> np.ndarray:
         """Check the shards and settle their sample weights. Returns the mask of the examples of positive weight."""
         totals: Any = Counter()
-        for some in self.crew.insist("validate", estimator, standing=True).values():
+        for some in self.pool.call_with_retry("validate", estimator, standing=True).values():
             totals.update(some)
-        counts = self.crew.insist("weigh", estimator, dict(totals), convert, standing=True)
+        counts = self.pool.call_with_retry("weigh", estimator, dict(totals), convert, standing=True)
         self._sizes = {number: n - len(dropped) for number, (n, dropped) in counts.items()}
         if not any(self._sizes.values()):
             raise InputError("there are no training examples of positive weight in any shard")
@@ -91,29 +91,29 @@ class ClusterTrainer(Trainer):
         return kept
 
     def prepare(self, task: Task) -> None:
-        task.adopt(list(self.crew.insist("survey", task).values()))
+        task.adopt(list(self.pool.call_with_retry("survey", task).values()))
         self.repose(task)
 
     def repose(self, task: Task) -> None:
-        self._outlines = self.crew.insist("pose", task, self._for_shards, standing=True)
+        self._outlines = self.pool.call_with_retry("pose", task, self._for_shards, standing=True)
         if len({tuple(outline.space.offsets) for outline in self._outlines.values()}) > 1:
             raise InputError("the shards have features of different kinds or sizes")
 
     def digest(self) -> object:
-        return self.crew.insist("digest")
+        return self.pool.call_with_retry("digest")
 
     def fit_other(self, estimator: Any, convert: Convert) -> Any:
-        return _fit(estimator, self.crew.sources, self.crew.client, convert)
+        return _fit(estimator, self.pool.sources, self.pool.client, convert)
 
     def _solve(self, stage: int) -> Solution:
-        crew, settings = self.crew, self.settings
+        pool, settings = self.pool, self.settings
         seed = int(settings.generator().integers(2**63))
-        histories = crew.insist("start", self._for_shards, stage, seed, standing=True).values()
-        rounds = Rounds(crew, settings, self._outlines, self._sizes)
-        saver = Saver(settings, None if settings.checkpoint is None else partial(crew.call, "save"))
+        histories = pool.call_with_retry("start", self._for_shards, stage, seed, standing=True).values()
+        rounds = Rounds(pool, settings, self._outlines, self._sizes)
+        saver = Saver(settings, None if settings.checkpoint is None else partial(pool.call, "save"))
 
         def after_pass(run: Run) -> None:
-            run.history[-1].update(rounds=rounds.n_rounds, bytes=crew.n_bytes)
+            run.history[-1].update(rounds=rounds.n_rounds, bytes=pool.n_bytes)
             saver.after_pass(run)
 
         def solver(rounds: Rounds, run: Run) -> Certificate:
@@ -124,7 +124,7 @@ class ClusterTrainer(Trainer):
                     rounds.collect()
                     saver.save(run)
                     return certificate
-                crew.mend()
+                pool.rebuild_lost_shards()
 
         run = Run(settings, after_pass)
         run.resume(min(histories, key=len))

@@ -32,11 +32,6 @@ class Candidates(NamedTuple):
     def none(cls) -> "Candidates":
         return cls(np.zeros(0, np.int64), np.zeros(0), np.zeros(1, np.int64), np.zeros((0, 3), np.int32), np.zeros(0))
 
-    @property
-    def arrays(self) -> tuple[np.ndarray, ...]:
-        """What compiled code takes."""
-        return self.loss, self.start, self.cells, self.coefficients
-
     def only(self, k: int) -> "Candidates":
         own = slice(self.start[k], self.start[k + 1])
         start = self.start[k : k + 2] - self.start[k]

@@ -32,7 +32,7 @@ class Expansion:
             out[missing[tile]] = gram(self.kernel, points[missing[tile]], points)
         return out
 
-    def spread(
+    def add_to_scores(
         self, rows: np.ndarray, change: np.ndarray, scores: np.ndarray, in_use: np.ndarray, threads: Threads
     ) -> None:
         """`scores += K[:, rows] @ change`. `in_use` is the coefficients, whose zero rows may leave the cache."""

@@ -35,10 +35,10 @@ def _store_three(array: np.ndarray, at0: int, at1: int, at2: int, first: Any, se
 
 
 @force_inline
-def eased(row: Row, ease: np.ndarray, k: int) -> float:
-    """A row's k-th value times its feature's ease, unless `ease` is empty."""
+def scaled_value(row: Row, scales: np.ndarray, k: int) -> float:
+    """A row's k-th value times its feature's step scale, unless `scales` is empty."""
     features, values = row
-    return (values[k] if len(values) else 1.0) * (ease[np.uint64(features[k])] if len(ease) else 1.0)
+    return (values[k] if len(values) else 1.0) * (scales[np.uint64(features[k])] if len(scales) else 1.0)
 
 
 @force_inline
@@ -58,22 +58,25 @@ def score_parts(row: Row, w: np.ndarray, out: np.ndarray) -> None:
 
 
 @force_inline
-def add_parts(row: Row, ease: np.ndarray, w: np.ndarray, amounts: np.ndarray) -> None:
-    """Add the eased row to each part's weights, times that part's amount. This leaves the amounts at 0."""
+def add_parts(row: Row, scales: np.ndarray, w: np.ndarray, amounts: np.ndarray) -> None:
+    """Add the row to each part's weights, times the step scales and that part's amount.
+
+    This leaves the amounts at 0.
+    """
     features, n_parts, zero = row[0], len(amounts), broadcast(w, 0.0)
     for part in range(0, n_parts, 3 * SIMD_WIDTH):
         p0, p1, p2 = _three_vectors(part, n_parts)
         s0, s1, s2 = load(amounts, p0), load(amounts, p1), load(amounts, p2)
         _store_three(amounts, p0, p1, p2, zero, zero, zero)  # the next three may overlap these
         for k in range(len(features)):
-            x, at = broadcast(w, eased(row, ease, k)), features[k] * n_parts
+            x, at = broadcast(w, scaled_value(row, scales, k)), features[k] * n_parts
             w0, w1, w2 = load(w, at + p0), load(w, at + p1), load(w, at + p2)
             _store_three(w, at + p0, at + p1, at + p2, w0 + x * s0, w1 + x * s1, w2 + x * s2)
 
 
 @force_inline
-def fetch_row(row: Row) -> None:
-    """Ask early for the start of a row, which is enough for the processor to run ahead by itself."""
+def prefetch_row(row: Row) -> None:
+    """Prefetch the start of a row, which is enough for the processor to run ahead by itself."""
     features, values = row
     for k in range(0, min(len(features), 256) + 15, 16):
         prefetch(features, k)
@@ -82,7 +85,7 @@ def fetch_row(row: Row) -> None:
 
 
 @force_inline
-def _fetch_parts(features: np.ndarray, matrix: np.ndarray) -> None:
+def _prefetch_parts(features: np.ndarray, matrix: np.ndarray) -> None:
     n_parts = matrix.shape[1]
     for feature in features:
         for part in range(0, min(n_parts, 16 * SIMD_WIDTH), SIMD_WIDTH):
@@ -102,9 +105,9 @@ def _multiply(
     for r in range(len(chosen)):
         near, far = chosen[min(r + _ROWS_AHEAD, len(chosen) - 1)], chosen[min(r + 2 * _ROWS_AHEAD, len(chosen) - 1)]
         if far != near + _ROWS_AHEAD:
-            fetch_row(_row(indptr, indices, values, far))
+            prefetch_row(_row(indptr, indices, values, far))
         if matrix.size >= CACHED and indptr[near + 1] - indptr[near] <= SHORT_ROW:
-            _fetch_parts(_row(indptr, indices, values, near)[0], matrix)
+            _prefetch_parts(_row(indptr, indices, values, near)[0], matrix)
         features, own = row = _row(indptr, indices, values, chosen[r])
         if matrix.shape[1] >= SIMD_WIDTH:
             score_parts(row, matrix, out[r])

@@ -33,7 +33,7 @@ def _stopped_short(certificate: Certificate, run: Run, space: Space) -> str:
     limit, value = ("max_time", settings.max_time) if run.out_of_time else ("max_iter", settings.max_iter)
     if math.isinf(certificate.primal):
         bound = 1 / math.sqrt(2 * certificate.dual) if certificate.dual > 0 else math.inf
-        advice = "Use a finite C." if run.stuck else f"Use a finite C, or raise {limit}={value}."
+        advice = "Use a finite C." if run.unbounded else f"Use a finite C, or raise {limit}={value}."
         proof = f"It proved that no margin above {bound:.3g} exists."
         return f"Training found no weights that separate the examples. {proof} {advice}"
     if settings.epsilon is None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .run import Run
 
 _FEASIBLE = 1e-9  # weights scaled to a hard margin get this share more, so that rounding leaves no slack
-_MAX_STRETCHES = 12
+_MAX_RESCALINGS = 12
 _CHEAP_COPY = 2**20  # weights
 _GOOD_PROGRESS = 0.1  # the share of the gap by which a pass lowers the primal
 
@@ -41,16 +41,16 @@ def relative_gap(primal: float, dual: float) -> float:
     return (primal - dual) / primal if primal > 0 else 0.0
 
 
-def certify(steps: Steps, full: bool = True, goal: float = math.inf, eager: bool = False) -> Certificate:
+def certify(steps: Steps, full: bool = True, goal: float = math.inf, pipelined: bool = False) -> Certificate:
     """Search every example at the averaged weights; by the cheap search, unless `full`.
 
     An exact search is compared with the stored constraints only where its gap is within `goal`, so that it may be the
-    last. Weights are scaled up to meet a hard margin. `eager` is as in `Steps.measure`.
+    last. Weights are scaled up to meet a hard margin. `pipelined` is as in `Steps.search`.
     """
-    space, w, exact = steps.iterate.space, steps.iterate.point, full and steps.exact
-    found = steps.measure(1.0, full, eager=eager and full and math.isfinite(goal) and not steps.objective.hard)
+    space, w, exact = steps.iterate.space, steps.iterate.averaged, full and steps.exact
+    found = steps.search(1.0, full, pipelined=pipelined and full and math.isfinite(goal) and not steps.objective.hard)
     regulariser, status = steps.iterate.regulariser(), steps.status()
-    dual, current = status.dual, status.current
+    dual, current = status.dual, status.current_dual
     if exact and not steps.objective.hard and relative_gap(regulariser + found.penalty, dual) > goal:
         return Certificate(regulariser + found.penalty, dual, True, status)
     stored = steps.compare(1e-9 * math.sqrt(2 * regulariser))
@@ -58,11 +58,11 @@ def certify(steps: Steps, full: bool = True, goal: float = math.inf, eager: bool
     if steps.objective.hard:
         stored_gap = max(stored.stored_slack, abs(relative_gap(regulariser, current)))
         # The worst ratio b / <w, a> need not belong to the most violated output, so repeat until none is violated.
-        for _ in range(_MAX_STRETCHES):
-            if found.penalty == 0 or math.isinf(found.stretch):
+        for _ in range(_MAX_RESCALINGS):
+            if found.penalty == 0 or math.isinf(found.feasible_scale):
                 break
-            scale *= found.stretch * (1 + _FEASIBLE)
-            found = steps.measure(scale, full)
+            scale *= found.feasible_scale * (1 + _FEASIBLE)
+            found = steps.search(scale, full)
         primal, scale = (space.regulariser(scale * w), scale) if found.penalty == 0 else (math.inf, 1.0)
     else:
         stored_gap = relative_gap(regulariser + stored.stored_penalty, current)
@@ -92,7 +92,7 @@ class BestWeights:
         self._previous = primal
         if primal < self._primal:
             if self._copying:
-                self._weights, self._primal = steps.iterate.point.copy(), primal
+                self._weights, self._primal = steps.iterate.averaged.copy(), primal
             return certificate
         if epsilon is None:
             ending = last or relative_gap(self._primal, certificate.dual) <= run.settings.tol
@@ -100,6 +100,6 @@ class BestWeights:
             ending = last and not run.accepts(certificate)
         if self._weights is None or primal == self._primal or certificate.suspect is not None or not ending:
             return certificate
-        steps.move_point(self._weights)
+        steps.set_averaged(self._weights)
         self._weights, self._primal = None, math.inf
         return certify(steps)

@@ -34,7 +34,7 @@ class WarmState:
     @classmethod
     def of(cls, learner: Learner) -> "WarmState":
         sets, objective = learner.dual.sets.to_state(), learner.objective
-        point = learner.iterate.point.copy() if learner.space.kernel_block is None else np.zeros(0)
+        point = learner.iterate.averaged.copy() if learner.space.kernel_block is None else np.zeros(0)
         return cls(sets, learner.problem.fingerprints(), objective.powers, _shape(learner), objective.C, point)
 
     def start(self, learner: Learner) -> None:
@@ -46,10 +46,11 @@ class WarmState:
         keep[:common] = now[:common] == self.fingerprints[:common]
         ratio = learner.objective.C / self.C
         at_bounds = learner.objective.penalty == "linear" and 0 < ratio < np.inf  # most masses move with their bound
-        learner.dual.restore(self.sets, keep, ratio if at_bounds else 1.0)
-        learner.average()
-        if keep.any() and len(self.point) == learner.space.size:  # the best weights known, and a centre for the tie
-            learner.move_point(learner.space.clip(self.point.copy()))
+        learner.dual.load(self.sets, keep, ratio if at_bounds else 1.0)
+        learner.dual.add_to_weights()
+        learner.update_average()
+        if keep.any() and len(self.point) == learner.space.size:  # These are the best weights known.
+            learner.set_averaged(learner.space.clip(self.point.copy()))
 
 
 def _shape(learner: Learner) -> tuple[int, ...]:
@@ -83,14 +84,15 @@ class Checkpoint:
             if not changed:
                 n = self.learner.dual.n_examples
                 checks.require(len(state["sets"]["sizes"]) == n, "it has another number of examples")
-                self.learner.dual.restore(state["sets"], np.ones(n, bool))
+                self.learner.dual.load(state["sets"])
+                self.learner.dual.add_to_weights()
                 checks.history(state["history"])
         if changed:
             raise InputError(
                 f"{self.path}: this checkpoint is from a run with other {' and '.join(changed)}. "
                 "Repeat that run to resume it, or delete the checkpoint to start afresh."
             )
-        self.learner.average()
+        self.learner.update_average()
         return state["history"]
 
     def save(self, history: History) -> None:
@@ -116,7 +118,13 @@ class Saver:
 
 def _data_digest(learner: Learner) -> str:
     space = learner.space
-    parts: list[Any] = [learner.problem.fingerprints(), learner.weights, space.prior, space.floor, _shape(learner)]
+    parts: list[Any] = [
+        learner.problem.fingerprints(),
+        learner.sample_weights,
+        space.prior,
+        space.floor,
+        _shape(learner),
+    ]
     for block in space.blocks:
         rows, kernel = block.rows, block.kernel
         parts += [rows.indptr, rows.indices, rows.values] if isinstance(rows, SparseRows) else [rows]

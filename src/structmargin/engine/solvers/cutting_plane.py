@@ -37,7 +37,7 @@ def _one_pass(learner: Learner, epsilon: float, qp_gap: float, run: Run) -> bool
     gaps = 0.0
     for i in np.arange(dual.n_examples).reshape(-1, 1):  # for i = 1, ..., n
         # The QP's own solution is more accurate than the sum Σ β a, so it serves until a constraint is added.
-        w = learner.iterate.point if dual.n_added == at_start else dual.w
+        w = learner.iterate.averaged if dual.n_added == at_start else dual.w
         found = learner.oracle.search(i, w, run.settings.certify)  # ŷ = argmax H(y)
         if len(found.loss) > 1:
             found = found.only(int(objective.violation(found.loss, dual.margins(w, found)).argmax()))
@@ -49,11 +49,11 @@ def _one_pass(learner: Learner, epsilon: float, qp_gap: float, run: Run) -> bool
             with dual.window(i, stored=True):
                 dual.visit(i, accuracy=1e-6)
             if dual.n_added - solved_at > dual.n_added // _ALWAYS:
-                dual.settle(qp_gap, learner.random, max_sweeps=2)
+                dual.sweep_until(qp_gap, learner.random, max_sweeps=2)
                 solved_at = dual.n_added
         if run.out_of_time:
             break
-    learner.settle(qp_gap)
+    learner.solve_qp(qp_gap)
     status = learner.status()
     run.record(status.dual + gaps, status)
     return dual.n_added > at_start

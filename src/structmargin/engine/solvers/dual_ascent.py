@@ -25,21 +25,21 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
     while True:
         last = run.must_stop
         if near and epsilon is not None and not last:
-            steps.settle(QP_SOLVED / 4)
+            steps.solve_qp(QP_SOLVED / 4)
         scale = scaling.propose(last) if epsilon is None else 1.0
         if scale != 1:
-            steps.move_point(scale * steps.iterate.point)
+            steps.set_averaged(scale * steps.iterate.averaged)
         full = near or last or scale != 1 or not steps.has_shortcut
         solve = schedule.is_due(steps.search_cost, steps.exact_solve_cost)
-        eager = not solve and scale == 1 and _expected_gap(run) > tol
-        certificate = certify(steps, full, math.inf if last or epsilon else tol, eager)
+        pipelined = not solve and scale == 1 and _expected_gap(run) > tol
+        certificate = certify(steps, full, math.inf if last or epsilon else tol, pipelined)
         if full:
             certificate = best.or_better(certificate, run, last)
         run.record(certificate.primal, certificate.status, certificate.proven)
         if last or (full and run.accepts(certificate)):
             return certificate
         if scale != 1:
-            steps.move_point(steps.iterate.point / scale)
+            steps.set_averaged(steps.iterate.averaged / scale)
         if full:  # what only the full search finds must be met before the cheap one has closed all that it can see
             worth_proving = max(tol, certificate.gap / 4)
         near = certificate.gap <= worth_proving if epsilon is None else certificate.excess <= epsilon
@@ -47,18 +47,18 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
         if full or not near:
             steps.iterate.n_passes = run.n_iter
             if solve:
-                steps.absorb_exactly()
+                steps.add_and_solve()
             else:
-                steps.absorb()
+                steps.add_and_sweep()
 
 
 def _online_passes(steps: Steps, run: Run) -> None:
     """Update the weights after each few searches, for as long as the examples' gaps exceed the dual."""
     moving = steps.status().n_constraints == 0
     while moving and not run.must_stop:
-        gaps = steps.explore()
+        gaps = steps.online_pass()
         status = steps.status()
-        run.record(max(status.current + gaps + steps.iterate.strain(), status.dual), status)
+        run.record(max(status.current_dual + gaps + steps.iterate.proximal_gap(), status.dual), status)
         moving = gaps > status.dual and run.n_iter < _ONLINE_PASSES
 
 
@@ -88,7 +88,7 @@ class _Scaling:
                 return 1.0
             self._pause = min(1.5 * self._pause, 2 + run.n_iter / 10)
             self._next_pass = run.n_iter + self._pause
-        space, point, dual = steps.iterate.space, steps.iterate.point, steps.iterate.best_dual
+        space, point, dual = steps.iterate.space, steps.iterate.averaged, steps.iterate.best_dual
         scale, scaled, unscaled = best_scale(steps.objective, space, point, steps.stored_margins())
         if last:
             return scale if scaled - dual < (unscaled - dual) / 2 else 1.0

@@ -7,10 +7,15 @@ the effort is shared out: training converges whatever their values are.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from structmargin.engine.scoring.rows import Rows
+from structmargin.engine.scoring.space import Space
+
 _LARGEST_SIDE = 4096  # of the matrix that the interior-point method factorises: 134 MB, of which it holds a few
 _MOST_ENTRIES = 2**23  # of the constraints' sparse matrix: 100 MB, of which it holds a few too
 _ITERATIONS = 25  # of the interior-point method, typically
-_CALLS = 4e5  # Python's own time in one pass, or in one iteration of the interior-point method
+PYTHON_OVERHEAD = 4e5  # Python's own time in one pass, or in one iteration of the interior-point method
 _UNNOTICED = 1e8  # A solve this short costs the user nothing.
 _FIRST_BUDGET = 3e8  # for solves, before the passes have added to it
 _FEW_PASSES = 12  # A run that will end within so many passes is left to do so.
@@ -48,7 +53,7 @@ def exact_solve_cost(size: QPSize, n_weights: float) -> float:
     if count == 0 or entries > _MOST_ENTRIES:
         return math.inf
     iteration = _by_weights(count, n_weights, entries) if n_weights <= count else _by_constraints(count)
-    return _ITERATIONS * (iteration + _CALLS) + 100 * entries
+    return _ITERATIONS * (iteration + PYTHON_OVERHEAD) + 100 * entries
 
 
 def passes_left(gaps: list[float], goal: float) -> float:
@@ -88,7 +93,9 @@ class ExactSolveSchedule:
         if math.isinf(solve_cost) or len(self._gaps) < 3:  # Three gaps give a first estimate of their rate.
             return False
         left = passes_left(self._gaps, self._goal)
-        pass_cost = 3 * search_cost + _CALLS  # a search, a visit to each example, and sweeps as long as the search
+        pass_cost = (
+            3 * search_cost + PYTHON_OVERHEAD
+        )  # a search, a visit to each example, and sweeps as long as the search
         self._budget += pass_cost
         wanted = left * pass_cost >= 2 * solve_cost
         if solve_cost <= _UNNOTICED:
@@ -98,3 +105,26 @@ class ExactSolveSchedule:
         if due := overdue or (wanted and self._budget >= solve_cost):
             self._budget, self._since_solve = max(self._budget - solve_cost, 0.0), 0
         return due
+
+
+def cell_cost(space: Space) -> float:
+    """The cost of one cell in a visit, fitted to measurements.
+
+    A dense row takes SIMD instructions. Each feature of a sparse row is a scattered access, and the first few wait
+    longest, before prefetching has caught up.
+    """
+
+    def cost(rows: Rows) -> float:
+        length = _row_length(rows)
+        return 0.25 * length if isinstance(rows, np.ndarray) else 3.0 * length + 5.0 * min(length, 32)
+
+    return 20.0 + float(np.mean([cost(block.rows) for block in space.blocks] or [0.0]))
+
+
+def cell_length(space: Space) -> float:
+    """The weights that one cell stands for, in the widest block. A kernel's cell is one coefficient."""
+    return max([1.0, *(_row_length(block.rows) for block in space.blocks if not block.kernel)])
+
+
+def _row_length(rows: Rows) -> float:
+    return rows.shape[1] if isinstance(rows, np.ndarray) else len(rows.indices) / max(len(rows), 1)

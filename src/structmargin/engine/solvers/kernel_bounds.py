@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from structmargin.engine.dual.iterate import ObjectiveOverflow
 from structmargin.errors import InputError
 
 from ..scoring.space import Space
@@ -38,8 +39,8 @@ def explaining_overflow(space: Space) -> Iterator[None]:
     """An indefinite kernel can make the dual unbounded. Name that cause, where it is why the objective overflowed."""
     try:
         yield
-    except InputError as error:
-        if space.kernel_block is not None and "objective overflowed" in str(error):
+    except ObjectiveOverflow:
+        if space.kernel_block is not None:
             kernel, points = space.expansion.kernel, space.expansion.points
             if fault := kernel_fault(kernel, points, np.zeros(0, np.int64), np.zeros((0, 1)), math.inf):
                 raise InputError(f"training diverged. {fault}") from None

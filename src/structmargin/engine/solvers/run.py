@@ -19,7 +19,7 @@ class Run:
         self.settings = settings
         self.history: list[dict[str, Any]] = []
         self.n_iter = 0
-        self.stuck = False  # a hard margin's dual has grown without bound
+        self.unbounded = False  # a hard margin's dual has grown without bound
         self._after_pass = after_pass
         self._start = time.perf_counter()
         self._earlier = 0.0
@@ -41,7 +41,7 @@ class Run:
 
     @property
     def must_stop(self) -> bool:
-        return self.n_iter >= self.settings.max_iter or self.stuck or (self.out_of_time and self.n_iter > 0)
+        return self.n_iter >= self.settings.max_iter or self.unbounded or (self.out_of_time and self.n_iter > 0)
 
     def accepts(self, certificate: Certificate) -> bool:
         """The stopping rule: the paper's where `epsilon` is set, else the relative gap."""
@@ -51,7 +51,7 @@ class Run:
 
     def record(self, primal: float, status: Status, proven: bool = False) -> None:
         """End a pass. The one that certifies a run stopped by `max_iter` does not count towards it."""
-        dual, _, n_constraints, self.stuck = status
+        dual, _, n_constraints, self.unbounded = status
         number = self.n_iter + 1
         self.n_iter = min(number, max(self.settings.max_iter, self.n_iter))
         entry = {

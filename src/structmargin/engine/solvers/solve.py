@@ -21,7 +21,8 @@ from .checkpoint import Checkpoint, Saver, WarmState
 from .cutting_plane import cutting_plane
 from .dual_ascent import dual_ascent
 from .kernel_bounds import explaining_overflow, review_kernel
-from .learner import KernelLearner, Learner
+from .kernel_learner import KernelLearner
+from .learner import Learner
 from .run import Run
 from .steps import Steps
 
@@ -76,12 +77,12 @@ def conclude(solver: Callable[[Any, Run], Certificate], steps: Steps, run: Run) 
     try:
         certificate = solver(steps, run)
     except KeyboardInterrupt:
-        steps.iterate.average()
+        steps.iterate.update_average()
         results.update(dual=0.0, n_constraints=0, slacks=np.full_like(steps.slacks(), np.nan), interrupted=True)
         results.update({name: entry[name] for entry in run.history[-1:] for name in ("dual", "n_constraints")})
     else:
         if certificate.scale != 1:
-            steps.iterate.point *= certificate.scale
+            steps.iterate.averaged *= certificate.scale
         met = steps.objective.hard and math.isfinite(certificate.primal)
         slacks = np.zeros_like(steps.slacks()) if met else steps.slacks()
         results.update(dual=certificate.dual, slacks=slacks, converged=bool(run.accepts(certificate)))
@@ -90,4 +91,4 @@ def conclude(solver: Callable[[Any, Run], Certificate], steps: Steps, run: Run) 
             results.update(primal=certificate.primal, gap=certificate.gap)
         complaints = warnings_for(certificate, run, steps.iterate.space)
     results.update(n_iter=run.n_iter, history=run.history)
-    return Solution(steps.iterate.space.unpack(steps.iterate.point), results, complaints)
+    return Solution(steps.iterate.space.unpack(steps.iterate.averaged), results, complaints)

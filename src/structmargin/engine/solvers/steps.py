@@ -1,34 +1,35 @@
-"""What `dual_ascent` and the certificate need, from one process or from a cluster."""
+"""The steps that `dual_ascent` and the certificate are made of. One process or a cluster carries them out."""
 
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..objective import Objective
-from .iterate import Iterate
+from structmargin.engine.dual.iterate import Iterate
+from structmargin.engine.objective import Objective
+
 from .line_search import Margins
 
 
 class Status(NamedTuple):
-    dual: float  # the best so far
-    current: float
+    dual: float  # the highest value so far
+    current_dual: float
     n_constraints: int
-    stuck: bool  # a hard margin has proved out of reach
+    unbounded: bool  # The dual of a hard margin has grown past all bounds, so the examples are not separable.
 
 
-class Measurement(NamedTuple):
+class SearchResult(NamedTuple):
     """What a search of every example found."""
 
     penalty: float  # what the slacks add to the primal
-    stretch: float  # the highest b / <w, a>; inf where a wrong output scores as high as the truth
+    feasible_scale: float  # the highest b / <w, a> of the outputs found; infinite if one scores as high as the truth
 
 
 class Comparison(NamedTuple):
-    """A search beside the stored constraints."""
+    """The outputs that a search found, beside the stored constraints."""
 
     penalty: float  # of the most violated outputs, found or stored
-    stored_penalty: float
-    stored_slack: float  # the highest
+    stored_penalty: float  # of the stored constraints alone
+    stored_slack: float  # the highest working-set slack
     excess: float  # the most that an output is violated beyond its example's working-set slack
     suspect: int | None  # an example with a stored output that is more violated than any that the search found
 
@@ -37,7 +38,7 @@ class Steps(Protocol):
     objective: Objective
     iterate: Iterate
     exact: bool  # whether a full search proves the primal
-    has_shortcut: bool  # whether a search that is not full is cheaper, and may miss the maximum
+    has_shortcut: bool  # whether there is a cheaper search than the full one, which may miss the maximum
 
     @property
     def search_cost(self) -> float:
@@ -45,37 +46,37 @@ class Steps(Protocol):
 
     @property
     def exact_solve_cost(self) -> float:
-        """Roughly the nanoseconds that `absorb_exactly` takes; infinite where it would need too much memory."""
+        """Roughly the nanoseconds that `add_and_solve` takes; infinite where it would need too much memory."""
 
     def status(self) -> Status:
         """Where the dual stands."""
 
-    def explore(self) -> float:
-        """Search and update example by example. Returns the sum of the gaps met on the way."""
+    def online_pass(self) -> float:
+        """Search and update a few examples at a time. Returns the sum of the gaps met on the way."""
 
-    def measure(self, scale: float, full: bool, eager: bool = False) -> Measurement:
-        """Search every example at `scale * iterate.point`. The next three steps use the last search at scale 1.
+    def search(self, scale: float, full: bool, pipelined: bool = False) -> SearchResult:
+        """Search every example at `scale * iterate.averaged`. The next four steps use the last search at scale 1.
 
-        With `eager`, `absorb` may begin on one thread while the others search. That leaves `point` as it is.
+        If `pipelined`, one thread starts on `add_and_sweep` while the others search. That leaves the average as it is.
         """
 
     def compare(self, noise: float) -> Comparison:
         """Check the search against the stored constraints. Violations may differ by `noise` through rounding."""
 
-    def absorb(self) -> None:
-        """Update every example with the outputs that the search found."""
+    def add_and_sweep(self) -> None:
+        """Store the outputs that the search found, and take coordinate steps on the working sets."""
 
-    def absorb_exactly(self) -> None:
-        """Store those outputs, solve the working sets' QP exactly, and move `iterate.point` to its solution."""
-
-    def stored_margins(self) -> Margins:
-        """The stored constraints at `iterate.point`."""
-
-    def move_point(self, weights: np.ndarray) -> None:
-        """Replace `iterate.point`."""
+    def add_and_solve(self) -> None:
+        """Store those outputs, solve the working sets' QP exactly, and make its solution the averaged weights."""
 
     def slacks(self) -> np.ndarray:
         """Each example's slack."""
 
-    def settle(self, tolerance: float) -> None:
-        """Solve the working sets' QP to a relative gap, and move `iterate.point` to its solution."""
+    def solve_qp(self, tolerance: float) -> None:
+        """Solve the working sets' QP to a relative gap, and make its solution the averaged weights."""
+
+    def stored_margins(self) -> Margins:
+        """The stored constraints at the averaged weights."""
+
+    def set_averaged(self, weights: np.ndarray) -> None:
+        """Replace the averaged weights."""

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from structmargin.engine.dual.working_sets import FlatSets
+
 from ..scoring.rows import SparseRows
 from ..scoring.space import Space
 from . import interior_point
 from .effort import prefers_weights
 from .interior_point import GramSystem, Groups, System, WeightSystem, column_products
-from .working_sets import FlatSets
 
 _TOLERANCE = 1e-7  # The relative gap at which the method stops. Its last iterations each gain about two digits.
 _GRAM_FAILED = 1e-4  # A relative gap above this shows that the Gram matrix was too inaccurate.

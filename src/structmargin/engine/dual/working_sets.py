@@ -1,24 +1,34 @@
 """The memory of the working sets: two arenas that grow, and their compact stored form."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from structmargin.ragged import bounds_of, ranges
 from structmargin.storage import checks
 
-from . import compiled
-from .compiled import CELL_ROOM, CELLS, COUNT, ENTRIES, ENTRY_ROOM, FLOATS, GRAM_ROWS, INTEGERS, ROOM
+from .arrays import CELL_ROOM, CELLS, COUNT, ENTRIES, ENTRY_ROOM, FLOATS, GRAM_ROWS, INTEGERS, ROOM, Arenas
+from .segments import compact, repack
 
-_AMPLE = 2**25  # items of a store up to which it is reserved far ahead of need
+N = TypeVar("N", int, np.ndarray)
+
+_FIRST_SIZE = 2**16  # items of each arena, which is enough for a small problem
+_AMPLE = 2**25  # Up to so many items, address space is reserved far ahead of need. It takes no memory until it is used.
 
 
-def _sizes(cells: Any, count: Any, entries: Any) -> tuple[Any, Any]:
+def _sizes(cells: N, count: N, entries: N) -> tuple[N, N]:
+    """The lengths of the integer segment and the float segment with room for so many cells, constraints and entries."""
     return 3 * cells + 2 * count + 1 + entries, 3 * count + count * count + entries
 
 
 def _total_sizes(heads: np.ndarray) -> np.ndarray:
     return np.sum(_sizes(*heads[:-1, CELL_ROOM : ENTRY_ROOM + 1].T), axis=1)
+
+
+def _with_headroom(sizes: np.ndarray) -> np.ndarray:
+    """Growing by half keeps the total cost of compacting in proportion to the final size."""
+    return sizes * 3 // 2 + 2**14
 
 
 class FlatSets(NamedTuple):
@@ -52,16 +62,20 @@ class FlatSets(NamedTuple):
 
 
 class WorkingSets:
-    """Each example's constraints and dual variables, in the layout that `compiled` describes."""
+    """Each example's constraints and dual variables, in the layout that `Arenas` describes."""
 
     def __init__(self, n_examples: int) -> None:
         heads = np.zeros((n_examples + 1, 9), np.int64)
-        self.arrays = (heads, np.zeros(2**16, np.int32), np.zeros(2**16), np.array([1, 0]))
-        self._stores = self.arrays[1:3]  # of which the arenas are the start; pages take memory only once they are used
+        # All empty working sets share the first integer, as the start of their entries.
+        self.arenas = Arenas(heads, np.zeros(_FIRST_SIZE, np.int32), np.zeros(_FIRST_SIZE), np.array([1, 0]))
+        self._reserved = (
+            self.arenas.integers,
+            self.arenas.floats,
+        )  # The arenas are the start of these, and grow in them.
 
     @property
     def heads(self) -> np.ndarray:
-        return self.arrays[0][:-1]
+        return self.arenas.heads[:-1]
 
     @property
     def counts(self) -> np.ndarray:
@@ -77,7 +91,7 @@ class WorkingSets:
     def offsets(self) -> np.ndarray:
         """The b of every constraint, example by example."""
         starts = self.heads[:, FLOATS]
-        return self.arrays[2][ranges(starts, starts + self.counts)]
+        return self.arenas.floats[ranges(starts, starts + self.counts)]
 
     def flat(self) -> FlatSets:
         state = self.to_state()
@@ -90,33 +104,33 @@ class WorkingSets:
     def cells(self, examples: np.ndarray) -> np.ndarray:
         """The stored cells of some examples, as rows of (block, row, part)."""
         starts = self.heads[examples, INTEGERS]
-        return self.arrays[1][ranges(starts, starts + 3 * self.heads[examples, CELLS])].reshape(-1, 3)
+        return self.arenas.integers[ranges(starts, starts + 3 * self.heads[examples, CELLS])].reshape(-1, 3)
 
     def ensure(self, cells: int, count: int, entries: int) -> None:
-        """Make room for one more segment of this size, by closing the gaps that segments have left when they moved.
+        """Make room for one more segment of this size, by closing the holes that segments have left when they moved.
 
-        That is done in place while the stores are large enough, as fresh memory costs more than copying does.
+        That is done in place while the reserved space is large enough, since fresh memory costs more than copying does.
         """
-        heads, integers, floats, used = self.arrays
+        heads, integers, floats, used = self.arenas
         more = np.array(_sizes(cells, count, entries))
         if (used + more <= (len(integers), len(floats))).all():
             return
-        wanted = (_total_sizes(heads) + more) * 3 // 2 + 2**14
-        if (wanted <= [len(store) for store in self._stores]).all():
-            compiled.compact(self.arrays, np.argsort(heads[:-1, INTEGERS], kind="stable"))
+        wanted = _with_headroom(_total_sizes(heads) + more)
+        if (wanted <= [len(store) for store in self._reserved]).all():
+            compact(self.arenas, np.argsort(heads[:-1, INTEGERS], kind="stable"))
         else:
             heads, used = heads.copy(), np.zeros(2, np.int64)
             for room, fill in ((CELL_ROOM, CELLS), (ROOM, COUNT), (ENTRY_ROOM, ENTRIES)):
                 np.minimum(heads[:, room], heads[:, fill] * 3 // 2 + 1, out=heads[:, room])
-            wanted = (_total_sizes(heads) + more) * 3 // 2 + 2**14
+            wanted = _with_headroom(_total_sizes(heads) + more)
             sizes = np.maximum(3 * wanted, np.minimum(np.maximum(64 * wanted, 2048 * len(heads)), _AMPLE))
-            self._stores = np.empty(sizes[0], np.int32), np.empty(sizes[1])
-            compiled.repack(self.arrays, (heads, *self._stores, used))
-        self.arrays = (heads, self._stores[0][: wanted[0]], self._stores[1][: wanted[1]], used)
+            self._reserved = np.empty(sizes[0], np.int32), np.empty(sizes[1])
+            repack(self.arenas, Arenas(heads, *self._reserved, used))
+        self.arenas = Arenas(heads, self._reserved[0][: wanted[0]], self._reserved[1][: wanted[1]], used)
 
     def to_state(self) -> dict[str, np.ndarray]:
         """The constraints and their β, without spare room or Gram matrices."""
-        _, integers, floats, _ = self.arrays
+        _, integers, floats, _ = self.arenas
         state = {name: (floats if real else integers)[at] for name, real, at in _fields(self.heads)}
         return {"sizes": self.heads[:, CELLS : ENTRIES + 1].copy(), **state}
 
@@ -151,7 +165,7 @@ class WorkingSets:
         integers, floats = np.zeros(2 * used[0], np.int32), np.zeros(2 * used[1])
         for name, real, at in _fields(heads):
             (floats if real else integers)[at] = values[name]
-        sets.arrays, sets._stores = (sets.arrays[0], integers, floats, used), (integers, floats)
+        sets.arenas, sets._reserved = Arenas(sets.arenas.heads, integers, floats, used), (integers, floats)
         return sets
 
 
@@ -167,7 +181,7 @@ def _lengths(sizes: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _fields(heads: np.ndarray) -> Any:
+def _fields(heads: np.ndarray) -> Iterator[tuple[str, bool, np.ndarray]]:
     """Each stored field's name, whether it holds floats, and its positions in its arena."""
     room = heads[:, ROOM]
     first = heads[:, INTEGERS] + 3 * heads[:, CELL_ROOM]

@@ -1,28 +1,42 @@
 """Reading and changing the weights through cells, in compiled code.
 
-A cell is three integers: a block (negative for the plain vector), an input row and a part. Neighbours in a list of
-cells often share their row, as an example's classes do, and such a run takes one walk along the row. Tuples:
-
-    inputs   (blocks, indptr, indices, values, dense, ease), with a row of `blocks` per block; see `Iterate` for ease
-    state    (w, unclipped plain vector, floor); the last two are empty where no weight is bounded
-    window   the rows of a kernel block that may change: (their scores by part, each row's place, their Gram matrix)
+Neighbours in a list of cells often share their input row, as an example's classes do. Such a run of cells is served by
+one walk along the row.
 """
-
-from typing import Any
 
 import numpy as np
 
+from structmargin.engine.scoring.sparse import (
+    SHORT_ROW,
+    SIMD_WIDTH,
+    Row,
+    add_parts,
+    prefetch_row,
+    scaled_value,
+    score_parts,
+)
 from structmargin.native.jit import force_inline
 from structmargin.native.simd import prefetch
 
-from ..scoring.sparse import SHORT_ROW, SIMD_WIDTH, Row, add_parts, eased, fetch_row, score_parts
+from .arrays import (
+    DENSE,
+    FEATURE_BASE,
+    INDEX_BASE,
+    KIND,
+    MOST_PARTS,
+    OFFSET,
+    PARTS,
+    ROW_BASE,
+    SPARSE,
+    VALUE_BASE,
+    WIDTH,
+    Inputs,
+    WeightArrays,
+    Window,
+)
 
-# Columns of `blocks`, and kinds of block.
-KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE, REPEATS = range(10)
-SPARSE, DENSE, KERNEL = range(3)
-
-MOST_PARTS = 64  # that are taken all at once, in vectors; `by_part` has this length
-_AHEAD = 6  # features by which a walk along a long row asks for weights early
+_AHEAD = 6  # features by which a walk along a long row prefetches weights, which covers the latency of memory
+_PREFETCHED = 256  # values of a dense row. The processor's own prefetcher takes over on a longer one.
 
 
 @force_inline
@@ -34,7 +48,7 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
 
 
 @force_inline
-def sparse_row(inputs: Any, block: int, row: int) -> Row:
+def sparse_row(inputs: Inputs, block: int, row: int) -> Row:
     blocks, indptr, indices, values, _, _ = inputs
     r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
     start, stop = indptr[r], indptr[r + 1]
@@ -42,9 +56,9 @@ def sparse_row(inputs: Any, block: int, row: int) -> Row:
 
 
 @force_inline
-def row_dot(inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int) -> float:
+def row_dot(inputs: Inputs, block: int, row: int, vector: np.ndarray, at: int, stride: int) -> float:
     """A linear block's row times `vector[at::stride]`. Dense rows have stride 1."""
-    blocks, dense = inputs[0], inputs[4]
+    blocks, dense = inputs.blocks, inputs.dense
     if blocks[block, KIND] == DENSE:
         width = blocks[block, WIDTH]
         start = blocks[block, VALUE_BASE] + row * width
@@ -57,22 +71,22 @@ def row_dot(inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stri
 
 @force_inline
 def row_add(
-    inputs: Any, block: int, row: int, vector: np.ndarray, at: int, stride: int, keep: float, factor: float
+    inputs: Inputs, block: int, row: int, vector: np.ndarray, at: int, stride: int, keep: float, factor: float
 ) -> None:
-    """Where the row has features, `vector[at::stride] = keep * vector[at::stride] + factor * ease * row`."""
-    blocks, dense = inputs[0], inputs[4]
-    ease = inputs[5][blocks[block, FEATURE_BASE] :]
+    """Where the row has features, `vector[at::stride] = keep * vector[at::stride] + factor * step_scales * row`."""
+    blocks, dense = inputs.blocks, inputs.dense
+    scales = inputs.step_scales[blocks[block, FEATURE_BASE] :]
     if blocks[block, KIND] == DENSE:
         width = blocks[block, WIDTH]
         start = blocks[block, VALUE_BASE] + row * width
         source, target = dense[start : start + width], vector[at : at + width]
         for k in range(width):
-            target[k] = keep * target[k] + factor * source[k] * (ease[k] if len(ease) else 1.0)
+            target[k] = keep * target[k] + factor * source[k] * (scales[k] if len(scales) else 1.0)
         return
     own = sparse_row(inputs, block, row)
     for k in range(len(own[0])):
         j = np.uint64(at + own[0][k] * stride)
-        vector[j] = keep * vector[j] + factor * eased(own, ease, k)
+        vector[j] = keep * vector[j] + factor * scaled_value(own, scales, k)
 
 
 @force_inline
@@ -84,13 +98,14 @@ def _locate(blocks: np.ndarray, block: int, part: int) -> tuple[int, int]:
 
 
 @force_inline
-def cell(cells: np.ndarray, u: int) -> Any:
+def cell(cells: np.ndarray, u: int) -> tuple[int, int, int]:
     """The block, row and part of a list's u-th cell."""
     return np.int64(cells[3 * u]), np.int64(cells[3 * u + 1]), np.int64(cells[3 * u + 2])
 
 
 @force_inline
 def _run_end(cells: np.ndarray, u: int, count: int) -> int:
+    """The first cell after the u-th that has another block or row."""
     stop = u + 1
     while stop < count and cells[3 * stop + 1] == cells[3 * u + 1] and cells[3 * stop] == cells[3 * u]:
         stop += 1
@@ -99,7 +114,7 @@ def _run_end(cells: np.ndarray, u: int, count: int) -> int:
 
 @force_inline
 def _in_vectors(n_parts: int, n_cells: int) -> bool:
-    """Whether all parts of a feature, in vectors, cost less than these few, one by one."""
+    """Whether taking all of a feature's parts in SIMD vectors costs less than taking these cells one by one."""
     return n_cells > 2 and SIMD_WIDTH <= n_parts <= min(SIMD_WIDTH * n_cells, MOST_PARTS)
 
 
@@ -132,7 +147,13 @@ def _score_run(row: Row, w: np.ndarray, stride: int, cells: np.ndarray, out: np.
 
 @force_inline
 def _add_run(
-    row: Row, ease: np.ndarray, w: np.ndarray, stride: int, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray
+    row: Row,
+    scales: np.ndarray,
+    w: np.ndarray,
+    stride: int,
+    cells: np.ndarray,
+    amounts: np.ndarray,
+    by_part: np.ndarray,
 ) -> None:
     """Add cells of one sparse row to their block's weights."""
     features = row[0]
@@ -140,7 +161,7 @@ def _add_run(
         one, other = cells[2], cells[3 * len(amounts) - 1]
         first, second = amounts[0], amounts[1] if len(amounts) == 2 else 0.0
         for k in range(len(features)):
-            value, at = eased(row, ease, k), features[k] * stride
+            value, at = scaled_value(row, scales, k), features[k] * stride
             w[np.uint64(at + one)] += value * first
             w[np.uint64(at + other)] += value * second
     elif _in_vectors(stride, len(amounts)):
@@ -148,27 +169,29 @@ def _add_run(
             by_part[part] = 0.0
         for u in range(len(amounts)):
             by_part[cells[3 * u + 2]] = amounts[u]
-        add_parts(row, ease, w, by_part[:stride])
+        add_parts(row, scales, w, by_part[:stride])
     else:
         for k in range(len(features)):
-            value, at = eased(row, ease, k), features[k] * stride
+            value, at = scaled_value(row, scales, k), features[k] * stride
             for u in range(len(amounts)):
                 w[np.uint64(at + cells[np.uint64(3 * u + 2)])] += value * amounts[u]
 
 
 @force_inline
-def square(inputs: Any, block: int, row: int) -> float:
-    """A sparse row's product with its eased self, where it lists no feature twice."""
-    own, ease, total = sparse_row(inputs, block, row), inputs[5][inputs[0][block, FEATURE_BASE] :], 0.0
+def scaled_square(inputs: Inputs, block: int, row: int) -> float:
+    """A sparse row's product with itself under the step scales. It must list no feature twice."""
+    own, scales, total = sparse_row(inputs, block, row), inputs.step_scales[inputs.blocks[block, FEATURE_BASE] :], 0.0
     for k in range(len(own[0])):
-        total += eased(own, ease, k) * (own[1][k] if len(own[1]) else 1.0)
+        total += scaled_value(own, scales, k) * (own[1][k] if len(own[1]) else 1.0)
     return total
 
 
 @force_inline
-def score(inputs: Any, w: np.ndarray, window: Any, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray) -> None:
+def score_cells(
+    inputs: Inputs, w: np.ndarray, window: Window, cells: np.ndarray, out: np.ndarray, by_part: np.ndarray
+) -> None:
     """Write the score of each of the first `len(out)` cells."""
-    blocks, u = inputs[0], 0
+    blocks, u = inputs.blocks, 0
     while u < len(out):
         (block, row, part), stop = cell(cells, u), u + 1
         if block < 0:
@@ -186,13 +209,15 @@ def score(inputs: Any, w: np.ndarray, window: Any, cells: np.ndarray, out: np.nd
 
 
 @force_inline
-def add(inputs: Any, state: Any, window: Any, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray) -> None:
-    """w += ease·Σ amount·cell, over the first `len(amounts)` cells, which are distinct."""
-    (w, unclipped, floor), blocks, ease, u = state, inputs[0], inputs[5], 0
+def add_cells(
+    inputs: Inputs, weights: WeightArrays, window: Window, cells: np.ndarray, amounts: np.ndarray, by_part: np.ndarray
+) -> None:
+    """w += step_scales·Σ amount·cell, over the first `len(amounts)` cells, which are distinct."""
+    (w, unclipped, floor), blocks, scales, u = weights, inputs.blocks, inputs.step_scales, 0
     while u < len(amounts):
         (block, row, part), stop = cell(cells, u), u + 1
         if block < 0:
-            amount = amounts[u] * (ease[part] if len(ease) else 1.0)
+            amount = amounts[u] * (scales[part] if len(scales) else 1.0)
             if len(floor):
                 unclipped[part] += amount
                 w[part] = max(unclipped[part], floor[part])
@@ -200,8 +225,8 @@ def add(inputs: Any, state: Any, window: Any, cells: np.ndarray, amounts: np.nda
                 w[part] += amount
         elif blocks[block, KIND] == SPARSE:
             stop, features = _run_end(cells, u, len(amounts)), sparse_row(inputs, block, row)
-            own_ease, own = ease[blocks[block, FEATURE_BASE] :], w[blocks[block, OFFSET] :]
-            _add_run(features, own_ease, own, blocks[block, PARTS], cells[3 * u :], amounts[u:stop], by_part)
+            own_scales, own = scales[blocks[block, FEATURE_BASE] :], w[blocks[block, OFFSET] :]
+            _add_run(features, own_scales, own, blocks[block, PARTS], cells[3 * u :], amounts[u:stop], by_part)
         elif blocks[block, KIND] == DENSE:
             at, stride = _locate(blocks, block, part)
             row_add(inputs, block, row, w, at, stride, 1.0, amounts[u])
@@ -216,23 +241,23 @@ def add(inputs: Any, state: Any, window: Any, cells: np.ndarray, amounts: np.nda
 
 
 @force_inline
-def fetch_rows(inputs: Any, cells: np.ndarray, count: int) -> None:
-    """Ask early for the input rows of some cells."""
-    blocks, u = inputs[0], 0
+def prefetch_rows(inputs: Inputs, cells: np.ndarray, count: int) -> None:
+    """Prefetch the input rows of some cells."""
+    blocks, u = inputs.blocks, 0
     while u < count:
         block, row, _ = cell(cells, u)
         if block >= 0 and blocks[block, KIND] == SPARSE:
-            fetch_row(sparse_row(inputs, block, row))
+            prefetch_row(sparse_row(inputs, block, row))
         elif block >= 0 and blocks[block, KIND] == DENSE:
-            for k in range(0, min(blocks[block, WIDTH], 256) + 7, 8):
-                prefetch(inputs[4], blocks[block, VALUE_BASE] + row * blocks[block, WIDTH] + k)
+            for k in range(0, min(blocks[block, WIDTH], _PREFETCHED) + 7, 8):
+                prefetch(inputs.dense, blocks[block, VALUE_BASE] + row * blocks[block, WIDTH] + k)
         u = _run_end(cells, u, count)
 
 
 @force_inline
-def fetch_weights(inputs: Any, w: np.ndarray, cells: np.ndarray, count: int) -> None:
-    """Ask early for the weights and the ease of those cells whose rows are short and sparse, two of a run at a time."""
-    blocks, ease, u = inputs[0], inputs[5], 0
+def prefetch_weights(inputs: Inputs, w: np.ndarray, cells: np.ndarray, count: int) -> None:
+    """Prefetch the weights and step scales of the cells whose rows are short and sparse, two cells of a run at once."""
+    blocks, scales, u = inputs.blocks, inputs.step_scales, 0
     while u < count:
         block, row, one = cell(cells, u)
         u += 1
@@ -244,4 +269,4 @@ def fetch_weights(inputs: Any, w: np.ndarray, cells: np.ndarray, count: int) -> 
                 at = start + features[k] * stride
                 prefetch(w, at + one)
                 prefetch(w, at + other)
-                prefetch(ease, first + features[k])
+                prefetch(scales, first + features[k])

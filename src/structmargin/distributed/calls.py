@@ -10,7 +10,7 @@ from distributed.client import FutureCancelledError
 _NO_ADVICE_TO_SCATTER = {"distributed.admin.large-graph-warning-threshold": "1PB"}  # a message is used only once
 
 
-class Errand:
+class WorkerCall:
     """`outcome` is a standard future for the task's result (True for an actor), or None if it was lost with its worker.
 
     It is to be polled in place of Dask's future. A timeout there cancels a transfer that is under way, so that a large

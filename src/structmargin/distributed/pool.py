@@ -1,4 +1,4 @@
-"""The driver's hold on the workers: which has which shards, asking them to take a step, and replacing a lost one."""
+"""The driver's pool of workers: which holds which shards, calling them all, and replacing a lost one."""
 
 import pickle
 import uuid
@@ -13,29 +13,29 @@ from distributed import Client, Future
 
 from structmargin.errors import InputError, InputWarning
 
+from .calls import WorkerCall
 from .cluster import checked_workers
-from .errands import Errand
-from .messages import Message, Request
-from .site import Lease, serve
+from .messages import Message, Request, Update
 from .sources import is_remote
+from .worker_state import Lease, serve
 
 _MAX_LOSSES = 4  # of one shard. One that keeps killing its worker, say for want of memory, must end the run.
 _POLL = 0.25  # seconds between looks at whether the workers that are being waited for still live
 
 
 class WorkerLost(Exception):
-    """A step did not finish. The shards that remain are whole, and `Crew.mend` rebuilds the others."""
+    """A step did not finish. The shards that remain are whole, and `WorkerPool.rebuild_lost_shards` rebuilds the others."""
 
 
-class Crew:
-    def __init__(self, client: Client, sources: list[Any]) -> None:
+class WorkerPool:
+    def __init__(self, client: Client, sources: list[object]) -> None:
         self.client, self.sources = client, sources
         self.n_bytes = 0  # of all requests and replies
         self._key = f"structmargin-{uuid.uuid4().hex}-"  # and a worker's address, as workers may share a process
-        self._leases: dict[str, Errand] = {}
+        self._leases: dict[str, WorkerCall] = {}
         self._homes: dict[int, str] = {}
         self._unready = set(range(len(sources)))
-        self._updates: list[tuple[Any, ...]] = []
+        self._updates: list[Update] = []
         self._standing: dict[str, bytes] = {}  # the arguments of the steps that a rebuilt shard must repeat, in order
         self._losses: Counter[int] = Counter()
         self._said: set[str] = set()
@@ -44,29 +44,29 @@ class Crew:
         while self._leases:
             self._leases.popitem()[1].release()
 
-    def tell(self, *update: Any) -> None:
-        """Queue a call of a `Site` method, which goes with the next request."""
-        self._updates.append(update)
+    def tell(self, method: str, *arguments: object) -> None:
+        """Queue a call of a `WorkerState` method, which goes with the next request."""
+        self._updates.append(Update(method, arguments))
 
-    def call(self, step: str, *arguments: Any) -> dict[int, Any]:
+    def call(self, step: str, *arguments: object) -> dict[int, Any]:
         """Have every shard take a step. Returns the results by shard, in order, or raises `WorkerLost`."""
         updates, self._updates = self._updates, []
         return self._call(list(self._homes), step, arguments, updates)
 
-    def insist(self, step: str, *arguments: Any, standing: bool = False) -> dict[int, Any]:
+    def call_with_retry(self, step: str, *arguments: object, standing: bool = False) -> dict[int, Any]:
         """Like `call`, for a step that may be repeated. A `standing` one is repeated for shards rebuilt later."""
         steps = list(self._standing)
         for outdated in steps[steps.index(step) :] if step in steps else ():
             del self._standing[outdated]
         while True:
-            self.mend()
+            self.rebuild_lost_shards()
             with suppress(WorkerLost):
                 results = self.call(step, *arguments)
                 if standing:
                     self._standing[step] = cloudpickle.dumps(arguments)
                 return results
 
-    def mend(self) -> None:
+    def rebuild_lost_shards(self) -> None:
         """Give a worker to each shard that lacks one, and bring it as far as the others were before training."""
         while numbers := sorted(self._unready):
             with suppress(WorkerLost):  # those whose workers live start again where they are, so no stale copy stays
@@ -88,12 +88,12 @@ class Crew:
             load[home] += 1
         new = {self._homes[number] for number in numbers} - self._leases.keys()
         for home in new:
-            self._leases[home] = Errand(self.client, home, Lease, self._key + home, actor=True)
+            self._leases[home] = WorkerCall(self.client, home, Lease, self._key + home, actor=True)
         self._wait([self._leases[home] for home in new])
         with ExitStack() as held:
             self._replies([self._deliver(number, held) for number in numbers])
 
-    def _deliver(self, number: int, held: ExitStack) -> Errand:
+    def _deliver(self, number: int, held: ExitStack) -> WorkerCall:
         home, source = self._homes[number], self.sources[number]
         if not is_remote(source):
             return self._serve(held, home, Request([], [number], "load", (source,)))
@@ -107,7 +107,9 @@ class Crew:
             )
         return self._serve(held, home, Request([], [number], "load", ()), source)
 
-    def _call(self, numbers: list[int], step: str, arguments: tuple[Any, ...], updates: list[Any]) -> dict[int, Any]:
+    def _call(
+        self, numbers: list[int], step: str, arguments: tuple[object, ...], updates: list[Update]
+    ) -> dict[int, Any]:
         shares: dict[str, list[int]] = {}
         for number in sorted(numbers):
             shares.setdefault(self._homes[number], []).append(number)
@@ -116,16 +118,16 @@ class Crew:
                 [self._serve(held, home, Request(updates, share, step, arguments)) for home, share in shares.items()]
             )
 
-    def _serve(self, held: ExitStack, home: str, request: Request, *loaded: Future) -> Errand:
+    def _serve(self, held: ExitStack, home: str, request: Request, *loaded: Future) -> WorkerCall:
         message = Message(request)
         self.n_bytes += message.n_bytes
-        errand = Errand(self.client, home, serve, self._key + home, message, *loaded)
-        held.callback(errand.release)
-        return errand
+        call = WorkerCall(self.client, home, serve, self._key + home, message, *loaded)
+        held.callback(call.release)
+        return call
 
-    def _replies(self, errands: list[Errand]) -> dict[int, Any]:
+    def _replies(self, calls: list[WorkerCall]) -> dict[int, Any]:
         results = {}
-        for message in self._wait(errands):
+        for message in self._wait(calls):
             self.n_bytes += message.n_bytes
             reply = message.open()
             for text, about_input in reply.warnings:
@@ -137,12 +139,12 @@ class Crew:
             results.update(reply.results)
         return dict(sorted(results.items()))
 
-    def _wait(self, errands: list[Errand]) -> list[Any]:
+    def _wait(self, calls: list[WorkerCall]) -> list[Any]:
         """Let every task end, on the workers that live, so that no step is still running when the next begins."""
         lost: set[str] = set()
-        while wait([each.outcome for each in errands if each.home not in lost], timeout=_POLL).not_done:
+        while wait([each.outcome for each in calls if each.home not in lost], timeout=_POLL).not_done:
             lost = self._leases.keys() - self.client.nthreads().keys()
-        messages = [(each.home, each.outcome.result()) for each in errands if each.home not in lost]
+        messages = [(each.home, each.outcome.result()) for each in calls if each.home not in lost]
         self._give_up(lost | {home for home, message in messages if message is None})
         return [message for _, message in messages if message is not None]
 

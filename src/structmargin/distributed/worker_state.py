@@ -13,8 +13,8 @@ import cloudpickle
 import numpy as np
 from distributed import get_worker
 
+from structmargin.engine.dual.iterate import Iterate
 from structmargin.engine.scoring.space import Space
-from structmargin.engine.solvers.iterate import Iterate
 from structmargin.errors import InputError, InputWarning
 from structmargin.native.blas import one_blas_thread
 from structmargin.native.threads import Threads
@@ -22,58 +22,58 @@ from structmargin.native.threads import Threads
 from .messages import Message, Reply, Request
 from .shard import Shard
 
-_sites: dict[str, "Site"] = {}
+_states: dict[str, "WorkerState"] = {}
 _SERVING = Lock()  # a process has one state of warnings, even where several workers or runs share it
 _ONE_AT_A_TIME = ("validate", "weigh", "survey", "pose")  # the shards share these steps' arguments, which may change
 
 
 class Lease:
-    """Keeps a site on its worker. It is a Dask actor: never moved or spilled, and freed however the driver leaves."""
+    """Keeps a state on its worker. It is a Dask actor: never moved or spilled, and freed however the driver leaves."""
 
     def __init__(self, key: str) -> None:
-        self._key, self._site = key, Site()
-        _sites[key] = self._site
+        self._key, self._state = key, WorkerState()
+        _states[key] = self._state
 
     def __del__(self) -> None:
-        if _sites.get(self._key) is self._site:  # a worker that was given up may have been leased again
-            del _sites[self._key]
-        failed = self._site.failed
-        del self._site
+        if _states.get(self._key) is self._state:  # a worker that was given up may have been leased again
+            del _states[self._key]
+        failed = self._state.failed
+        del self._state
         if failed:  # the error's traceback holds shards in a cycle, which an idle worker would never collect
             gc.collect()
 
 
-class Site:
+class WorkerState:
     def __init__(self) -> None:
         self.failed = False
         self.shards: dict[int, Shard] = {}
-        self.shared: Any = None
+        self.shared: Iterate  # set by `share`
         self._spares: list[Iterate] = []
         self._following: set[int] = set()  # the spares that have taken the shared weights in this request
-        self._ease = np.zeros(0)
+        self._step_scales = np.zeros(0)
 
     def share(self, start: Iterate | Space) -> None:
         self.shared, self._spares = Iterate(start) if isinstance(start, Space) else start, []
-        self._ease = np.zeros(0)
+        self._step_scales = np.zeros(0)
 
-    def change(self, method: str, *arguments: Any) -> None:
+    def change(self, method: str, *arguments: object) -> None:
         """Do to the shared weights what the driver did to its own."""
         getattr(self.shared, method)(*arguments)
 
-    def tie(self, features: np.ndarray, reach: np.ndarray, caution: float) -> None:
-        """All shards push a common feature alike, so each must count its own push `caution` times."""
+    def set_damping(self, features: np.ndarray, damping: np.ndarray, overlap: float) -> None:
+        """All shards change a common feature at the same time, so each expects `overlap` times its own change."""
         everything = np.ones(sum(self.shared.space.widths))
-        everything[features] = reach
-        self.shared.tie(everything)
-        self._ease = np.minimum(caution * self.shared.ease, 1.0)
+        everything[features] = damping
+        self.shared.set_damping(everything)
+        self._step_scales = np.minimum(overlap * self.shared.step_scales, 1.0)
 
     def commit(self, steps: dict[int, float]) -> None:
         for number in self.shards.keys() & steps.keys():
             self.shards[number].commit(steps[number])
 
-    def answer(self, request: Request, loaded: tuple[Any, ...]) -> dict[int, Any]:
+    def answer(self, request: Request, loaded: tuple[object, ...]) -> dict[int, Any]:
         self._following.clear()
-        for method, *arguments in request.updates:
+        for method, arguments in request.updates:
             getattr(self, method)(*arguments)
         if request.step == "load":
             (number,), (content,) = request.numbers, loaded or request.arguments
@@ -84,14 +84,15 @@ class Site:
             results = threads.map(lambda shard: self._take(shard, request.step, request.arguments), shards)
         return {shard.number: result for shard, result in zip(shards, results, strict=True)}
 
-    def _take(self, shard: Shard, step: str, arguments: tuple[Any, ...]) -> Any:
-        arguments = (*{"propose": (self.shared, self._ease), "read": (self.shared,)}.get(step, ()), *arguments)
+    def _take(self, shard: Shard, step: str, arguments: tuple[object, ...]) -> Any:
+        if step in ("propose", "read"):
+            arguments = (self.shared, self._step_scales, *arguments) if step == "propose" else (self.shared, *arguments)
         with shard.blamed():
             if step not in ("start", "report", "propose"):
                 return getattr(shard, step)(*arguments)
             with self._spare(shard) as spare:
                 if step == "propose" and id(spare) not in self._following:
-                    spare.follow(self.shared)
+                    spare.copy_weights(self.shared)
                     self._following.add(id(spare))
                 return getattr(shard, step)(spare, *arguments)
 
@@ -106,17 +107,17 @@ class Site:
         self._spares.append(spare)
 
 
-def serve(key: str, request: Message, *loaded: Any) -> Message | None:
-    """The task behind every step. None says that this worker has restarted and lost its site."""
-    if (site := _sites.get(key)) is None:
+def serve(key: str, request: Message, *loaded: object) -> Message | None:
+    """The task behind every step. None says that this worker has restarted and lost its state."""
+    if (state := _states.get(key)) is None:
         return None
     results, error = {}, None
     with _SERVING, warnings.catch_warnings(record=True) as caught, one_blas_thread():
         warnings.simplefilter("always", UserWarning)
         try:
-            results = site.answer(request.open(), loaded)
+            results = state.answer(request.open(), loaded)
         except Exception as fault:
-            site.failed, error = True, _for_the_driver(fault)
+            state.failed, error = True, _for_the_driver(fault)
     said = [
         (str(each.message), issubclass(each.category, InputWarning))
         for each in caught
