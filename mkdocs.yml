@@ -22,6 +22,7 @@ nav:
   - Using it:
       - The command line: command-line.md
       - Objectives, the certificate and C: objectives.md
+      - The default solver: solver.md
       - Reports and plots: reports.md
       - Clusters: distributed.md
   - Moving from:

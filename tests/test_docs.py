@@ -1,6 +1,7 @@
 """Every python and sh block of the manual runs: a page's blocks in order, in one empty folder."""
 
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -50,3 +51,11 @@ def test_each_block_names_its_language_and_each_link_leads_somewhere(page):
 def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
     assert [name for name in structmargin.__all__ if not re.search(rf"\b{name}\b", reference)] == []
+
+
+def test_the_code_that_the_derivation_names_exists():
+    page = (ROOT / "docs/solver.md").read_text(encoding="utf-8")
+    names = re.findall(r"`((?:dual|solvers|objective|problem)\.[\w.]+)`", page)
+    assert len(names) > 20
+    for name in names:
+        assert callable(pkgutil.resolve_name(f"structmargin.engine.{name}")), name

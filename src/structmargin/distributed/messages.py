@@ -18,7 +18,7 @@ class Update(NamedTuple):
 
 
 class Request(NamedTuple):
-    updates: list[tuple[object, ...]]  # what has happened since the last request
+    updates: list[Update]  # what has happened since the last request
     numbers: list[int]  # the shards that are to take the step
     step: str  # a method of `Shard`, or "load"
     arguments: tuple[object, ...]

@@ -24,7 +24,7 @@ _POLL = 0.25  # seconds between looks at whether the workers that are being wait
 
 
 class WorkerLost(Exception):
-    """A step did not finish. The shards that remain are whole, and `WorkerPool.rebuild_lost_shards` rebuilds the others."""
+    """A step did not finish. The shards that remain are whole; `WorkerPool.rebuild_lost_shards` makes the others."""
 
 
 class WorkerPool:

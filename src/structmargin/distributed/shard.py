@@ -16,6 +16,7 @@ from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.checkpoint import Checkpoint
 from structmargin.engine.solvers.effort import QPSize
 from structmargin.engine.solvers.learner import Learner
+from structmargin.engine.solvers.run import History
 from structmargin.errors import ExampleError, InputError, InputWarning, TokenWarning
 from structmargin.native.threads import Threads
 
@@ -143,7 +144,7 @@ class Shard:
     def digest(self) -> int:
         return fingerprint(self.problem.fingerprints())
 
-    def start(self, spare: Iterate, settings: Settings, stage: int, seed: int) -> list[dict[str, Any]]:
+    def start(self, spare: Iterate, settings: Settings, stage: int, seed: int) -> History:
         """Begin with no constraints, or with a checkpoint's. Returns the checkpoint's history."""
         spare.step_scales = np.zeros(0)
         settings = replace(settings, random_state=np.random.default_rng([seed, self.number]))
@@ -210,5 +211,5 @@ class Shard:
         curvatures = self.learner.dual.curvatures()
         return np.flatnonzero(curvatures), curvatures[curvatures != 0]
 
-    def save(self, history: list[dict[str, Any]]) -> None:
+    def save(self, history: History) -> None:
         self._checkpoint.save(history)

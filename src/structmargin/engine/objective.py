@@ -20,11 +20,13 @@ With sample weights s, dual variables β ≥ 0, an example's mass B = Σ β, and
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from structmargin.errors import InputError
+
+N = TypeVar("N", float, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,15 @@ class Objective:
         q = 1.0 if self.penalty == "linear" else 0.5
         return (q if self.rescaling == "slack" else 0.0), q
 
-    def scale(self, loss: Any) -> Any:
+    def scale(self, loss: N) -> N:
         """The factor from δΨ to a."""
         return loss ** self.powers[0]
 
-    def offset(self, loss: Any) -> Any:
+    def offset(self, loss: N) -> N:
         """b."""
         return loss ** self.powers[1]
 
-    def violation(self, loss: Any, margin: Any) -> Any:
+    def violation(self, loss: N, margin: N) -> N:
         """b − <w, a> for an output with this loss and margin <w, δΨ>. Takes numbers or arrays."""
         return self.offset(loss) - self.scale(loss) * margin
 

@@ -28,7 +28,7 @@ class Settings:
     max_iter: int
     max_time: float | None
     n_jobs: int | None
-    random_state: Any
+    random_state: int | np.random.RandomState | np.random.Generator | None
     warm_start: bool
     verbose: bool
     checkpoint: str | os.PathLike[str] | None
@@ -65,5 +65,5 @@ class Settings:
         return np.random.default_rng(self.random_state)
 
 
-def _number(value: Any) -> bool:
+def _number(value: object) -> bool:
     return isinstance(value, Real) and not math.isnan(value) and float(value) >= 0

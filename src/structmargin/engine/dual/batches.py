@@ -31,7 +31,7 @@ from .visit import update_weights
 def margins(
     inputs: Inputs, w: np.ndarray, window: Window, offers: Offers, bounds: np.ndarray, scratch: Scratch, out: np.ndarray
 ) -> None:
-    """Write <w, δΨ> of every candidate. Those from `bounds[g]` to `bounds[g + 1]` are one example's, and share cells."""
+    """Write <w, δΨ> of every candidate. Those from `bounds[g]` to `bounds[g + 1]` are of one example."""
     for g in range(len(bounds) - 1):
         first = offers.start[bounds[g]]
         count = list_cells(scratch.cell_list[:0], offers.cells[first : offers.start[bounds[g + 1]]], scratch)

@@ -48,7 +48,7 @@ class Kernel:
         return cls(kind, int(degree), gamma, float(coef0), float(params["fit_intercept"]), int(float(cache) * 2**20))
 
 
-def _gamma(gamma: Any, rows: Rows) -> float:
+def _gamma(gamma: object, rows: Rows) -> float:
     if isinstance(gamma, Real) and 0 < float(gamma) < math.inf:
         return float(gamma)
     if not isinstance(gamma, str) or gamma not in ("scale", "auto"):

@@ -166,8 +166,8 @@ class Space:
         return LinearScorer(matrix[:-1], matrix[-1].copy()) if block.intercept else LinearScorer(matrix)
 
 
-def _within(numbers: np.ndarray, sizes: Any) -> tuple[np.ndarray, np.ndarray]:
+def _within(numbers: np.ndarray, sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     """For groups of these sizes laid end to end: each number's group, and its position there."""
     stops = np.cumsum(sizes)
     group = np.searchsorted(stops, numbers, "right")
-    return group, numbers - (stops - sizes)[group]
+    return group, numbers - (stops - np.asarray(sizes))[group]

@@ -11,15 +11,15 @@ from .steps import Status, Steps
 if TYPE_CHECKING:
     from .run import Run
 
-_FEASIBLE = 1e-9  # weights scaled to a hard margin get this share more, so that rounding leaves no slack
-_MAX_RESCALINGS = 12
-_CHEAP_COPY = 2**20  # weights
-_GOOD_PROGRESS = 0.1  # the share of the gap by which a pass lowers the primal
+_FEASIBLE = 1e-9  # Weights that are scaled to meet a hard margin get this share more, so that rounding leaves no slack.
+_MAX_RESCALINGS = 12  # These are Newton steps on a piecewise linear function, of which two or three are usual.
+_CHEAP_COPY = 2**20  # weights: 8 MB, which no user misses
+_GOOD_PROGRESS = 0.1  # of the gap. A run whose primal falls by this much in every pass does not turn back.
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """The outcome of a search of all examples at `scale * point`."""
+    """The outcome of a search of all examples at `scale * iterate.averaged`."""
 
     primal: float  # an estimate unless `proven`
     dual: float
@@ -66,7 +66,7 @@ def certify(steps: Steps, full: bool = True, goal: float = math.inf, pipelined: 
         primal, scale = (space.regulariser(scale * w), scale) if found.penalty == 0 else (math.inf, 1.0)
     else:
         stored_gap = relative_gap(regulariser + stored.stored_penalty, current)
-    if math.isclose(primal, dual, rel_tol=1e-9, abs_tol=1e-12):  # at the optimum, rounding may put either on top
+    if math.isclose(primal, dual, rel_tol=1e-9, abs_tol=1e-12):  # At the optimum, either may round above.
         dual = min(primal, dual)
     suspect = stored.suspect if exact else None
     return Certificate(primal, dual, exact and suspect is None, status, stored.excess, stored_gap, scale, suspect)

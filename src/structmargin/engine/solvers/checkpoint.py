@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from ..problem import fingerprint
 from ..scoring.rows import SparseRows
 from ..settings import Settings
 from .learner import Learner
-from .run import Run
-
-History = list[dict[str, Any]]
+from .run import History, Run
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class WarmState:
     powers: tuple[float, float]
     shape: tuple[int, ...]
     C: float
-    point: np.ndarray
+    point: np.ndarray  # The averaged weights, or empty with a kernel. Pickles store the fields by these names.
 
     @classmethod
     def of(cls, learner: Learner) -> "WarmState":
@@ -45,7 +42,7 @@ class WarmState:
         keep, common = np.zeros(len(now), bool), min(len(now), len(self.fingerprints))
         keep[:common] = now[:common] == self.fingerprints[:common]
         ratio = learner.objective.C / self.C
-        at_bounds = learner.objective.penalty == "linear" and 0 < ratio < np.inf  # most masses move with their bound
+        at_bounds = learner.objective.penalty == "linear" and 0 < ratio < np.inf  # Most masses are at their bound.
         learner.dual.load(self.sets, keep, ratio if at_bounds else 1.0)
         learner.dual.add_to_weights()
         learner.update_average()
@@ -103,7 +100,7 @@ class Checkpoint:
 class Saver:
     """Decides when checkpoints are written, if any are asked for."""
 
-    def __init__(self, settings: Settings, write: Callable[[History], Any] | None) -> None:
+    def __init__(self, settings: Settings, write: Callable[[History], object] | None) -> None:
         self._settings, self._write, self._saved_at = settings, write, 0.0
 
     def after_pass(self, run: Run) -> None:
@@ -118,7 +115,7 @@ class Saver:
 
 def _data_digest(learner: Learner) -> str:
     space = learner.space
-    parts: list[Any] = [
+    parts: list[object] = [
         learner.problem.fingerprints(),
         learner.sample_weights,
         space.prior,

@@ -14,7 +14,8 @@ _ALWAYS = 32
 
 def cutting_plane(learner: Learner, run: Run) -> Certificate:
     """Without a given ε, start from a coarse one and lower it until the gap is within `tol`."""
-    epsilon = run.settings.epsilon or 0.5
+    epsilon = run.settings.epsilon or 0.5  # half of the smallest loss of most tasks
+    # The QP gets a quarter of the gap that is allowed, which leaves the rest for the constraints not yet stored.
     qp_gap = QP_SOLVED / 4 if run.settings.epsilon else max(run.settings.tol / 4, 1e-12)
     best = BestWeights(learner)
     while True:

@@ -8,7 +8,7 @@ from .line_search import best_scale
 from .run import QP_SOLVED, Run
 from .steps import Steps
 
-_ONLINE_PASSES = 4  # at most
+_ONLINE_PASSES = 4  # at most. They search on one thread and prove nothing, so they pay only while w moves fast.
 
 
 def dual_ascent(steps: Steps, run: Run) -> Certificate:
@@ -21,7 +21,7 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
     tol, epsilon = run.settings.tol, run.settings.epsilon
     _online_passes(steps, run)
     best, schedule, scaling = BestWeights(steps), ExactSolveSchedule(tol), _Scaling(steps, run)
-    near, worth_proving = False, tol
+    near, worth_proving = False, tol  # `near` says that the next pass may be the last, so needs the full search.
     while True:
         last = run.must_stop
         if near and epsilon is not None and not last:
@@ -40,7 +40,7 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
             return certificate
         if scale != 1:
             steps.set_averaged(steps.iterate.averaged / scale)
-        if full:  # what only the full search finds must be met before the cheap one has closed all that it can see
+        if full:  # The cheap search misses some constraints, so the full one returns each time the gap has quartered.
             worth_proving = max(tol, certificate.gap / 4)
         near = certificate.gap <= worth_proving if epsilon is None else certificate.excess <= epsilon
         schedule.note(certificate.gap)
@@ -63,7 +63,7 @@ def _online_passes(steps: Steps, run: Run) -> None:
 
 
 def _expected_gap(run: Run) -> float:
-    """The next gap, if it falls as it last did. What the last search finds need not be absorbed."""
+    """The next gap, if it falls as it last did. If that meets `tol`, what the search finds need not be stored."""
     gaps = [entry["gap"] for entry in run.history[-2:]]
     return gaps[1] ** 2 / gaps[0] if len(gaps) == 2 and gaps[0] > 0 else 1.0
 
@@ -86,6 +86,7 @@ class _Scaling:
         if not last:
             if run.n_iter < self._next_pass or passes_left([entry["gap"] for entry in run.history], tol) <= 2:
                 return 1.0
+            # The pauses grow, but delay the end of a run by a tenth at most.
             self._pause = min(1.5 * self._pause, 2 + run.n_iter / 10)
             self._next_pass = run.n_iter + self._pause
         space, point, dual = steps.iterate.space, steps.iterate.averaged, steps.iterate.best_dual

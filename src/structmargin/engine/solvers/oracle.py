@@ -1,7 +1,7 @@
 """Runs a problem's search over many examples, on threads or in processes."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +22,9 @@ class Oracle:
 
     def __init__(self, problem: Problem, objective: Objective, threads: Threads) -> None:
         self.problem, self.objective, self.threads = problem, objective, threads
+        # A small data set still gets 16 updates of the weights in a pass.
         self.batch_size = min(problem.batch_size, max(16, problem.n_examples // 16))
-        self._processes: Any = None
+        self._processes = None
         if threads.count > 1 and problem.portable_search(np.zeros(0, np.int64)) is not None:
             import joblib
 
@@ -55,12 +56,12 @@ class Oracle:
             self.threads.pipe(work, pieces, consume, 1 + len(pieces) // 12)
             return
         pieces = cut(examples, min(problem.batch_size, max(1, -(-len(examples) // self.threads.count))))
-        calls: list[Any] = [(problem.portable_search(piece), (w, objective), {}) for piece in pieces]
+        calls: list[object] = [(problem.portable_search(piece), (w, objective), {}) for piece in pieces]
         consume(list(map(then, pieces, self._processes(calls))))
 
 
 def _tapering(examples: np.ndarray, grain: int) -> list[np.ndarray]:
-    """Large pieces, as each call holds the interpreter lock a while; then small ones, so that threads end together."""
+    """Cut large pieces first, since each call has a fixed cost, and then small ones, so that threads end together."""
     pieces = []
     while len(examples):
         size = min(max(len(examples) // 6, grain), 4 * grain)

@@ -3,13 +3,14 @@
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
 from ..settings import Settings
 from .certificate import Certificate, relative_gap
 from .steps import Status
 
-QP_SOLVED = 1e-5  # the relative gap at which the working sets' QP counts as solved
+History = list[dict[str, float]]  # an entry for each pass, as `history_` has them
+
+QP_SOLVED = 1e-5  # The working sets' QP counts as solved at this relative gap, which is far below any useful ε.
 
 
 class Run:
@@ -17,7 +18,7 @@ class Run:
 
     def __init__(self, settings: Settings, after_pass: Callable[["Run"], None] | None = None) -> None:
         self.settings = settings
-        self.history: list[dict[str, Any]] = []
+        self.history: History = []
         self.n_iter = 0
         self.unbounded = False  # a hard margin's dual has grown without bound
         self._after_pass = after_pass
@@ -25,7 +26,7 @@ class Run:
         self._earlier = 0.0
         self._shown = False
 
-    def resume(self, history: list[dict[str, Any]]) -> None:
+    def resume(self, history: History) -> None:
         """Carry on a checkpoint's history. `max_iter` counts its passes too, but `max_time` starts anew."""
         self.history = history
         if history:
@@ -69,7 +70,7 @@ class Run:
         if self._after_pass:
             self._after_pass(self)
 
-    def _show(self, entry: dict[str, Any]) -> None:
+    def _show(self, entry: dict[str, float]) -> None:
         if not self._shown:
             heading = f"{'pass':>5} {'primal':>13} {'dual':>13} {'gap':>9} {'constraints':>12} {'time':>8}"
             print(f"{heading}   (~ marks an estimate)", file=sys.stderr)

@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -26,7 +26,10 @@ from .learner import Learner
 from .run import Run
 from .steps import Steps
 
-_MANY_WEIGHTS = 2**22  # so many get new pages, and not what making the features has freed
+S = TypeVar("S", bound=Steps)
+
+# Arrays of so many weights get fresh pages, so the memory that feature extraction has freed would add to the peak.
+_MANY_WEIGHTS = 2**22
 
 
 @dataclass
@@ -40,7 +43,7 @@ class Solution:
 
 
 def _return_freed_memory() -> None:
-    """Only glibc needs to be asked."""
+    """Give freed memory back to the system. Only glibc keeps it unless it is asked."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(ctypes.c_size_t(0))
 
@@ -70,7 +73,7 @@ def solve(
         return solution
 
 
-def conclude(solver: Callable[[Any, Run], Certificate], steps: Steps, run: Run) -> Solution:
+def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Solution:
     """Run a solver and report on it. Ctrl-C gives the weights so far, with no primal."""
     results: dict[str, Any] = {"primal": math.nan, "gap": math.nan, "converged": False, "interrupted": False}
     complaints = []
