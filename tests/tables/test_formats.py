@@ -11,7 +11,6 @@ from structmargin.cli.plugin import Examples
 from structmargin.errors import InputError, InputWarning
 from structmargin.tables.formats import grid
 from structmargin.tables.formats.costs import read_costs
-from structmargin.tables.formats.labels import warn_about_similar_labels
 from structmargin.tables.formats.records import read_records
 from tests.io.readers import records
 from tests.io.saving import tarred, workbook
@@ -269,13 +268,6 @@ def test_folders_of_texts(save, tmp_path):
     assert records(path / "all/train", reading := {}) == ({"text": ["a, b\n", "c\n"]}, ["men/hats", "pets"])
     assert records(path / "all/test", reading, "evaluate") == ({"text": ["d\n"]}, ["pets"])
     assert records(save("one, two\nthree, four\n"), reading, "predict")[0] == {"text": ["one, two\nthree, four\n"]}
-
-
-@pytest.mark.parametrize("pair", [("Spam", "spam"), ("a b", "ab"), ("é", "e\u0301"), ("1", "1.0"), ("ok", "ok.")])
-def test_similar_labels_draw_a_warning(pair):
-    with pytest.warns(InputWarning, match="differ only in case, spaces or spelling"):
-        warn_about_similar_labels([*pair, "other", 3])
-    warn_about_similar_labels([pair[0], "other", ".", ".."])
 
 
 @pytest.mark.parametrize(

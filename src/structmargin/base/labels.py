@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -79,13 +80,13 @@ class Labels:
         size = len(self)
         limits.WEIGHT_BYTES.check(8 * size * size, f"a cost matrix for {size:,} labels")
         if isinstance(costs, Mapping):
-            matrix = 1 - np.eye(size)
+            matrix, numbers = 1 - np.eye(size), with_unicode_forms(self.numbers)
             for pair, cost in costs.items():
                 if not isinstance(pair, tuple) or len(pair) != 2 or not isinstance(cost, Real):
                     raise InputError(f"costs map (true, predicted) to a number, not {pair!r} to {cost!r}")
-                if unknown := [label for label in pair if label not in self.numbers]:
+                if unknown := [label for label in pair if label not in numbers]:
                     raise InputError(f"the cost for {pair!r} names {unknown[0]!r}, which is not a training label")
-                matrix[self.numbers[pair[0]], self.numbers[pair[1]]] = cost
+                matrix[numbers[pair[0]], numbers[pair[1]]] = cost
         else:
             try:
                 matrix = np.array(costs, np.float64, order="C")
@@ -111,6 +112,12 @@ class Labels:
         labels = cls(state)
         checks.require(len(labels.numbers) == len(state) and not any(map(_fault, labels.numbers)), "its labels are bad")
         return labels
+
+
+def with_unicode_forms(numbers: Mapping[object, int]) -> dict[object, int]:
+    """Names with their numbers, and also their composed and decomposed spellings, which look the same."""
+    names = [name for name in numbers if isinstance(name, str) and not name.isascii()]
+    return {**{normalize(form, name): numbers[name] for name in names for form in ("NFC", "NFD")}, **numbers}
 
 
 def refuse_several(labels: Iterable[object], marks: str = ";,|") -> None:

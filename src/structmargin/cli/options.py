@@ -110,6 +110,8 @@ TABLE_OPTIONS = [
     switch("zero-based", "Whether SVM-light indices start at 0. Default: detected."),
 ]
 
+SIMILAR_LABELS = choice("--similar-labels", "merge", "keep", help="Whether labels such as Cat and cat are one class.")
+
 # For the `schema_options` of tasks that read tables.
 KIND_OPTIONS = [
     option("--text", multiple=True, metavar="COLUMN", help="Read this column as text, by tf-idf. Repeatable."),

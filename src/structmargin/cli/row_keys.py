@@ -6,7 +6,6 @@ from typing import Any
 
 from structmargin.errors import InputError
 from structmargin.io.places import FilePlaces
-from structmargin.tables.formats.columns import resolve
 from structmargin.tables.formats.records import Records
 from structmargin.tables.table import Table, find_columns
 
@@ -53,4 +52,4 @@ class Keys:
         grid = self.records.cells[0]
         if grid.is_ragged and not self.is_first and not item[-1:].isdigit():  # these objects lack the key
             return {item: [""] * len(grid)}
-        return {self.records.names[at]: grid.columns[at] for at in resolve(grid, [item], "--keep")}
+        return {self.records.names[at]: grid.columns[at] for at in grid.resolve([item], "--keep")}

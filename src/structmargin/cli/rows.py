@@ -1,18 +1,20 @@
 """What the tasks that give a class to a row share: their formats, their features and the layout of predictions."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from structmargin.errors import InputError
-from structmargin.io.output import csv_line, listed
+from structmargin.errors import InputError, InputWarning
+from structmargin.io.output import counted, csv_line, listed
 
 from .console import note, one_line
-from .data import name_of
-from .options import COUNT, FILE, KIND_OPTIONS, ROW_OPTIONS, TABLE_OPTIONS, option, switch
+from .data import name_of, subset
+from .options import COUNT, FILE, KIND_OPTIONS, ROW_OPTIONS, SIMILAR_LABELS, TABLE_OPTIONS, option, switch
 from .plugin import Examples, Options, Plugin
 
 if TYPE_CHECKING:
@@ -34,7 +36,7 @@ KEEP = option("--keep", multiple=True, metavar="COLUMNS", help="Write these colu
 
 
 class RowPlugin(Plugin):
-    schema_options = (*KIND_OPTIONS, _WEIGHT)
+    schema_options = (*KIND_OPTIONS, _WEIGHT, SIMILAR_LABELS)
     reading_options = (
         option(
             "--label",
@@ -59,11 +61,10 @@ class RowPlugin(Plugin):
         """Each row's best labels and their scores, as arrays with `options["k_best"]` columns."""
 
     def label_column(self, grid: "Grid", usable: list[int], reading: Options) -> int | None:
-        """The label among these columns of the first training chunk, where no option or name says. None is the last."""
-        from structmargin.tables.formats.columns import doubt_the_last_column
+        """The label among these columns of the first training chunk, where no option or name says."""
+        from structmargin.tables.formats.label_column import class_column
 
-        doubt_the_last_column(grid, usable)
-        return None
+        return class_column(grid, usable)
 
     def choices(self, task: Any, X: Any, options: Options) -> Any:
         return task.predict(X)
@@ -78,7 +79,7 @@ class RowPlugin(Plugin):
         if task is not None:  # a model that was trained in Python remembers no layout
             names, schema = task.encoder.input_names, task.encoder.table and task.encoder.table.schema_
             columns = task.n_features if names is None else list(names)
-            classes = self.known_labels(task) if purpose != "predict" and "layout" not in reading else []
+            classes = self.known_labels(task)
         pick_label = partial(self.label_column, reading=reading)
         for records in read_records(path, reading, purpose, columns, classes, schema, pick_label):
             if purpose == "train":
@@ -87,15 +88,33 @@ class RowPlugin(Plugin):
                 raise InputError(f"{name_of([path])}: this is an SVM-light file, but the model is for tables or texts")
             labels = None if purpose == "predict" else self.labels_of(records, reading, purpose)
             keys = Keys.of(records, reading) if purpose == "predict" else None
-            yield Examples(records.X, labels, records.place, records.weights, source=keys)
+            examples = Examples(records.X, labels, records.place, records.weights, source=keys)
+            if purpose == "evaluate" and records.format == "svmlight" and reading.get("zero_is_unlabelled"):
+                self._drop_unlabelled(examples)
+            yield examples
 
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
-        from structmargin.tables.formats.columns import LABEL_NAMES
+        from structmargin.tables.formats.label_column import LABEL_NAMES
         from structmargin.tables.formats.labels import refuse_lone_labels
 
         names = reading.get("label_names")
         if names and not reading.get("label") and names[0].casefold() not in LABEL_NAMES:
             refuse_lone_labels(examples.y, names[0])
+        if not reading["tabular"] and set(examples.y) == {"1", "-1", "0"} and reading.get("format") != "libsvm":
+            if reading.get("format") != "svmlight":
+                cause = "beside +1 and -1, the label 0 may mark an unlabelled row or be a third class"
+                advice = "Use --format svmlight to leave such rows out, or --format libsvm to learn the class"
+                raise InputError(f"{examples.place(examples.y.index('0'), None)}: {cause}. {advice}")
+            reading["zero_is_unlabelled"] = True
+            self._drop_unlabelled(examples)
+
+    def _drop_unlabelled(self, examples: Examples) -> None:
+        """Leave out the rows that SVM-light marks as unlabelled, with the label 0."""
+        kept = [at for at, label in enumerate(examples.y) if label != "0"]
+        if len(kept) < len(examples):
+            warnings.warn(f"{counted(len(examples) - len(kept), 'unlabelled row')} left out", InputWarning, 1)
+            rest = subset(self, copy(examples), kept)
+            examples.X, examples.y, examples.place = rest.X, rest.y, rest.place
 
     def join(self, parts: list[Any]) -> Any:
         from structmargin.tables.formats.records import join_inputs
@@ -174,7 +193,7 @@ def _table_features(params: dict[str, Any], reading: Options) -> Any:
     given = {name: params.pop(name) for name in _TABLE_PARAMETERS if name in params}
     layout = reading.get("layout", {})
     if not reading["tabular"]:
-        declared = [each.name for each in RowPlugin.schema_options if each.name in reading]
+        declared = [each.name for each in (*KIND_OPTIONS, _WEIGHT) if each.name in reading]
         if unused := [*(name for name in given if given[name] is not False), *declared]:
             raise InputError(f"--{unused[0].replace('_', '-')} is for tables; SVM-light rows are used as they are")
         return None

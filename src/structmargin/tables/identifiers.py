@@ -12,9 +12,11 @@ from .numbers import NUMBERS
 
 _SURE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|sku)|^(index|idx|rowid|unnamed: ?0|__index_level_0__))$|[a-z]I[dD]$")
 _LIKELY = re.compile(
-    r"(?i:(^|[\W_])(no|nr|num|number|index|key|ref|serial)\.?|^(row|line|record|#|№)|(?<![aeiou])id)$|#$"
-    r"|[a-z](No|Nr|Num|Number|Index|Key)$"
+    r"(?i:(^|[\W_])(no|nr|num|number|key|ref|serial)\.?|^(row|line|record|#|№)(.?index)?|(?<![aeiou])id)$|#$"
+    r"|[a-z](No|Nr|Num|Number|Key)$"
 )
+# Quantities, though their names end in "id" or their values count up one by one.
+_QUANTITY = re.compile(r"(?i)(acid|lipid|(^|[\W_])(bid|mid|grid|humid|solid|rapid|hybrid|covid|age|year))$")
 _CODE = re.compile(r"(?=\D*\d)\S{1,80}")
 _NEARLY_ALL = 0.95  # files have repeated rows
 _SAMPLE = 64
@@ -68,6 +70,8 @@ class Uniqueness:
 
     def is_identifier(self, name: str) -> bool:
         """By its name and hardly any repeats; or, whatever its name, as a numbering of the rows or a code for each."""
+        if self.are_whole and _QUANTITY.search(name) and not is_identifier_name(name):
+            return False
         if _is_named(name) and self.are_words:
             restarts = self.n_distinct >= 20 and self.n_steps >= _NEARLY_ALL * self.n  # files that each count from 1
             if restarts or (self.n > 2 and self.n_distinct >= _NEARLY_ALL * self.n):

@@ -187,10 +187,6 @@ def test_tables_and_svm_light_files_do_not_mix():
     assert "SVM-light" in refusal(run("tune", "multiclass", "fruit.csv", "--dev", "noisy.svm", "-o", "m"))
 
 
-def test_similar_labels_draw_a_warning():
-    assert "'Cat', 'cat' differ only in case" in train(write("a.csv", "x,label\n1,cat\n2,Cat\n3,dog\n")).err
-
-
 def test_the_model_does_not_depend_on_threads():
     weights = [train(noisy(n=600), "--n-jobs", n).json and load("m").coef_ for n in (1, 2)]
     assert np.array_equal(*weights)

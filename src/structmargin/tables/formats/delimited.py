@@ -176,7 +176,7 @@ def _split(source: Source, delimiter: str) -> Iterator[Row]:
         elif delimiter in ("\t", ONE_COLUMN, PROSE) and _stands_alone(
             cells := line.split(delimiter), delimiter, width, lines
         ):
-            cells = [match[1].replace('""', '"') if (match := _WRAPPED.fullmatch(cell)) else cell for cell in cells]
+            cells = list(map(unwrapped, cells))
         else:
             started.append((number, line))
             try:
@@ -187,6 +187,11 @@ def _split(source: Source, delimiter: str) -> Iterator[Row]:
                 raise source.error(number, f'{cause}. Inside a quoted cell, a quote is written twice ("")') from None
         width = len(cells)
         yield number, cells
+
+
+def unwrapped(cell: str) -> str:
+    """A cell without the quotes around it. Any other quote is text."""
+    return match[1].replace('""', '"') if (match := _WRAPPED.fullmatch(cell)) else cell
 
 
 def _row_lines(source: Source, started: list[tuple[int, str]], lines: Lines) -> Iterator[str]:

@@ -15,7 +15,6 @@ from ..encoders import read_values
 from ..identifiers import is_identifier_name
 from ..numbers import NUMBERS
 from ..table import Table, find_columns, objects
-from .columns import column_names
 from .grid import Grid
 from .layout import Choice, Layout
 from .numerals import Numerals
@@ -23,7 +22,7 @@ from .numerals import Numerals
 
 def _numerals(grid: Grid, choice: Choice, reading: Mapping[str, Any]) -> Numerals:
     """The grid's, with `--decimal` and under the names that its columns had in training."""
-    names = column_names(grid)
+    names = grid.column_names
     native = (name for name, at in choice.features.items() if at is not None and names[at] in grid.numerals.native)
     return replace(grid.numerals, decimal=grid.numerals.decimal or reading.get("decimal"), native=frozenset(native))
 

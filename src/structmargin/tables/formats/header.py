@@ -3,6 +3,7 @@
 The first training file is judged by its cells. A later file has a header where it names the model's columns.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
@@ -11,15 +12,17 @@ from itertools import chain, islice, pairwise, product
 from structmargin.io.output import listed, quoted
 from structmargin.io.source import Source
 
+from ..notation import NO_VALUE
 from ..table import MISSING, name_key
-from .columns import LABEL_NAMES, choices
-from .delimited import DELIMITERS, MOST_TITLES, ONE_COLUMN, PROSE, Row, best_fit, choose_delimiter, table_rows
-from .grid import Grid, batches
+from .delimited import DELIMITERS, MOST_TITLES, ONE_COLUMN, Row, best_fit, choose_delimiter, table_rows
+from .grid import Grid, batches, choices
+from .label_column import LABEL_NAMES, Classes
 from .layout import Layout
 from .numerals import Numerals, looks_numeric
+from .single_input import single_input_grids
 
 _SAMPLE = 1000
-_FEWEST_JUDGED = 20  # rows, for the absence of a word from them to mean something
+_UNLIKELY = 0.05  # a first row with less than this chance of being an example is a header
 _LONGEST_NAME = 4  # words
 _USUAL_NAME = re.compile(
     r"(label|class|categor(y|ie)|target|tag|type|kind|group|topic|intent|sentiment|path|level|top|[xy]|id|name|title"
@@ -29,16 +32,24 @@ _DATE = re.compile(r"[0-9]{1,4}[-/.:][0-9]{1,2}[-/.:][0-9]")
 
 
 def delimited_grids(
-    source: Source, reading: MutableMapping[str, object], layout: Layout | None, needs_labels: bool = False
+    source: Source, reading: MutableMapping[str, object], layout: Layout | None, classes: Classes | None = None
 ) -> Iterator[Grid]:
-    """`layout` is None for the first training file, whose delimiter is then kept in `reading`."""
-    header, delimiter = (
-        reading.get("header"),
-        "" if source.is_workbook else _delimiter(source, reading, layout, needs_labels),
-    )
+    """`layout` is None for the first training file, whose delimiter is then kept in `reading`.
+
+    `classes` are the model's, if the rows are to be classified and so may be bare inputs.
+    """
+    header, decimal = reading.get("header"), str(reading["decimal"]) if reading.get("decimal") else None
+    delimiter = "" if source.is_workbook else _delimiter(source, reading, layout)
+    if delimiter is None and layout is not None and classes is not None and len(layout.features) == 1:
+        trained = str(reading.get("training_delimiter", ","))
+        if (delimiter := _header_delimiter(source, layout, trained, header)) is None:
+            yield from single_input_grids(source, layout, classes, trained, Numerals(decimal))
+            return
+    if delimiter is None:
+        delimiter = choose_delimiter(source, preferred=reading.get("training_delimiter"))
     if layout is None and delimiter:
         reading["training_delimiter"] = delimiter
-    is_header = None if header is False or delimiter == PROSE else _header_test(layout)
+    is_header = None if header is False else _header_test(layout)
     sheet = None if reading.get("sheet") is None else str(reading["sheet"])
     rows = table_rows(source, delimiter, sheet, is_header, 0 if layout is None or header else len(layout.columns))
     sample = list(islice(rows, _SAMPLE))
@@ -46,9 +57,8 @@ def delimited_grids(
         header = (is_header and is_header(sample[0][1])) or _has_header(source, sample, _asked_names(reading), layout)
     names = _names(source, sample[0]) if header else None
     body = _without_repeats(source, chain(sample[1:], rows), sample[0][1]) if header else chain(sample, rows)
-    numerals = Numerals(str(reading["decimal"]) if reading.get("decimal") else None, delimiter == ";")
     for place, batch in batches(source, body):
-        yield Grid(source, names, list(zip(*batch, strict=True)), place, numerals)
+        yield Grid(source, names, list(zip(*batch, strict=True)), place, Numerals(decimal, delimiter == ";"))
 
 
 def names_column(source: Source, name: str) -> bool:
@@ -77,43 +87,36 @@ def _naming_delimiter(source: Source, names: Sequence[str], delimiters: str) -> 
     return None
 
 
-def _delimiter(source: Source, reading: Mapping[str, object], layout: Layout | None, needs_labels: bool) -> str:
+def _delimiter(source: Source, reading: Mapping[str, object], layout: Layout | None) -> str | None:
+    """The delimiter that an option or a header with the model's columns shows, if any."""
     given = None if reading.get("delimiter") is None else choose_delimiter(source, str(reading["delimiter"]))
     trained = reading.get("training_delimiter")
-    if given and (layout is None or given == ONE_COLUMN or given != trained):
+    if layout is None or (given and (given == ONE_COLUMN or given != trained)):
         return given
-    if layout is None:
-        return choose_delimiter(source)
     candidates = (given or "") + DELIMITERS.strip(" ") + " " * (trained == " ")
     if layout.named and (naming := _naming_delimiter(source, layout.features, candidates)):
         return naming
-    if given and given in source.head:
-        return given
-    if len(layout.features) > 1 or needs_labels:
-        return choose_delimiter(source, preferred=trained)
-    return _one_feature_delimiter(source, layout, trained)
+    return given if given and given in source.head and len(layout.features) > 1 else None
 
 
-def _one_feature_delimiter(source: Source, layout: Layout, trained: object) -> str:
-    """For a model of one column, commas and spaces split nothing, unless the file has the marks of a table."""
-    name, is_table = name_key(layout.features[0]), source.suffix in (".csv", ".tsv")
+def _header_delimiter(source: Source, layout: Layout, trained: str, header: object) -> str | None:
+    """For a model of one input, the delimiter of a file that starts with a header, or None if it has none."""
+    name, is_csv = name_key(layout.features[0]), source.suffix in (".csv", ".tsv")
     lines = list(filter(str.strip, source.head.split("\n", MOST_TITLES + 1)[:-1]))
+    if header is False or not lines:
+        return None
     named = [at for at, line in enumerate(lines) if layout.named and name_key(line.strip(' "#')) == name]
-    if named and (named[0] == 0 or is_table):
+    if named and (named[0] == 0 or is_csv):
         return ONE_COLUMN
     if named:
         cause = f"the line {quoted(lines[named[0]])} may be a header below a title, or a text"
         raise source.error(None, f"{cause}. Remove the title, or use --format lines if each line is a text")
-    fit = best_fit(source, trained)
-    is_even = fit.share > 0.9 and fit.delimiter != ONE_COLUMN
-    n_inputs = len(layout.columns) - len(layout.labels)  # more than one where training left columns out
-    is_typed = fit.delimiter == " " or lines[0].partition(fit.delimiter)[2].startswith(" ") if lines else True
-    is_marked = fit.delimiter == "\t" or not layout.is_text or (n_inputs > 1 and not is_typed)
-    if is_even and (
-        (is_marked and fit.width in (n_inputs, len(layout.columns))) or (is_table and fit.delimiter != " ")
-    ):
-        return choose_delimiter(source, preferred=trained)
-    return ONE_COLUMN if is_table else PROSE
+    first = [cell.strip(' "') for cell in re.split("[\t;,]", lines[0])]
+    if layout.is_text:  # other usual names, which then draw the error for a missing column
+        is_other = is_csv and layout.named and all(_USUAL_NAME.fullmatch(name_key(cell)) for cell in first)
+    else:
+        is_other = not any(_is_value(word) or word in NO_VALUE for cell in first for word in cell.split() or [""])
+    return choose_delimiter(source, preferred=trained) if header or is_other else None
 
 
 def _header_test(layout: Layout | None) -> Callable[[list[str]], bool]:
@@ -173,15 +176,18 @@ def _judge(first: list[str], columns: list[tuple[str, ...]], asked: set[str], is
     recurs = first[-1] in columns[-1]
     if not all(heads):  # a word above numbers, which is a name or a faulty cell
         return None if any(heads) or recurs else True
-    stands_out = any(cell not in column and _is_closed(column) for cell, column in pairs if not _is_value(cell))
     if any(map(_is_value, first)):  # numbers above numbers, which may be years or wavelengths
-        is_doubtful = _is_run(first) and (not recurs or _is_value(first[-1]))
+        stands_out = any(_chance(cell, column) < _UNLIKELY for cell, column in pairs if not _is_value(cell))
+        is_doubtful = _is_run(first) and not any(cell in column for cell, column in pairs if not _is_value(cell))
         return None if is_doubtful or (stands_out and not recurs and first[0] not in columns[0]) else False
     if 2 * sum(_USUAL_NAME.fullmatch(key) is not None for key in new) >= len(first):
         return True
     if recurs or 2 * len(new) <= len(pairs):
         return False
-    return True if stands_out and not is_repeated and all(len(cell.split()) < _LONGEST_NAME for cell in first) else None
+    if math.prod(_chance(cell, column) for cell, column in pairs) >= _UNLIKELY:
+        shares_words = any(len(set(cell.split()) & set(" ".join(column).split())) > 1 for cell, column in pairs)
+        return False if shares_words else None
+    return True if not is_repeated and all(len(cell.split()) < _LONGEST_NAME for cell in first) else None
 
 
 def _is_value(cell: str) -> bool:
@@ -194,9 +200,14 @@ def _holds_values(cells: Sequence[str]) -> bool:
     return 2 * sum(map(_is_value, present)) > len(present)
 
 
-def _is_closed(cells: Sequence[str]) -> bool:
-    """Whether a column repeats its values so often that a new one is unlikely to be of its kind."""
-    return len(cells) >= _FEWEST_JUDGED and 20 * sum(n == 1 for n in Counter(cells).values()) < len(cells)
+def _chance(cell: str, column: Sequence[str]) -> float:
+    """Roughly how often an example would have a cell that is as unlike the rest of its column as this one."""
+    if cell in column:
+        return 1.0
+    if column and " " not in cell and all(" " in other for other in column):  # one word above phrases
+        return 1 / (len(column) + 1)
+    n_once = sum(n == 1 for n in Counter(column).values())
+    return max(n_once, 1) / (len(column) + 1)  # the Good-Turing estimate for a new value
 
 
 def _is_run(cells: list[str], fewest: int = 3) -> bool:

@@ -13,19 +13,8 @@ from ..identifiers import Uniqueness
 from ..numbers import NUMBERS
 from ..schema import Schema
 from ..table import find_columns, name_key, objects
-from .columns import (
-    LABEL_NAMES,
-    Classes,
-    PickLabel,
-    choices,
-    column_names,
-    default_label,
-    holds_numbers,
-    label_by_classes,
-    numbered_names,
-    resolve,
-)
-from .grid import Grid
+from .grid import Grid, choices, numbered_names
+from .label_column import LABEL_NAMES, Classes, PickLabel, default_label, holds_numbers, label_by_classes
 
 # The options that declare a column's kind, and what each declares.
 KIND_OPTIONS = {"numeric": "number", "date": "date", "categorical": "category", "text": "text"}
@@ -124,8 +113,8 @@ class Layout:
     @classmethod
     def choose(cls, grid: Grid, reading: Mapping[str, Any], pick_label: PickLabel | None = None) -> "Layout":
         """From the first chunk of training data."""
-        names, asked = column_names(grid), choices(reading.get("label"))
-        given = {option: resolve(grid, choices(reading.get(option)), f"--{option}") for option in _COLUMN_OPTIONS}
+        names, asked = grid.column_names, choices(reading.get("label"))
+        given = {option: grid.resolve(reading.get(option), f"--{option}") for option in _COLUMN_OPTIONS}
         _require_one_role_each(grid, given)
         kinds = {names[at]: kind for option, kind in KIND_OPTIONS.items() for at in given[option]}
         unused = {*given["ignore"], *given["weight"], *_empty_and_unnamed(grid)}
@@ -155,8 +144,8 @@ class Layout:
         A model that does not know its label's column finds it by its `classes`.
         """
         asked = choices(reading.get("label"))
-        given = resolve(grid, asked, "--label") if asked and asked != self.asked and need_labels else []
-        names = column_names(grid)
+        given = grid.resolve(asked, "--label") if asked and asked != self.asked and need_labels else []
+        names = grid.column_names
         places = find_columns(self.features, names)
         if grid.names is None or (not self.named and None in places):
             names = self._by_position(grid, given)
@@ -204,7 +193,7 @@ class Layout:
         orders = [unlabelled, [name for name in unlabelled if name != self.weight], self.features]
         for order in orders if labels else [self.columns, *orders]:
             if len(order) + len(labels) == width:
-                names, rest = column_names(grid), iter(order)
+                names, rest = grid.column_names, iter(order)
                 return [f"{names[at]} (label)" if at in labels else next(rest) for at in range(width)]
         needs = f"{len(self.features)} features" + (f" of {len(self.columns)} columns" if self.labels else "")
         raise grid.source.error(int(grid.place.lines[0]), f"the table has {width} columns, but the model has {needs}")
@@ -229,5 +218,5 @@ def _require_one_role_each(grid: Grid, given: Mapping[str, list[int]]) -> None:
     options: dict[int, str] = {}
     for option, at in [(each, at) for each, places in given.items() for at in places]:
         if options.setdefault(at, option) != option and {options[at], option} != {"label", "categorical"}:
-            cause = f"the column {quoted(column_names(grid)[at])} is given to both --{options[at]} and --{option}"
+            cause = f"the column {quoted(grid.column_names[at])} is given to both --{options[at]} and --{option}"
             raise grid.source.error(None, cause)

@@ -6,8 +6,7 @@ from dataclasses import replace
 from structmargin.io.output import counted
 
 from ..table import name_key
-from .columns import choices
-from .grid import Grid
+from .grid import Grid, choices
 
 _ANSWERS = {"accept", "reject", "ignore", ""}  # of Prodigy
 

@@ -18,7 +18,6 @@ from ..schema import Schema
 from ..table import Table, objects
 from .arff import arff_grids
 from .arrow import arrow_grids, is_arrow
-from .columns import Classes, PickLabel
 from .delimited import best_fit
 from .detection import detect_format, later_format
 from .fasttext import fasttext_grids
@@ -26,9 +25,10 @@ from .grid import Grid, batches
 from .grid_parts import features_of, identifiers_of, labels_of, weights_of
 from .header import delimited_grids, names_column
 from .json_table import json_grids
+from .label_column import Classes, PickLabel
 from .layout import Layout
 from .non_examples import examples_only
-from .svmlight import labelled_rows, read_svmlight
+from .svmlight import read_svmlight
 from .texts import folder_labels, read_texts
 from .totals import Totals
 
@@ -73,15 +73,16 @@ def read_records(
     reading: Reading,
     purpose: str = "train",
     features: Sequence[str] | int | None = None,
-    classes: Classes = (),
+    classes: Classes | None = (),
     schema: Schema | None = None,
     pick_label: PickLabel | None = None,
 ) -> Iterator[Records]:
     """Read for "train" or "evaluate", which need every label, or for "predict", which needs none.
 
     `reading` holds the reading options that were given. Training adds what later reads must know. `features` stands
-    in for that where a model was not trained from a file: the names of its columns, or their number; and `classes`
-    tells its label's column. `schema` is what the model's features settled.
+    in for that where a model was not trained from a file: the names of its columns, or their number. `classes` are the
+    model's labels, by which their column is told; with None, a line is never taken for a bare input. `schema` is what
+    the model's features settled.
     """
     files = sources(inputs, reading.get("encoding"))
     layout = Layout.from_state(reading["layout"]) if "layout" in reading else None
@@ -116,7 +117,7 @@ class _Reader:
     reading: Reading
     purpose: str
     layout: Layout | None
-    classes: Classes
+    classes: Classes | None
     pick_label: PickLabel | None
 
     def are_texts(self, files: list[Source]) -> bool:
@@ -172,7 +173,8 @@ class _Reader:
             chunks = batches(file, ((number, [line]) for number, line in file.lines()))
             return (Records(self._text_table(file, [row[0] for row in rows]), None, at, format) for at, rows in chunks)
         if format == "table":
-            grids = delimited_grids(file, self.reading, self.layout, self.purpose != "predict")
+            classes = self.classes if self.purpose == "predict" else None
+            grids = delimited_grids(file, self.reading, self.layout, classes)
         elif format == "jsonl":
             grids = json_grids(file, self.reading.get("sheet"), self.layout.features if self.layout else ())
         elif format == "parquet":
@@ -186,8 +188,10 @@ class _Reader:
         return self._each_grid(grids, format)
 
     def _svmlight(self, file: Source) -> Iterator[Records]:
-        chunks = read_svmlight(file, self.reading.get("zero_based"))
-        for chunk in chunks if self.purpose == "predict" else labelled_rows(file, chunks, self.reading, self.purpose):
+        for chunk in read_svmlight(file, self.reading.get("zero_based")):
+            if self.purpose != "predict" and (several := next((each for each in chunk.labels if "," in each), "")):
+                cause = f"the row has several labels ({quoted(several)}), which needs the multilabel task"
+                raise InputError(f"{chunk.place(chunk.labels.index(several))}: {cause}")
             if self.purpose == "train":
                 self.reading["zero_based"] = chunk.zero_based
             labels = objects(chunk.labels)[:, None] if any(chunk.labels) else None
@@ -203,7 +207,8 @@ class _Reader:
         totals, file_marks = Totals(), dict[str, str]()
         for grid in (piece for whole in grids for piece in totals.pieces(whole)):
             layout = self._layout_for(grid)
-            choice = layout.find(grid, self.reading, self.purpose != "predict", self.classes)
+            classes = self.classes if self.purpose == "evaluate" and "layout" not in self.reading else None
+            choice = layout.find(grid, self.reading, self.purpose != "predict", classes or ())
             try:
                 marks = file_marks if layout.marks is None else layout.marks
                 table = features_of(grid, choice, layout, marks, self.reading, self.purpose == "train")

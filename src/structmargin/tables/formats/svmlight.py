@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, MutableMapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
@@ -13,13 +13,12 @@ import numpy as np
 from structmargin import limits
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.errors import InputError
-from structmargin.io.output import counted, quoted
+from structmargin.io.output import quoted
 from structmargin.io.places import LinePlaces
 from structmargin.io.sentences import checked_places, nonempty
 from structmargin.io.source import Source
 from structmargin.ragged import bounds_of
 
-from ..rows import take_rows
 from ..table import is_number, is_short, number_text
 
 _CHUNK_CELLS = 1 << 18
@@ -60,40 +59,6 @@ def read_svmlight(source: Source, zero_based: bool | None = None) -> Iterator[Sv
 def read_svmlight_sequences(source: Source, zero_based: bool | None = None) -> Iterator[SvmLight]:
     """Like `read_svmlight`, in whole sequences: runs of lines with the same `qid`."""
     return _read(source, zero_based, as_sequences=True)
-
-
-def labelled_rows(
-    source: Source, chunks: Iterable[SvmLight], reading: MutableMapping[str, object], purpose: str
-) -> Iterator[SvmLight]:
-    """The rows to train or evaluate on, each of which must have one label.
-
-    Beside +1 and -1, the label 0 marks an unlabelled row in SVM-light and a third class in LIBSVM. Training needs
-    `--format` to say which is meant, and keeps the answer in `reading`.
-    """
-    chunks = list(chunks)
-    labels = {label for chunk in chunks for label in chunk.labels}
-    if several := min((label for label in labels if "," in label), default=None):
-        cause = f"the row has several labels ({quoted(several)}), which needs the multilabel task"
-        raise source.error(_first_line(chunks, several), cause)
-    if purpose == "train" and labels == {"1", "-1", "0"} and reading.get("format") != "libsvm":
-        if reading.get("format") != "svmlight":
-            cause = "beside +1 and -1, the label 0 may mark an unlabelled row or be a third class"
-            advice = "Use --format svmlight to leave such rows out, or --format libsvm to learn the class"
-            raise source.error(_first_line(chunks, "0"), f"{cause}. {advice}")
-        reading["zero_is_unlabelled"] = True
-    if not (reading.get("zero_is_unlabelled") and "0" in labels):
-        yield from chunks
-        return
-    source.warn(None, f"{counted(sum(chunk.labels.count('0') for chunk in chunks), 'unlabelled row')} left out")
-    for chunk in chunks:
-        if kept := [at for at, label in enumerate(chunk.labels) if label != "0"]:
-            labelled, comments = ([texts[at] for at in kept] for texts in (chunk.labels, chunk.comments))
-            place = LinePlaces(source.name, chunk.place.lines[kept])
-            yield SvmLight(take_rows(chunk.rows, np.array(kept)), labelled, comments, chunk.zero_based, place)
-
-
-def _first_line(chunks: list[SvmLight], label: str) -> int:
-    return next(int(chunk.place.lines[chunk.labels.index(label)]) for chunk in chunks if label in chunk.labels)
 
 
 def _read(source: Source, zero_based: bool | None, as_sequences: bool) -> Iterator[SvmLight]:

@@ -1,12 +1,14 @@
 """Learning to align from reference alignments."""
 
-from typing import Any
+from typing import Any, Self
 
 from structmargin.base.estimator import estimator
 from structmargin.base.examples import checked_weights, paired
 
+from .alignment import Alignment
 from .base_estimator import AligningSVM
 from .batch import items_of
+from .frames import pairs_of, side_names
 from .metrics import q_score
 
 
@@ -42,6 +44,17 @@ class AlignmentCore(AligningSVM):
     loss: str = "pairs"
 
     _task_name = "alignment"
+
+    def fit(self, X: object, y: object, sample_weight: object = None) -> Self:
+        """Train, and certify the result. The names of a data frame's two columns are kept for `predict`."""
+        super().fit(pairs_of(X, []), y, sample_weight)
+        if names := side_names(X):
+            self._model.reading["names"] = names
+        return self
+
+    def predict(self, X: object) -> list[Alignment]:
+        """The best alignment of each pair. A data frame's columns are found by their names in training."""
+        return super().predict(pairs_of(X, self._model.reading.get("names", [])))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Q: the share of trusted pairs recovered, averaged over the references that have any."""

@@ -47,12 +47,13 @@ class MulticlassPlugin(RowPlugin):
         return [{*map(str, task.labels.numbers), *spellings(task.labels.numbers)}]
 
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
-        from structmargin.tables.formats.labels import warn_about_similar_labels
+        from structmargin.tables.formats.labels import one_spelling
 
         super().review(examples, reading)
-        distinct = set(examples.y)
-        warn_about_similar_labels(distinct)
-        if reading.setdefault("integer_labels", all(map(is_integer, distinct))):
+        counts = {(label,): n for label, n in Counter(examples.y).items()}
+        if usual := one_spelling(counts, reading.get("similar_labels")):
+            examples.y = [usual.get((label,), (label,))[0] for label in examples.y]
+        if reading.setdefault("integer_labels", all(map(is_integer, set(examples.y)))):
             examples.y = [typed(label, reading) for label in examples.y]
 
     def build(self, params: dict[str, Any], reading: Options) -> Any:
@@ -72,15 +73,9 @@ class MulticlassPlugin(RowPlugin):
 
         A label that the model lacks counts as the only one of its labels that it is another spelling of.
         """
-        from structmargin.tables.table import folded
+        from structmargin.tables.formats.labels import known_spellings
 
-        alike: dict[str, list[str]] = {}
-        for label in task.labels.numbers:
-            alike.setdefault(folded(str(label)), []).append(label)
-        matches = {label: alike.get(folded(str(label)), []) for label in set(examples.y)}
-        known = {label: found[0] for label, found in matches.items() if len(found) == 1} | spellings(
-            task.labels.numbers
-        )
+        known = known_spellings(set(examples.y), task.labels.numbers) | spellings(task.labels.numbers)
         return [known.get(label, label) for label in examples.y]
 
     def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:

@@ -1,5 +1,6 @@
 """The `taxonomy` task on the command line."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -75,12 +76,22 @@ class TaxonomyPlugin(RowPlugin):
         return [{*map(str, level), *_spellings(task)} for level in levels.tolist()]
 
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
-        from structmargin.tables.formats.labels import warn_about_similar_labels
+        from structmargin.tables.formats.labels import one_spelling
+
+        from .separators import find_separator
 
         super().review(examples, reading)
         if any(isinstance(label, tuple) for label in examples.y):  # lists in JSON, which may be short for a whole chunk
             examples.y = [label if isinstance(label, tuple) else (label,) for label in examples.y]
-        warn_about_similar_labels({label if isinstance(label, str) else "/".join(label) for label in examples.y})
+        counts = Counter(examples.y)
+        try:
+            mark = find_separator(counts)
+        except InputError:  # `--separator` must settle it, and either mark will do for comparing the labels
+            mark = "/"
+        steps = {label: tuple(label.split(mark)) if isinstance(label, str) else label for label in counts}
+        if usual := one_spelling({steps[label]: n for label, n in counts.items()}, reading.get("similar_labels")):
+            found = {old: usual.get(path, path) for old, path in steps.items()}
+            examples.y = [mark.join(found[old]) if isinstance(old, str) else found[old] for old in examples.y]
 
     def build(self, params: dict[str, Any], reading: Options) -> Any:
         if "taxonomy" in params:
@@ -108,7 +119,11 @@ class TaxonomyPlugin(RowPlugin):
 
     def truths(self, task: Any, examples: Examples) -> list[Any]:
         """The file's labels in the model's own type."""
-        known = _spellings(task)
+        from structmargin.tables.formats.labels import known_spellings
+
+        texts = {step for label in set(examples.y) for step in (label if isinstance(label, tuple) else [label])}
+        names = {name for name in task.decode(task.class_nodes).ravel().tolist() if isinstance(name, str)}
+        known = known_spellings(texts, names) | _spellings(task)
         return [tuple(known.get(s, s) for s in y) if isinstance(y, tuple) else known.get(y, y) for y in examples.y]
 
     def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -79,7 +80,9 @@ class Hierarchy:
             raise InputError("with a taxonomy of named nodes, a label is one node, not a row of levels")
         if not self.by_path and is_blank(label):
             raise InputError("the label is empty")
-        node = self.taxonomy.index.get(path_of(label, self.separator) if self.by_path else label)
+        key = path_of(label, self.separator) if self.by_path else label
+        if (node := self.taxonomy.index.get(key)) is None:
+            node = next((at for at, other in enumerate(self.taxonomy.keys) if composed(other) == composed(key)), None)
         if node is None:
             raise InputError(f"the taxonomy has no node {label!r}")
         return node
@@ -130,6 +133,13 @@ def _plain(value: Any) -> Any:
     if isinstance(value, str | int) or (isinstance(value, float) and value.is_integer()):
         return value
     raise InputError(f"{value!r} cannot name a class: use text, an integer, a boolean or a whole float")
+
+
+def composed(name: object) -> object:
+    """A name or a path in Unicode's composed form, so that spellings that look the same are equal."""
+    if isinstance(name, tuple):
+        return tuple(map(composed, name))
+    return normalize("NFC", name) if isinstance(name, str) else name
 
 
 def is_blank(label: Any) -> bool:

@@ -1,11 +1,13 @@
 """From the labels that a file spells to the model's own."""
 
+from collections import Counter
 from collections.abc import Callable
 from itertools import chain
 
 from structmargin.cli.plugin import Examples
 from structmargin.errors import InputError
 from structmargin.io.output import quoted
+from structmargin.tables.formats.labels import known_spellings, one_spelling
 
 from ..formats.token_lists import MASK
 from .schema import Request
@@ -19,6 +21,13 @@ def parse_names(text: str) -> list[str]:
     if "" in names or len(set(names)) < len(names) or len(names) < 2:
         raise InputError(f"--label-names takes different names with commas between them, not {quoted(text)}")
     return names
+
+
+def in_one_spelling(y: list[list[Label]], choice: object) -> list[list[Label]]:
+    """The training labels, with those that are spellings of one label written alike. See `one_spelling`."""
+    counts = {(tag,): n for tag, n in Counter(chain.from_iterable(y)).items() if isinstance(tag, str)}
+    usual: dict[Label, Label] = {old[0]: new[0] for old, new in one_spelling(counts, choice).items()}
+    return [[usual.get(tag, tag) for tag in tags] for tags in y] if usual else y
 
 
 def convert_labels(request: Request, examples: Examples) -> list[list[Label]]:
@@ -45,6 +54,8 @@ def _converter(request: Request) -> Callable[[str], Label]:
             raise InputError("the token has no label")
         if text in own or text in names:
             return own.get(text, text)
+        if len(text) > 1 and (alike := known_spellings([text], classes)):
+            return alike[text]
         if text == MASK:
             if request.purpose == "train":
                 raise InputError(f"{MASK} or null marks a token with no label, and training needs one for every token")

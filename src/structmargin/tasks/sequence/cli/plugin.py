@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from structmargin.cli.console import note
-from structmargin.cli.options import COUNT, FILE, KIND_OPTIONS, ROW_OPTIONS, TABLE_OPTIONS, choice, option, switch
+from structmargin.cli.options import (
+    COUNT,
+    FILE,
+    KIND_OPTIONS,
+    ROW_OPTIONS,
+    SIMILAR_LABELS,
+    TABLE_OPTIONS,
+    choice,
+    option,
+    switch,
+)
 from structmargin.cli.plugin import Examples, Options, Plugin, Result
 from structmargin.errors import InputError
 
@@ -44,6 +54,7 @@ class SequencePlugin(Plugin):
     )
     schema_options = (
         *KIND_OPTIONS,
+        SIMILAR_LABELS,
         option("--weight", metavar="COLUMN", help="In a table, the column that holds each sequence's weight."),
     )
     reading_options = (
@@ -84,9 +95,9 @@ class SequencePlugin(Plugin):
         return read(path, reading, purpose, task)
 
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
-        from structmargin.tables.formats.labels import warn_about_similar_labels
+        from .labels import in_one_spelling
 
-        warn_about_similar_labels({label for label in set().union(*examples.y) if isinstance(label, str)})
+        examples.y = in_one_spelling(examples.y, reading.get("similar_labels"))
 
     def build(self, params: dict[str, Any], reading: Options) -> Any:
         from .schema import SequenceSchema

@@ -11,7 +11,6 @@ from structmargin.errors import InputError
 from structmargin.io.output import listed, quoted
 from structmargin.io.sentences import Sentences, split_at
 from structmargin.tables.dates import DATES
-from structmargin.tables.formats.columns import choices, column_names, resolve
 from structmargin.tables.formats.grid import Grid
 from structmargin.tables.formats.layout import Layout
 from structmargin.tables.formats.records import Records, read_records
@@ -64,7 +63,7 @@ def _records(request: Request) -> Iterator[Records]:
         fitted.columns |= schema.unused | dict.fromkeys(schema.keys if reading.get("sequence") else (), "ignore")
     if task and "layout" not in reading:
         wanted = _input_names(request) + [name for name in [reading.get("sequence")] if name and "," not in name]
-    classes = [request.label_texts] if wanted and request.labelled else []
+    classes = [request.label_texts] if wanted and request.labelled else None
     pick_label = partial(_pick_label, request)
     return read_records(request.source, reading, request.purpose, wanted, classes, fitted, pick_label)
 
@@ -80,7 +79,7 @@ def _input_names(request: Request) -> list[str]:
 
 def _pick_label(request: Request, grid: Grid, usable: list[int]) -> int | None:
     """As in CoNLL columns, where the table has words or chunk tags; else the last column that is not the key."""
-    names, keys = column_names(grid), _find_keys(request, grid, column_names(grid))
+    names, keys = grid.column_names, _find_keys(request, grid, grid.column_names)
     words = [at for at, name in enumerate(names) if name_key(name) in WORD_NAMES][:1]
     if not (spare := [at for at in usable if at not in keys + words]):
         return None
@@ -110,7 +109,7 @@ def _find_keys(request: Request, grid: Grid, names: Sequence[str]) -> list[int]:
         _refuse_whole_sentences(grid, names)
     if given := request.reading.get("sequence"):
         at = find_columns([given], names)[0]
-        return resolve(grid, choices(given), "--sequence") if at is None else [at]
+        return grid.resolve(given, "--sequence") if at is None else [at]
     usual = [at for at, name in enumerate(names) if name_key(name) in KEY_NAMES][:1]
     found = find_columns(request.schema.keys, names) if request.schema.keys else usual
     if not found or (None in found and not grid.is_ragged):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 from structmargin.errors import InputError
 from structmargin.io.output import listed, quoted
@@ -10,7 +11,7 @@ from structmargin.tables.formats.delimited import PROSE, Row, best_fit, choose_d
 from structmargin.tables.formats.numerals import looks_numeric
 from structmargin.tables.table import lookalikes, name_key
 
-from ..labels import Hierarchy, plain_taxonomy
+from ..labels import Hierarchy, composed, plain_taxonomy
 from ..separators import PATH_MARKS, find_separator
 
 _CHILD = ("child", "node", "id", "name", "class", "label", "category", "subcategory", "target", "to")
@@ -36,6 +37,9 @@ def read_taxonomy(
     above = {hierarchy.name(parent) for parents in nodes.parents for parent in parents if parent}
     for alike in lookalikes(name for name in above if not looks_numeric(name) and len(name) > 2):
         raise file.error(None, f"the parents {listed(alike)} differ only in case, spaces or spelling; write them alike")
+    for name, n in Counter(map(composed, nodes.keys)).most_common(1):
+        if n > 1:
+            raise file.error(None, f"{quoted(name)} is written in two Unicode forms, which look alike; use only one")
     return taxonomy
 
 

@@ -16,11 +16,11 @@ _LONGEST_STEP = 8  # words
 
 
 def path_column(grid: Grid, usable: list[int]) -> int | None:
-    """Which of the usable columns is the label by its paths, or None if that is the last or there is none."""
+    """Which of the usable columns is the label by its paths, or None if there is none."""
     named = [at for at in usable if grid.names and _LABEL_NAME.fullmatch(name_key(grid.names[at]))]
     paths = [at for at in usable if _holds_paths(grid.columns[at], is_named=at in named)]
     if not (chosen := [at for at in paths if at in named]):
-        chosen = [] if usable[-1] in (*named, *paths) else paths
+        chosen = usable[-1:] if usable[-1] in (*named, *paths) else paths
     if len(chosen) > 1:
         options = " or ".join(f"--label {at + 1}" for at in chosen)
         raise grid.source.error(None, f"several columns hold paths. Say which is the label, with {options}")
