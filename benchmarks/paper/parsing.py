@@ -14,7 +14,7 @@ from benchmarks.datasets.grammar import craft
 from structmargin import GrammarSVM, Tree
 from structmargin.engine.scoring.scorers import Weights
 from structmargin.metrics import bracket_scores
-from structmargin.tasks.grammar.model import GrammarTask
+from structmargin.tasks.grammar.model import GrammarModel
 
 C_VALUES = (0.01, 0.03, 0.1, 0.3, 1.0)
 GRAMMARS = [{"parents": parents, "siblings": siblings} for parents in (0, 1) for siblings in ("all", 2, 1)]
@@ -31,9 +31,9 @@ def tags(trees: list[Tree]) -> list[tuple[str, ...]]:
     return [tree.tags for tree in trees]
 
 
-def pcfg(trees: list[Tree], **params) -> GrammarTask:
+def pcfg(trees: list[Tree], **params) -> GrammarModel:
     """The maximum-likelihood PCFG on the grammar that `GrammarSVM(**params)` reads off the trees."""
-    task = GrammarTask(GrammarSVM(features="rules", **params).get_params())
+    task = GrammarModel(GrammarSVM(features="rules", **params).get_params())
     task.adopt([task.survey(tags(trees), trees)])
     task.finish(Weights([], task.grammar.log_probabilities()))
     return task

@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.datasets.multiclass import letter, sector
 from benchmarks.quality.files import structmargin
 from structmargin import MulticlassSVM
-from structmargin.base.tuning import grid_around, path_estimator
+from structmargin.base.tuning import grid_around
 
 
 def start(*arguments: object, **settings) -> subprocess.Popen:
@@ -59,7 +59,7 @@ def path(data: Path) -> None:
     for name, load, C in (("sector", sector, 1), ("letter", letter, 0.03)):
         X, y, _, _ = load(data)
         cold = MulticlassSVM()
-        warm, seconds = path_estimator(cold), []
+        warm, seconds = MulticlassSVM(warm_start=True), []
         cold.fit(X[:500], y[:500])  # compiles
         for model in (cold, warm):
             begin = time.process_time()

@@ -87,7 +87,7 @@ def training(work: Work, n_jobs: int) -> Outcome:
 def kernel(work: Work) -> Outcome:
     """Filling and tracing charts under random weights, against what plain CKY needs for the rules with two phrases."""
     trees = _trees(work, "train", 40)
-    task = GrammarSVM(features="rules", siblings=0)._new_task()
+    task = GrammarSVM(features="rules", siblings=0)._new_model()
     problem = task.prepare([tree.tags for tree in trees], trees)
     tables, lengths = task.grammar.tables, problem.lengths[:100]
     weights = np.random.default_rng(0).normal(size=tables.n_rules)

@@ -33,7 +33,7 @@ def _chunking(work: Work):
 
     def pose():
         X, y = conll2000(work.data, "train")
-        task = SequenceSVM(features=chunking_template(work.data))._new_task()
+        task = SequenceSVM(features=chunking_template(work.data))._new_model()
         return task.prepare(X[: 500 if work.quick else None], y[: 500 if work.quick else None])
 
     return work.cached("conll2000-problem", pose, ours=True)

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import naming, old_pickles
+from . import naming, old_pickles, registry
 
 __version__ = "0.1.0"
 old_pickles.install()
@@ -12,25 +12,18 @@ old_pickles.install()
 _EXPORTS = {
     "Aligner": "tasks.alignment.aligner",
     "Alignment": "tasks.alignment.alignment",
-    "AlignmentSVM": "base.public",
-    "HomologySVM": "base.public",
     "Profile": "tasks.alignment.alphabet",
     "SubstitutionMatrix": "tasks.alignment.matrix",
     "read_alignments": "tasks.alignment.formats.pairs",
     "read_matrix": "tasks.alignment.formats.matrices",
     "write_matrix": "tasks.alignment.formats.matrices",
     "Document": "tasks.sequence.formats.documents",
-    "GrammarSVM": "base.public",
     "InputError": "errors",
     "InputWarning": "errors",
     "LimitError": "errors",
     "ModelFileError": "errors",
-    "MulticlassSVM": "base.public",
-    "SequenceSVM": "base.public",
-    "StructuralSVM": "base.public",
     "Structure": "tasks.custom.structure",
     "Tagging": "tasks.sequence.tagging",
-    "TaxonomySVM": "base.public",
     "Template": "tasks.sequence.formats.templates",
     "TextFeatures": "tasks.sequence.features.text",
     "TableFeatures": "tables.features",
@@ -40,7 +33,7 @@ _EXPORTS = {
     "read_spans": "tasks.sequence.formats.spans",
     "read_treebank": "tasks.grammar.formats",
 }
-__all__ = list(_EXPORTS)
+__all__ = [*(entry.estimator for entry in registry.TASKS.values()), *_EXPORTS]
 # Users get these as results and never import them, but their pickles name them as members of this module.
 _RESULTS = {
     "Entity": "tasks.sequence.formats.documents",
@@ -55,13 +48,6 @@ _RESULTS = {
 
 if TYPE_CHECKING:
     from .base.loading import load as load
-    from .base.public import AlignmentSVM as AlignmentSVM
-    from .base.public import GrammarSVM as GrammarSVM
-    from .base.public import HomologySVM as HomologySVM
-    from .base.public import MulticlassSVM as MulticlassSVM
-    from .base.public import SequenceSVM as SequenceSVM
-    from .base.public import StructuralSVM as StructuralSVM
-    from .base.public import TaxonomySVM as TaxonomySVM
     from .errors import InputError as InputError
     from .errors import InputWarning as InputWarning
     from .errors import LimitError as LimitError
@@ -70,26 +56,36 @@ if TYPE_CHECKING:
     from .tasks.alignment.aligner import Aligner as Aligner
     from .tasks.alignment.alignment import Alignment as Alignment
     from .tasks.alignment.alphabet import Profile as Profile
+    from .tasks.alignment.estimator import AlignmentSVM as AlignmentSVM
     from .tasks.alignment.formats.matrices import read_matrix as read_matrix
     from .tasks.alignment.formats.matrices import write_matrix as write_matrix
     from .tasks.alignment.formats.pairs import read_alignments as read_alignments
     from .tasks.alignment.matrix import SubstitutionMatrix as SubstitutionMatrix
     from .tasks.custom.check import check_structure as check_structure
+    from .tasks.custom.estimator import StructuralSVM as StructuralSVM
     from .tasks.custom.structure import Structure as Structure
+    from .tasks.grammar.estimator import GrammarSVM as GrammarSVM
     from .tasks.grammar.formats import read_treebank as read_treebank
     from .tasks.grammar.trees import Tree as Tree
+    from .tasks.homology.estimator import HomologySVM as HomologySVM
+    from .tasks.multiclass.estimator import MulticlassSVM as MulticlassSVM
+    from .tasks.sequence.estimator import SequenceSVM as SequenceSVM
     from .tasks.sequence.features.text import TextFeatures as TextFeatures
     from .tasks.sequence.formats.documents import Document as Document
     from .tasks.sequence.formats.spans import read_spans as read_spans
     from .tasks.sequence.formats.templates import Template as Template
     from .tasks.sequence.tagging import Tagging as Tagging
+    from .tasks.taxonomy.estimator import TaxonomySVM as TaxonomySVM
 
 
 def __getattr__(name: str) -> Any:
+    for task, entry in registry.TASKS.items():
+        if entry.estimator == name:
+            return registry.task(task).estimator()
     if (module := _EXPORTS.get(name) or _RESULTS.get(name)) is None:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return naming.public(getattr(import_module(f".{module}", __name__), name))
 
 
 def __dir__() -> list[str]:
-    return sorted([*_EXPORTS, "__version__"])
+    return sorted([*__all__, "__version__"])

@@ -12,6 +12,7 @@ import numpy as np
 
 from .base.metrics import paired
 from .errors import InputError
+from .registry import TASKS
 from .report.confusions import confusion_map
 from .report.convergence import gap_curves, objective_curves
 from .report.on_axes import plot
@@ -33,7 +34,7 @@ __all__ = ["alignment", "confusions", "convergence", "objective", "substitution"
 def convergence(model: object, *, ax: Axes | None = None) -> Axes:
     """The relative gap at each pass of a fitted estimator: estimates as a line, and proven values as dots."""
     fitted = _fitted(model)
-    return plot(gap_curves(fitted.results["history"], fitted.task.params), ax)
+    return plot(gap_curves(fitted.results["history"], fitted.params), ax)
 
 
 def objective(model: object, *, ax: Axes | None = None) -> Axes:
@@ -62,7 +63,7 @@ def taxonomy(
     ax: Axes | None = None,
 ) -> Axes:
     """A `TaxonomySVM`'s tree, with the size of each node's weights or, given labels, the share that it gets right."""
-    task = _fitted(model, "taxonomy").task
+    task = _fitted(model, "taxonomy")
     if y_true is None and y_pred is None:
         return plot(draw_weights(task), ax)
     if y_true is None or y_pred is None:
@@ -72,12 +73,12 @@ def taxonomy(
 
 def transitions(model: object, *, ax: Axes | None = None) -> Axes:
     """A `SequenceSVM`'s weight for each pair of neighbouring labels. Barred pairs are grey."""
-    return plot(transition_map(_fitted(model, "sequence").task), ax)
+    return plot(transition_map(_fitted(model, "sequence")), ax)
 
 
 def substitution(model: object, *, ax: Axes | None = None) -> Axes:
     """The substitution scores of an `AlignmentSVM` or `HomologySVM`; or a `SubstitutionMatrix`, or "BLOSUM62"."""
-    matrix = _fitted(model, "alignment", "homology").task.substitution if hasattr(model, "fit") else matrix_of(model)
+    matrix = _fitted(model, "alignment", "homology").substitution if hasattr(model, "fit") else matrix_of(model)
     return plot(substitution_map(matrix), ax)
 
 
@@ -102,8 +103,8 @@ def _listed(y: Iterable[object]) -> list[Any]:
 
 
 def _fitted(model: object, *tasks: str) -> Any:
-    name = getattr(model, "_task_name", None)
+    name = getattr(getattr(model, "_model_class", None), "name", None)
     if name is None or (tasks and name not in tasks):
-        wanted = " or ".join(f"{task.capitalize()}SVM" for task in tasks) or "estimator of structmargin"
+        wanted = " or ".join(TASKS[task].estimator for task in tasks) or "estimator of structmargin"
         raise InputError(f"this plot is of a fitted {wanted}, not of {type(model).__name__}")
     return model._model  # type: ignore[attr-defined]

@@ -17,11 +17,11 @@ from pathlib import Path
 import pytest
 
 import structmargin
-from structmargin.base.estimator import core_class
+from structmargin import registry
 from structmargin.cli import app, console
 from structmargin.cli.plugins import TASKS, plugin_for
 from structmargin.tables.formats import grid
-from structmargin.tasks.multiclass.model import MulticlassTask
+from structmargin.tasks.multiclass.model import MulticlassModel
 from tests.cli.command_files import fruit, noisy, refusal, write
 from tests.cli.commands import run
 
@@ -79,7 +79,7 @@ def test_every_parameter_has_an_option(task):
     }
     made_by_the_command = {"features", "verbose", "warm_start"}
     params = getattr(structmargin, f"{task.capitalize()}SVM")().get_params(deep=False)
-    assert list(core_class(task)()._params().items()) == list(params.items())
+    assert list(registry.task(task).model().with_defaults().params.items()) == list(params.items())
     assert set(params) - made_by_the_command <= options
 
 
@@ -204,13 +204,13 @@ def test_predict_writes_each_chunk_before_it_reads_the_next(model, monkeypatch):
     whole = {options: run("predict", model, "fruit.csv", *options).out for options in [(), ("--json",)]}
     monkeypatch.setattr(grid, "_CHUNK_CELLS", 25)
     monkeypatch.setattr(grid, "_FEWEST_ROWS", 1)
-    written, predict = [], MulticlassTask.predict
+    written, predict = [], MulticlassModel.predict
 
     def spy(task, X):
         written.append(sys.stdout.buffer.getvalue().count(b"\n"))
         return predict(task, X)
 
-    monkeypatch.setattr(MulticlassTask, "predict", spy)
+    monkeypatch.setattr(MulticlassModel, "predict", spy)
     assert run("predict", model, "fruit.csv").out == whole[()]
     assert len(written) > 3 and written == sorted(set(written))
     assert run("predict", model, "fruit.csv", "--json").out == whole["--json",]

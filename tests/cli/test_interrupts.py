@@ -21,7 +21,7 @@ from structmargin.base.model import Model
 from structmargin.cli.interrupts import interrupts
 from structmargin.cli.plugins import plugin_for
 from structmargin.engine.solvers.run import Run
-from structmargin.tasks.multiclass.model import MulticlassTask
+from structmargin.tasks.multiclass.model import MulticlassModel
 from tests.cli.command_files import noisy, refusal, write
 from tests.cli.commands import run
 
@@ -84,7 +84,7 @@ def test_a_real_signal_leaves_a_usable_model_beside_the_finished_one(rows, numbe
 
 
 def test_before_training_nothing_is_saved(listening, monkeypatch):
-    before(monkeypatch, MulticlassTask, "prepare", ctrl_c)
+    before(monkeypatch, MulticlassModel, "prepare", ctrl_c)
     outcome = run(*TRAIN)
     assert outcome.status == 130 and "none was saved" in outcome.err and os.listdir() == ["noisy.svm"]
 
@@ -92,7 +92,7 @@ def test_before_training_nothing_is_saved(listening, monkeypatch):
 @pytest.mark.parametrize("command", ["train", "tune"])
 def test_a_second_ctrl_c_does_not_cost_the_model(listening, monkeypatch, command):
     before(monkeypatch, Run, "record", ctrl_c, call=2)
-    before(monkeypatch, MulticlassTask, "finish", ctrl_c)
+    before(monkeypatch, MulticlassModel, "finish", ctrl_c)
     assert run(command, *TRAIN[1:]).status == 130 and not Path("m").exists()
     assert run("evaluate", "m.partial", "noisy.svm", "--json").json["accuracy"] > 0.6
     assert "no gap is certified" in run("inspect", "m.partial").out
@@ -129,7 +129,7 @@ def test_an_interrupt_that_an_import_turned_into_an_error(listening, monkeypatch
         except KeyboardInterrupt:
             raise ImportError("initialisation failed") from None
 
-    before(monkeypatch, MulticlassTask, "prepare", failing_import)
+    before(monkeypatch, MulticlassModel, "prepare", failing_import)
     outcome = run(*TRAIN)
     assert (outcome.status, outcome.err) == (130, "Interrupted.\n")
 
@@ -193,7 +193,7 @@ def test_a_model_that_cannot_be_saved_goes_elsewhere(monkeypatch, accident):
     if accident == "disk":
         before(monkeypatch, os, "fsync", full_disk)
     else:
-        before(monkeypatch, MulticlassTask, "finish", lambda: shutil.rmtree("out"))
+        before(monkeypatch, MulticlassModel, "finish", lambda: shutil.rmtree("out"))
     message = refusal(run(*TRAIN[:-1], "out/m", "--force"))
     [spare] = Path("spare").iterdir()
     assert message.startswith("cannot write out/m: ") and f"saved as {spare} instead" in message

@@ -31,7 +31,7 @@ UNREACHABLE = {
     "TableFeatures._adopt": ("grammar",),
     "TokenTables.survey": ("grammar",),
     "ColumnSurvey._doubt": ("grammar",),
-    "SequenceTask._check_classes": ("grammar",),
+    "SequenceModel._check_classes": ("grammar",),
 }
 
 
@@ -103,7 +103,7 @@ def all_options(task):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_task_has_every_option_that_its_code_names(task):
-    own = [f"tasks.{task}.model.{task.title()}Task", f"tasks.{task}.estimator.{task.title()}Core"]
+    own = [f"tasks.{task}.model.{task.title()}Model"]
     own.append(f"{type(plugin_for(task)).__module__.removeprefix('structmargin.')}.PLUGIN")
     roots = [f"structmargin.{name}" for name in (*own, "cli.app.program")]
     assert set(roots) <= set(package().options)

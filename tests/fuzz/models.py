@@ -12,8 +12,8 @@ from importlib import import_module
 from pathlib import Path
 
 from structmargin import load
-from structmargin.base.model import TASKS
 from structmargin.errors import InputError
+from structmargin.registry import TASKS
 from tests.fuzz.engine import fuzz, noting_failures
 from tests.fuzz.forgery import forge, reseal
 

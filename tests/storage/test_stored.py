@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from structmargin import load
-from structmargin.base.model import TASKS
+from structmargin.registry import TASKS
 from structmargin.storage import container
 from structmargin.storage.container import FORMAT
 from tests.stored.shared import FOLDER, checkpointed, summary, task_module

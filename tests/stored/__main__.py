@@ -5,7 +5,7 @@ Files that exist are never replaced: they are the guard of the promise that old 
 
 import json
 
-from structmargin.base.model import TASKS
+from structmargin.registry import TASKS
 from structmargin.storage.container import FORMAT
 from tests.stored.shared import FOLDER, checkpointed, summary, task_module
 

@@ -1,106 +1,188 @@
-"""A trained model as it is saved and loaded, without scikit-learn."""
+"""What the model of every task does: it trains, predicts and is saved, all without scikit-learn."""
 
-from dataclasses import dataclass, field
-from importlib import import_module
-from typing import Any
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from structmargin.engine.problem import Problem
+from structmargin.engine.scoring.scorers import Weights
+from structmargin.engine.settings import Settings
 from structmargin.errors import InputError
-from structmargin.storage import checks, codec, container
 from structmargin.storage.atomic import Path
+from structmargin.storage.migrations import State
 
-from .task import Task
+from .examples import renumbering, weighted_examples
+from .model_file import save_model
+from .parameters import Parameters, Params
 
-TASKS = ("multiclass", "taxonomy", "sequence", "alignment", "homology", "grammar", "structural")
-_OF_THE_RUN = {"checkpoint": None}  # a path on the machine that trained, which a model does not carry
+if TYPE_CHECKING:
+    from structmargin.engine.solvers.checkpoint import WarmState
+    from structmargin.engine.solvers.solve import Solution
+
+    from .trainer import Trainer
+
+SurveyT = TypeVar("SurveyT")
+ClassTotals = dict[Hashable, float]
 
 
-def task_class(name: str) -> type[Task]:
-    folder = "custom" if name == "structural" else name
-    return getattr(import_module(f"structmargin.tasks.{folder}.model"), f"{name.capitalize()}Task")
+class Model(ABC, Generic[SurveyT]):
+    """A model of one kind of output. `SurveyT` is its summary of a shard of the training data.
 
+    A model is trained once, or restored once from a file. Its methods that predict change nothing in it, and have the
+    names and arguments of its estimator's, where they are documented.
 
-@dataclass
-class Model:
-    """A fitted task, the results of its training, and how the command line read its input."""
+    Training runs `prepare`, then the solver, then `finish`. On a cluster, `prepare` is replaced by `survey` on each
+    shard, `adopt` on the driver and `problem` on each shard, with the model pickled in between. A task that does not
+    train on a cluster defines `prepare` and none of those three.
+    """
 
-    name: str
-    task: Task
-    results: dict[str, Any]
-    reading: dict[str, Any] = field(default_factory=dict)
+    name: ClassVar[str]  # the task's key in the registry
+    parameter_class: ClassVar[type[Parameters]]
+
+    def __init__(self, params: Params) -> None:
+        """Keep the value of every parameter. A subclass checks its own."""
+        self.params = dict(params)
+        self.results: State = {}  # of training: the certificate, the slacks and the history
+        self.reading: State = {}  # how the command line read the training data
+
+    @classmethod
+    def with_defaults(cls, **params: Any) -> Self:
+        """An untrained model with these parameters, and the defaults of the others."""
+        return cls(cls.parameter_class(**params)._params())
+
+    def fit(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> Self:
+        """Train, and warn if the solver did not converge. Ctrl-C keeps the work so far, and is raised again."""
+        raise_or_warn(self.train(X, y, sample_weight))
+        return self
+
+    def train(
+        self, X: object, y: object, sample_weight: ArrayLike | None = None, warm: "WarmState | None" = None
+    ) -> "Solution":
+        """Train in this process. The caller passes the solution to `raise_or_warn`, and may keep its warm state."""
+        from .trainer import LocalTrainer  # prediction needs no solver
+
+        settings = Settings.from_params(self.params)
+        X, y = self.validate(X, y)
+        X, y, weights, kept = weighted_examples(X, y, self.sample_weights(y, sample_weight))
+        trainer = LocalTrainer(X, y, weights, settings, warm if settings.warm_start else None)
+        with renumbering(kept):
+            self.learn(trainer)
+        return self.keep_results(trainer.solution, kept)
+
+    def keep_results(self, solution: "Solution", kept: np.ndarray) -> "Solution":
+        """`kept` marks the examples that were trained on. The others have weight 0, and get a slack of 0."""
+        results = solution.results
+        if not kept.all():
+            slacks = np.zeros(len(kept))
+            slacks[kept] = results["slacks"]
+            results.update(slacks=slacks, kept=np.flatnonzero(kept))
+        self.results = results
+        return solution
+
+    def original_positions(self, examples: np.ndarray) -> np.ndarray:
+        """Positions in the caller's training data, from positions among the examples of positive weight."""
+        kept = self.results.get("kept")
+        return examples if kept is None else kept[examples]
 
     def save(self, path: Path) -> None:
-        state = {
-            "task": self.name,
-            "params": store_params({**self.task.params, **_OF_THE_RUN}),
-            "fitted": self.task.to_state(),
-            "results": self.results,
-            "reading": self.reading,
-        }
-        try:
-            container.write(path, "model", state)
-        except codec.NotStorable as error:
-            raise InputError(f"cannot save the model: {error}") from None
+        save_model(self, path)
 
+    def to_pickle(self) -> State:
+        """What a pickle holds of the fit. A task overrides this pair of methods if a file cannot hold it all."""
+        return self.to_state()
 
-def load_model(path: Path, **objects: Any) -> Model:
-    """Open a model file. `objects` are the parameters that a file cannot hold, such as a function."""
-    with container.reading(path, "model") as state:
-        if state["task"] not in TASKS:
-            raise container.Refusal(f"the model is for the task {state['task']!r}, which this release does not know")
-        task = task_class(state["task"])(restore_params(state["params"], objects))
-        task.restore(state["fitted"])
-        checks.require(isinstance(state["reading"], dict), "it does not say how its input was read")
-        return Model(state["task"], task, _checked_results(state["results"]), state["reading"])
+    @classmethod
+    def from_pickle(cls, params: Params, state: State) -> Self:
+        model = cls(params)
+        model.restore(state)
+        return model
 
+    # The steps of training that a task may override.
 
-def store_params(params: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """Sort parameters into plain values, the package's own objects, and the rest, which are passed again at `load`."""
-    stored: dict[str, dict[str, Any]] = {"plain": {}, "objects": {}, "external": {}}
-    for name, value in params.items():
-        kind = type(value)
-        if name == "random_state" and isinstance(value, np.random.RandomState | np.random.Generator):
-            value = None
-        if kind.__module__ == "structmargin" and _public_class(kind.__name__) is kind:
-            stored["objects"][name] = [kind.__name__, value._to_state()]
-            continue
-        try:
-            codec.encode(object() if name == "structure" else value, [])  # even one that is a tuple has methods
-            stored["plain"][name] = value
-        except codec.NotStorable:
-            stored["external"][name] = getattr(value, "__qualname__", kind.__qualname__)
-    return stored
+    def validate(self, X: object, y: object) -> tuple[object, object]:
+        """Bring the training data into a form that can be counted and indexed."""
+        return X, y
 
+    def class_totals(self, y: object, sample_weight: ArrayLike | None) -> ClassTotals:
+        """Each class's total sample weight, where `sample_weights` needs that."""
+        return {}
 
-def restore_params(stored: dict[str, dict[str, Any]], objects: dict[str, Any]) -> dict[str, Any]:
-    params = dict(stored["plain"])
-    for name, (class_name, state) in stored["objects"].items():
-        kind = _public_class(class_name)
-        checks.require(kind is not None, f"its parameter {name} has the unknown class {class_name!r}")
-        params[name] = kind._from_state(state)
-    for name, description in stored["external"].items():
-        if name not in objects:
-            raise container.Refusal(
-                f"the model was trained with your own {name} ({description}), which a file cannot hold. "
-                f"Pass it again from Python: load(path, {name}=...)"
+    def sample_weights(
+        self, y: object, sample_weight: ArrayLike | None, totals: ClassTotals | None = None
+    ) -> ArrayLike | None:
+        """The weights to train with. On a cluster, `totals` is the sum of the shards' `class_totals`."""
+        return sample_weight
+
+    def learn(self, trainer: "Trainer") -> None:
+        """Pose one problem, solve it, and keep the weights."""
+        trainer.prepare(self)
+        self.finish(trainer.train())
+
+    def prepare(self, X: object, y: object) -> Problem:
+        """Fit the labels and features, and encode the examples. A task overrides it to extract features only once."""
+        self.adopt([self.survey(X, y)])
+        return self.problem(X, y)
+
+    def survey(self, X: object, y: object) -> SurveyT:
+        """Check a shard, and summarise its labels, feature names and counts. The summary is far smaller than it."""
+        raise NotImplementedError
+
+    def adopt(self, surveys: list[SurveyT]) -> None:
+        """Merge the shards' summaries into the labels and features of the model."""
+        raise NotImplementedError
+
+    def problem(self, X: object, y: object) -> Problem:
+        """Encode a shard with those labels and features, so that every shard's weights have the same layout."""
+        raise NotImplementedError
+
+    def check_cluster(self) -> None:
+        """Refuse to train on a cluster, if the task or its parameters do not allow that."""
+        if type(self).survey is Model.survey:
+            raise InputError(f"the {self.name} task cannot be trained on a cluster")
+        if self.has_kernel:
+            raise InputError(
+                "a kernel cannot be trained on a cluster: its weights are the training examples themselves, so every "
+                "worker would need all the data. Use the linear kernel, perhaps after sklearn's Nystroem features."
             )
-    if unused := sorted(set(objects) - set(stored["external"])):
-        raise container.Refusal(
-            f"the model needs no {unused[0]} from you; it needs {list(stored['external']) or 'nothing'}"
-        )
-    return params | objects
+
+    @property
+    def has_kernel(self) -> bool:
+        return self.params.get("kernel", "linear") != "linear"
+
+    # What every task defines.
+
+    @abstractmethod
+    def finish(self, weights: Weights) -> None:
+        """Take the trained weights."""
+
+    @abstractmethod
+    def predict(self, X: object) -> Any:
+        """The best output for each input, on `params["n_jobs"]` threads."""
+
+    @abstractmethod
+    def to_state(self) -> State:
+        """All that was fitted, as plain values, lists, tuples, dicts and arrays."""
+
+    @abstractmethod
+    def restore(self, state: State) -> None:
+        """Undo `to_state`, checking every shape and index that compiled code will trust (see `storage.checks`)."""
+
+    @property
+    @abstractmethod
+    def n_features(self) -> int:
+        """The number of input features, or of weights where inputs are not rows."""
 
 
-def _public_class(name: str) -> Any:
-    package = import_module("structmargin")
-    kind = getattr(package, name) if name in package.__all__ else None
-    return kind if hasattr(kind, "_from_state") else None
+AnyModel = Model[Any]
 
 
-def _checked_results(results: dict[str, Any]) -> dict[str, Any]:
-    kinds = {"primal": float, "dual": float, "gap": float, "converged": bool, "interrupted": bool}
-    for name, kind in {**kinds, "n_iter": int, "n_constraints": int, "slacks": np.ndarray, "history": list}.items():
-        checks.require(isinstance(results[name], kind), f"its result {name} is of the wrong type")
-    checks.history(results["history"])
-    return results
+def raise_or_warn(solution: "Solution", category: type[Warning] = UserWarning) -> None:
+    """Raise the Ctrl-C that ended a training, or else issue the solver's warnings at the line that called `fit`."""
+    if solution.results["interrupted"]:
+        raise KeyboardInterrupt
+    for message in solution.complaints:
+        warnings.warn(message, category, stacklevel=3)

@@ -1,13 +1,12 @@
 """How an estimator is pickled: as its public class, its parameters, and the state of its model file."""
 
-from typing import Any
-
+from structmargin import registry
 from structmargin.engine.solvers.checkpoint import WarmState
 from structmargin.storage.container import FORMAT
 from structmargin.storage.migrations import State, migrate_pickled
 from structmargin.storage.pickling import STORED, ShallowCopy
 
-from .model import Model, task_class
+from .model import AnyModel
 
 
 class PicklesAsModel(ShallowCopy):
@@ -27,15 +26,16 @@ class PicklesAsModel(ShallowCopy):
             vars(self)["_warm_state"] = warm_state_from_pickle(warm)
 
 
-def model_to_pickle(model: Model) -> State:
-    state = {"task": model.name, "params": model.task.params, "fitted": model.task.to_pickle()}
+def model_to_pickle(model: AnyModel) -> State:
+    state = {"task": model.name, "params": model.params, "fitted": model.to_pickle()}
     return {**state, "results": model.results, "reading": model.reading}
 
 
-def model_from_pickle(version: int, state: State) -> Model:
+def model_from_pickle(version: int, state: State) -> AnyModel:
     state = migrate_pickled(state, version)
-    task: Any = task_class(state["task"]).from_pickle(state["params"], state["fitted"])
-    return Model(state["task"], task, state["results"], state["reading"])
+    model = registry.task(state["task"]).model().from_pickle(state["params"], state["fitted"])
+    model.results, model.reading = state["results"], state["reading"]
+    return model
 
 
 def warm_state_from_pickle(state: State) -> WarmState:

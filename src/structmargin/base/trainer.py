@@ -1,8 +1,7 @@
-"""Where an estimator's training runs: the steps that it asks for, and those steps in this process."""
+"""Where a model's training runs: the steps that it asks for, and those steps in this process."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +11,9 @@ from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.checkpoint import WarmState
 from structmargin.engine.solvers.solve import Solution, solve
 
-from .task import Task
+from .model import AnyModel
 
-Convert = Callable[[Any, Any], tuple[Any, Any]]
+Convert = Callable[[object, object], tuple[object, object]]  # from one X and y to another
 
 
 class Trainer(ABC):
@@ -24,20 +23,20 @@ class Trainer(ABC):
     _stage = 0
 
     @abstractmethod
-    def prepare(self, task: Task) -> None:
-        """Fit the task's labels and features, and pose its problem."""
+    def prepare(self, model: AnyModel) -> None:
+        """Fit the model's labels and features, and pose its problem."""
 
     @abstractmethod
-    def repose(self, task: Task) -> None:
-        """Pose the problem anew, for a task that has changed."""
+    def repose(self, model: AnyModel) -> None:
+        """Pose the problem anew, for a model that has changed."""
 
     @abstractmethod
     def digest(self) -> object:
         """A value that is equal for equal problems."""
 
     @abstractmethod
-    def fit_other(self, estimator: Any, convert: Convert) -> Any:
-        """Fit another estimator on `convert(X, y)`."""
+    def fit_other(self, model: AnyModel, convert: Convert) -> None:
+        """Fit another model on `convert(X, y)`."""
 
     @abstractmethod
     def _solve(self, stage: int) -> Solution:
@@ -54,20 +53,20 @@ class Trainer(ABC):
 class LocalTrainer(Trainer):
     _problem: Problem
 
-    def __init__(self, X: Any, y: Any, weights: np.ndarray, settings: Settings, warm: WarmState | None) -> None:
+    def __init__(self, X: object, y: object, weights: np.ndarray, settings: Settings, warm: WarmState | None) -> None:
         self.X, self.y, self.weights, self.settings, self.warm = X, y, weights, settings, warm
 
-    def prepare(self, task: Task) -> None:
-        self._problem = task.prepare(self.X, self.y)
+    def prepare(self, model: AnyModel) -> None:
+        self._problem = model.prepare(self.X, self.y)
 
-    def repose(self, task: Task) -> None:
-        self._problem = task.problem(self.X, self.y)
+    def repose(self, model: AnyModel) -> None:
+        self._problem = model.problem(self.X, self.y)
 
     def digest(self) -> object:
         return fingerprint(self._problem.fingerprints())
 
-    def fit_other(self, estimator: Any, convert: Convert) -> Any:
-        return estimator.fit(*convert(self.X, self.y))
+    def fit_other(self, model: AnyModel, convert: Convert) -> None:
+        model.fit(*convert(self.X, self.y))
 
     def _solve(self, stage: int) -> Solution:
         return solve(self._problem, self.settings, self.weights, self.warm, stage)

@@ -28,16 +28,6 @@ def grid_around(C: float) -> list[float]:
     return [_rounded(C * factor) for factor in (0.03, 0.1, 0.3, 1, 3, 10, 30)]
 
 
-def path_estimator(estimator: Any) -> Any:
-    """An unfitted, silent copy that keeps its constraints and dual variables from one fit to the next.
-
-    Fit it at rising values of C, since the small ones are the quickest to solve from nothing.
-    """
-    twin = estimator._unfitted()
-    twin.warm_start, twin.verbose = True, False
-    return twin
-
-
 def search(
     grid: Sequence[float], judge: Callable[[Sequence[float]], list[list[float]]], higher_is_better: bool, extend: bool
 ) -> Choice:

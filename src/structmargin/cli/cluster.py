@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from structmargin.base.model import AnyModel, raise_or_warn
 from structmargin.errors import InputError
 
 from .command import Call
@@ -35,10 +36,10 @@ def settle_reading(call: Call, reading: dict[str, Any], client: Any) -> dict[str
     return client.submit(_first_look, call.plugin, _paths(call)[0], reading, pure=False).result()
 
 
-def fit_shards(call: Call, reading: dict[str, Any], estimator: Any, client: Any) -> None:
-    from structmargin import distributed
+def fit_shards(call: Call, reading: dict[str, Any], model: AnyModel, client: Any) -> None:
+    from structmargin.distributed.training import train
 
-    distributed.fit(estimator, [partial(_shard, call.plugin, path, dict(reading)) for path in _paths(call)], client)
+    raise_or_warn(train(model, [partial(_shard, call.plugin, path, dict(reading)) for path in _paths(call)], client))
 
 
 def _paths(call: Call) -> list[str]:

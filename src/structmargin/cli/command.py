@@ -106,6 +106,6 @@ def _is_readable_file(path: str) -> bool:
 
 
 def _load(path: str) -> Any:
-    from structmargin.base.model import load_model
+    from structmargin.base.model_file import load_model
 
     return load_model(path)

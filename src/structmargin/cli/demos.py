@@ -4,15 +4,19 @@ import time
 
 import click
 
+from structmargin import registry
+
 from .console import say
 from .plugins import TASKS, plugin_for
 
+_DEMOS = {name: run for name in registry.TASKS if (run := registry.task(name).demo)}
 
-@click.command(epilog=f"TASK is one of {', '.join(TASKS)}. Default: sequence.")
-@click.argument("task", type=click.Choice(TASKS), default="sequence", metavar="[TASK]")
+
+@click.command(epilog=f"TASK is one of {', '.join(_DEMOS)}. Default: sequence.")
+@click.argument("task", type=click.Choice(list(_DEMOS)), default="sequence", metavar="[TASK]")
 def demo(task: str) -> None:
     """Train a small model on built-in data, and show what it learns."""
-    plugin_for(task).demo()
+    _DEMOS[task]()
 
 
 @click.command(epilog=f"TASK is one of {', '.join(TASKS)}. Default: all.")

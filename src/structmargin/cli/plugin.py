@@ -1,18 +1,22 @@
 """What a task gives to the commands.
 
-A task's module defines a subclass of `Plugin` and an instance called `PLUGIN`. `--help` imports that module, so it
-imports NumPy and everything heavier inside its methods; only demos may reach scikit-learn or pandas.
+A task defines a subclass of `Plugin`. `--help` imports its module, so that module imports NumPy and everything heavier
+inside its methods.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import click
 
-Options = Mapping[str, Any]
+if TYPE_CHECKING:
+    from structmargin.base.model import AnyModel
+
+M = TypeVar("M", bound="AnyModel")
+Options = Mapping[str, Any]  # the values of options, by name
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Lines:
 
 @dataclass
 class Examples:
-    """Examples as the estimator takes them, and where they came from. It can be pickled."""
+    """Examples as the model takes them, and where they came from. It can be pickled."""
 
     X: Any
     y: Any  # None where the input has no labels
@@ -55,8 +59,8 @@ class Result(NamedTuple):
     lines: list[str]
 
 
-class Plugin(ABC):
-    """A task on the command line. `task` below is the fitted `tasks.base.Task`.
+class Plugin(ABC, Generic[M]):
+    """A task on the command line. `M` is the class of its model.
 
     An `ExampleError` from any step is reported at the example's file and line, and a warning as one line. The text in
     results is made safe for terminals by the command.
@@ -66,7 +70,7 @@ class Plugin(ABC):
     metrics: Mapping[str, bool]  # keys of `score`'s values that `tune` takes -> is higher better; first is the default
 
     # Each is a list of `click.Option`, besides the options that all tasks share (see `cli.options`).
-    parameter_options: Sequence[click.Option] = ()  # train and tune: those that the user gave go to `build`
+    parameter_options: Sequence[click.Option] = ()  # train and tune: those that the user gave go to `parameters`
     reading_options: Sequence[click.Option] = ()  # all that read data: those given go into `reading`, as JSON values
     schema_options: Sequence[click.Option] = ()  # train and tune: these go into `reading` too
     finishing_options: Sequence[click.Option] = ()  # these four always pass their values; these go to `finish`
@@ -100,24 +104,20 @@ class Plugin(ABC):
         """A class for each example, which `tune` spreads evenly over its parts; or None."""
         return None
 
-    def review(self, examples: Examples, reading: dict[str, Any]) -> None:  # noqa: B027
+    def review(self, examples: Examples, reading: dict[str, Any]) -> None:
         """See all the training examples (of a shard) once they are joined, to warn about them or amend them."""
 
-    def build(self, params: dict[str, Any], reading: Options) -> Any:
-        """The unfitted estimator's core. Override it to turn options into parameters, such as a file into a template.
+    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
+        """The model's parameters, from the options that were given. A task may turn a file into a template, say.
 
         It is called after the first chunk has been read, so `reading` is complete.
         """
-        from structmargin.base.estimator import core_class
+        return params
 
-        return core_class(self.name)(**params)
+    def finish(self, model: M, examples: Examples | None, options: Options, reading: Options) -> None:
+        """Change the trained model before it is saved. `examples` is None where a cluster holds them."""
 
-    def finish(  # noqa: B027
-        self, estimator: Any, examples: Examples | None, options: Options, reading: Options
-    ) -> None:
-        """Change the fitted estimator before it is saved. `examples` is None where a cluster holds them."""
-
-    def before_predicting(self, reading: dict[str, Any], options: Options) -> None:  # noqa: B027
+    def before_predicting(self, reading: dict[str, Any], options: Options) -> None:
         """Add to `reading` what `read` must know of `render`'s options, such as the columns to keep."""
 
     def predict(self, task: Any, examples: Examples) -> Any:
@@ -151,10 +151,8 @@ class Plugin(ABC):
     def inspect(self, task: Any, options: Options) -> Result:
         """The strongest weights by name. `options` has `top` (how many), `reading` and `inspect_options`."""
 
-    @abstractmethod
-    def demo(self) -> None:
-        """Train on built-in or generated data with `verbose=True`, and tell what happens through `console.say`."""
-
-    @abstractmethod
     def warmup(self) -> None:
         """Silently train and predict on tiny inputs, so that all the task's kernels are compiled."""
+
+
+AnyPlugin = Plugin[Any]

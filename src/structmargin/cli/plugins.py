@@ -1,17 +1,15 @@
-"""What the commands need to know about each task. A task's module is imported only when it is used."""
+"""The tasks that the command line offers."""
 
-from importlib import import_module
-
+from structmargin import registry
 from structmargin.errors import InputError
 
-from .plugin import Plugin
+from .plugin import AnyPlugin
 
-TASKS = ("multiclass", "taxonomy", "sequence", "alignment", "homology", "grammar")
+TASKS = tuple(name for name in registry.TASKS if registry.task(name).command)
 
 
-def plugin_for(name: str) -> Plugin:
-    """The `PLUGIN` of the module named after the task."""
-    if name not in TASKS:
+def plugin_for(name: str) -> AnyPlugin:
+    command = registry.task(name).command
+    if command is None:
         raise InputError(f"the command line cannot read data for a {name!r} model: use structmargin.load in Python")
-    module = "cli.plugin" if name in ("sequence", "alignment", "grammar") else "cli"
-    return import_module(f"structmargin.tasks.{name}.{module}").PLUGIN
+    return command()

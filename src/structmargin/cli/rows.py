@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -18,8 +18,10 @@ from .options import COUNT, FILE, KIND_OPTIONS, ROW_OPTIONS, SIMILAR_LABELS, TAB
 from .plugin import Examples, Options, Plugin
 
 if TYPE_CHECKING:
+    from structmargin.base.classifier import ClassifierModel
     from structmargin.tables.formats.grid import Grid
 
+M = TypeVar("M", bound="ClassifierModel[Any]")
 _TABLE_PARAMETERS = ("scale", "ngrams", "min_count")
 _WEIGHT = option("--weight", metavar="COLUMN", help="The column that holds each row's weight in training.")
 
@@ -35,7 +37,7 @@ K_BEST = option("--k-best", type=COUNT, metavar="K", help="Give the K best class
 KEEP = option("--keep", multiple=True, metavar="COLUMNS", help="Write these columns beside the predictions.")
 
 
-class RowPlugin(Plugin):
+class RowPlugin(Plugin[M]):
     schema_options = (*KIND_OPTIONS, _WEIGHT, SIMILAR_LABELS)
     reading_options = (
         option(
@@ -129,7 +131,7 @@ class RowPlugin(Plugin):
     def strata(self, examples: Examples) -> Any:
         return examples.y
 
-    def build(self, params: dict[str, Any], reading: Options) -> Any:
+    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
         if "costs" in params:
             from structmargin.tables.formats.costs import read_costs
 
@@ -140,7 +142,7 @@ class RowPlugin(Plugin):
         if reading["label_names"] and "label" not in reading:
             note(f"The label is the column {listed(reading['label_names'])}; --label chooses another.")
         features = _table_features(params, reading)
-        return super().build({**params, "features": features}, reading)
+        return super().parameters({**params, "features": features}, reading)
 
     def render(self, task: Any, examples: Examples, options: Options) -> str:
         header, rows = self._columns(task, examples.X, options)
@@ -252,7 +254,7 @@ def in_a_line(weights: dict[str, float]) -> str:
     return ", ".join(f"{name} {weight:+.3g}" for name, weight in weights.items())
 
 
-def warm_up(estimator: type, labels: list[str]) -> None:
+def warm_up(kind: type[M], labels: list[str]) -> None:
     """Run the kernels for dense rows, sparse rows, texts and SVM-light files."""
     import numpy as np
     from scipy import sparse
@@ -263,7 +265,7 @@ def warm_up(estimator: type, labels: list[str]) -> None:
     file = next(read_records(Source.from_text("1 1:1\n2 2:1\n3 3:1\n", "rows.svm"), {}, "train")).X
     for X in (np.eye(3), sparse.eye_array(3, format="csr"), ["one two", "two three", "three four"], file):
         for kernel in ("linear", "rbf"):
-            estimator(kernel=kernel).fit(X, labels).predict(X)
-    estimator(solver="cutting_plane").fit(np.eye(3), labels)
+            kind.with_defaults(kernel=kernel).fit(X, labels).predict(X)
+    kind.with_defaults(solver="cutting_plane").fit(np.eye(3), labels)
     random = np.random.default_rng(0)  # enough constraints that their memory has to grow, and to be compacted
-    estimator().fit(random.normal(size=(8000, 3)), random.choice(labels, 8000))
+    kind.with_defaults().fit(random.normal(size=(8000, 3)), random.choice(labels, 8000))

@@ -2,10 +2,10 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,9 @@ from structmargin.errors import InputError
 
 from .command import Call
 from .interrupts import interrupts
+
+if TYPE_CHECKING:
+    from structmargin.base.model import AnyModel
 
 
 def check_outputs(call: Call) -> None:
@@ -35,36 +38,37 @@ def check_outputs(call: Call) -> None:
 
 
 @contextmanager
-def saving_partial(call: Call, reading: dict[str, Any], estimator: Any) -> Iterator[None]:
-    """On Ctrl-C, save the work so far under a name of its own."""
+def saving_partial(call: Call, reading: dict[str, Any], models: Sequence["AnyModel"]) -> Iterator[None]:
+    """On Ctrl-C, save the first of these models that has weights, under a name of its own."""
     try:
         yield
     except KeyboardInterrupt:
-        if not estimator.__sklearn_is_fitted__():
+        model = next((model for model in models if model.results), None)
+        if model is None:
             raise KeyboardInterrupt("There is no model yet, so none was saved.") from None
-        raise KeyboardInterrupt(save_partial(call, reading, estimator)) from None
+        raise KeyboardInterrupt(save_partial(call, reading, model)) from None
 
 
-def save_partial(call: Call, reading: dict[str, Any], estimator: Any) -> str:
+def save_partial(call: Call, reading: dict[str, Any], model: "AnyModel") -> str:
     """Save an unfinished model, replacing no file, and say where."""
     path = _partial_path(call["output"])
-    save(estimator, reading, path)
+    save(model, reading, path)
     resume = "The same command resumes from the checkpoint. " if call.context.params.get("checkpoint") else ""
     return f"{resume}The model so far is saved as {path}"
 
 
-def save(estimator: Any, reading: dict[str, Any], path: str) -> None:
+def save(model: "AnyModel", reading: dict[str, Any], path: str) -> None:
     """Save a model with how its input was read. If the disk has filled or the folder has gone, try elsewhere."""
     # The encoding belongs to each file. Were it stored, a later file in UTF-8 could be misread in silence.
-    estimator._model.reading = {key: value for key, value in reading.items() if key != "encoding"}
+    model.reading = {key: value for key, value in reading.items() if key != "encoding"}
     with interrupts.shield():
         try:
-            estimator.save(path)
+            model.save(path)
         except (OSError, InputError) as error:
             cause = f"cannot write {path}: {error.strerror}" if isinstance(error, OSError) else str(error)
             with suppress(OSError, InputError):
                 spare = os.path.join(tempfile.gettempdir(), f"structmargin-{os.urandom(6).hex()}.ssvm")
-                estimator.save(spare)
+                model.save(spare)
                 cause += f". The model is saved as {spare} instead"
             raise InputError(cause) from None
 

@@ -12,20 +12,20 @@ _SETTINGS = ("C", "rescaling", "penalty", "loss", "solver", "kernel")
 
 
 def summarise(model: Any) -> dict[str, Any]:
-    """The task, the main settings and the certificate of a `tasks.model.Model`."""
-    params = model.task.params
+    """The task, the main settings and the certificate of a model."""
+    params = model.params
     settings = {name: params[name] for name in _SETTINGS if name in params}
     if not isinstance(settings.get("loss", ""), str):
         settings["loss"] = "costs"
     results = {name: model.results[name] for name in _RESULTS}
-    return {"task": model.name, "settings": settings, "n_features": model.task.n_features, **results, **_schema(model)}
+    return {"task": model.name, "settings": settings, "n_features": model.n_features, **results, **_schema(model)}
 
 
 def _schema(model: Any) -> dict[str, dict[str, dict[str, str]]]:
     """How the model reads a table, if it reads one."""
     from structmargin.tables.formats.layout import Layout
 
-    table = getattr(getattr(model.task, "encoder", None), "table", None)
+    table = getattr(getattr(model, "encoder", None), "table", None)
     schema = table.schema_ if table else None
     if "layout" in model.reading:
         schema = Layout.from_state(model.reading["layout"]).schema(schema)

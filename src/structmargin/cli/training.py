@@ -4,10 +4,11 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from structmargin import registry
 from structmargin.errors import ExampleError, InputError, LimitError, ModelFileError
 
 from . import options
@@ -16,10 +17,13 @@ from .console import counted, note
 from .data import located, name_of, read_labelled, reading_for, require_paths
 from .options import option
 from .output import show
-from .plugin import Examples, Result
+from .plugin import Examples, Options, Result
 from .saving import check_outputs, save, save_partial, saving_partial
 from .summary import describe, summarise
 from .using import DATA
+
+if TYPE_CHECKING:
+    from structmargin.base.model import AnyModel
 
 OUTPUT = option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 COMMON = [
@@ -51,19 +55,18 @@ def _train(call: Call) -> None:
 
         with connected(call) as client:
             reading = settle_reading(call, reading, client)
-            estimator = build(call, reading)
-            with saving_partial(call, reading, estimator):
-                fit_shards(call, reading, estimator, client)
+            model = new_model(call, parameters(call, reading))
+            with saving_partial(call, reading, [model]):
+                fit_shards(call, reading, model, client)
         examples = None
     else:
         require_paths(call["data"])
         examples = read_labelled(call.plugin, call["data"], reading)
-        estimator = build(call, reading)
+        params = parameters(call, reading)
         if call["checkpoint"] and os.path.exists(call["checkpoint"]) and not call["quiet"]:
             note(f"Resuming from {call['checkpoint']}")
-        with training_on(examples, call), saving_partial(call, reading, estimator):
-            estimator.fit(examples.X, examples.y, sample_weight=examples.weights)
-    show(finish(call, reading, estimator, examples, start), call["as_json"])
+        model = fit(call, reading, params, examples)
+    show(finish(call, reading, model, examples, start), call["as_json"])
 
 
 def check_call(call: Call) -> None:
@@ -75,11 +78,23 @@ def check_call(call: Call) -> None:
             raise click.UsageError(f"--{name} needs --kernel {' or '.join(kernels)}", call.context)
 
 
-def build(call: Call, reading: dict[str, Any]) -> Any:
-    """The unfitted estimator that the options describe."""
+def parameters(call: Call, reading: dict[str, Any]) -> Options:
+    """All the model's parameters: those that the options give, and the defaults of the others."""
     shared = [option for option in _PARAMETERS if option.name in call.context.params]
     params = call.given([*shared, *call.plugin.parameter_options])
-    return call.plugin.build({**params, "n_jobs": call["n_jobs"], "verbose": not call["quiet"]}, reading)
+    params = call.plugin.parameters({**params, "n_jobs": call["n_jobs"], "verbose": not call["quiet"]}, reading)
+    return registry.task(call["task"]).model().parameter_class(**params)._params()
+
+
+def new_model(call: Call, params: Options) -> "AnyModel":
+    return registry.task(call["task"]).model()(params)
+
+
+def fit(call: Call, reading: dict[str, Any], params: Options, examples: Examples) -> "AnyModel":
+    with training_on(examples, call):
+        model = new_model(call, params)
+        with saving_partial(call, reading, [model]):
+            return model.fit(examples.X, examples.y, examples.weights)
 
 
 @contextmanager
@@ -94,16 +109,16 @@ def training_on(examples: Examples, call: Call) -> Iterator[None]:
             raise InputError(f"cannot train on {name_of(call['data'])}: {error}") from None
 
 
-def finish(call: Call, reading: dict[str, Any], estimator: Any, examples: Examples | None, start: float) -> Result:
+def finish(call: Call, reading: dict[str, Any], model: "AnyModel", examples: Examples | None, start: float) -> Result:
     """Apply the finishing options, save the model and sum it up."""
     try:
-        with saving_partial(call, reading, estimator):
-            call.plugin.finish(estimator, examples, call.values(call.plugin.finishing_options), reading)
+        with saving_partial(call, reading, [model]):
+            call.plugin.finish(model, examples, call.values(call.plugin.finishing_options), reading)
     except InputError as error:
-        raise InputError(f"{str(error).rstrip('.')}. {save_partial(call, reading, estimator)}") from None
-    n_examples = len(estimator.slacks_)
-    save(estimator, reading, call["output"])
-    summary, seconds = summarise(estimator._model), time.perf_counter() - start
+        raise InputError(f"{str(error).rstrip('.')}. {save_partial(call, reading, model)}") from None
+    n_examples = len(model.results["slacks"])
+    save(model, reading, call["output"])
+    summary, seconds = summarise(model), time.perf_counter() - start
     done = f"Trained on {counted(n_examples, 'example')} in {seconds:.1f} s, and saved as {call['output']}"
     return Result({"n_examples": n_examples, **summary, "seconds": seconds}, [*describe(summary), done])
 

@@ -14,9 +14,9 @@ from .console import counted, note, table
 from .data import assess, read_labelled, reading_for, require_paths, subset
 from .options import POSITIVE, Number, option
 from .output import show
-from .plugin import Examples, Plugin, Result
+from .plugin import Examples, Options, Plugin, Result
 from .saving import saving_partial
-from .training import COMMON, OUTPUT, build, check_call, finish, training_on
+from .training import COMMON, OUTPUT, check_call, finish, fit, new_model, parameters, training_on
 from .using import DATA
 
 _SHARE = Number(0, 1, min_open=True, max_open=True)
@@ -38,17 +38,15 @@ def _tune(call: Call) -> None:
 
     reading = reading_for(call)
     examples = read_labelled(call.plugin, call["data"], reading)
-    estimator = build(call, reading)
-    parts = _Parts(call, reading, examples, estimator)
+    params = parameters(call, reading)
+    parts = _Parts(call, reading, examples, params)
     choice = search(
-        call["grid"] or grid_around(estimator.C), parts.scores, call.plugin.metrics[metric], not call["grid"]
+        call["grid"] or grid_around(params["C"]), parts.scores, call.plugin.metrics[metric], not call["grid"]
     )
     if choice.direction and math.isfinite(choice.C):
         note(f"The best C, {choice.C:g}, is at the end of the grid; --grid can look further.")
-    estimator.C = choice.C
-    with training_on(examples, call), saving_partial(call, reading, estimator):
-        estimator.fit(examples.X, examples.y, sample_weight=examples.weights)
-    final = finish(call, reading, estimator, examples, start)
+    model = fit(call, reading, {**params, "C": choice.C}, examples)
+    final = finish(call, reading, model, examples, start)
     rows = [(f"{step.C:g}", f"{step.score:.4f}", "best" * (step.C == choice.C)) for step in choice.path]
     path = [step._asdict() for step in choice.path]
     values = {**final.values, "C": choice.C, "metric": metric, "score": choice.score, "path": path}
@@ -58,16 +56,16 @@ def _tune(call: Call) -> None:
 class _Parts:
     """The data, cut into parts to train on and parts to judge by."""
 
-    def __init__(self, call: Call, reading: dict[str, Any], examples: Examples, estimator: Any) -> None:
+    def __init__(self, call: Call, reading: dict[str, Any], examples: Examples, params: Options) -> None:
         from structmargin.base.tuning import split
 
-        self.call, self.reading, self.examples, self.estimator = call, reading, examples, estimator
+        self.call, self.reading, self.examples, self.params = call, reading, examples, params
         self.dev, self.splits = None, []
         if call["dev"]:
             self.dev = read_labelled(call.plugin, [call["dev"]], dict(reading), "evaluate")
         else:
             with training_on(examples, call):
-                how = call["cv"], call["held_out"], estimator.random_state
+                how = call["cv"], call["held_out"], params["random_state"]
                 self.splits = split(len(examples), *how, examples.groups, call.plugin.strata(examples))
 
     def scores(self, grid: Sequence[float]) -> list[list[float]]:
@@ -81,21 +79,26 @@ class _Parts:
             yield subset(self.call.plugin, self.examples, kept), subset(self.call.plugin, self.examples, held)
 
     def _along_path(self, grid: Sequence[float], kept: Examples, held: Examples) -> list[float]:
-        from structmargin.base.tuning import path_estimator
+        """Train at each C, starting from the constraints and dual variables of the C before."""
+        from structmargin.base.model import AnyModel, raise_or_warn
 
         call, plugin, metric, scores = self.call, self.call.plugin, self.call["metric"], []
-        model = path_estimator(self.estimator)
-        with saving_partial(call, self.reading, model):
+        latest: list[AnyModel] = []  # the model in training, and the one before it
+        warm = None
+        with saving_partial(call, self.reading, latest):
             for C in grid:
-                model.C = C
                 with training_on(kept, call):
-                    model.fit(kept.X, kept.y, sample_weight=kept.weights)
-                values = assess(plugin, model._task, held, call.values(plugin.evaluate_options))[1].values
+                    model = new_model(call, {**self.params, "C": C, "warm_start": True, "verbose": False})
+                    latest[:] = [model, *latest[:1]]
+                    solution = model.train(kept.X, kept.y, kept.weights, warm)
+                    raise_or_warn(solution)
+                warm = solution.warm_state
+                values = assess(plugin, model, held, call.values(plugin.evaluate_options))[1].values
                 if values.get(metric) is None:
                     raise InputError(f"these labels have no {metric} score; choose another --metric")
                 scores.append(values[metric])
                 if not call["quiet"]:
-                    where, work = counted(len(held), "held-out example"), counted(model.n_iter_, "pass")
+                    where, work = counted(len(held), "held-out example"), counted(model.results["n_iter"], "pass")
                     note(f"C={C:g}: {metric} {scores[-1]:.4f} on {where} ({work})")
         return scores
 

@@ -74,7 +74,7 @@ def _inspect(call: Call) -> None:
 
         check_output(call, "./-" if export == "-" else export, MATRIX)
     own = call.plugin.inspect(
-        model.task, {"top": call["top"], "reading": model.reading, **call.values(call.plugin.inspect_options)}
+        model, {"top": call["top"], "reading": model.reading, **call.values(call.plugin.inspect_options)}
     )
     summary = summarise(model)
     show(Result({**summary, **own.values}, [*describe(summary), "", *own.lines]), call["as_json"])
@@ -82,8 +82,8 @@ def _inspect(call: Call) -> None:
 
 def fitted_task(call: Call) -> Any:
     """The model's task, set to use this machine's cores rather than those that it was trained with."""
-    call.model.task.params["n_jobs"] = call["n_jobs"]
-    return call.model.task
+    call.model.params["n_jobs"] = call["n_jobs"]
+    return call.model
 
 
 predict = TaskCommand(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from structmargin.base.examples import checked_weights, count, paired, renumbering, weighted_examples
+from structmargin.base.model import AnyModel, ClassTotals
 from structmargin.engine.dual.iterate import Iterate
 from structmargin.engine.problem import fingerprint
 from structmargin.engine.scoring.space import Space
@@ -115,15 +116,15 @@ class Shard:
                 message = InputWarning(message.at(self.place(example, message.token) if self.place else numbered))
             warnings.warn(message, stacklevel=1)
 
-    def validate(self, estimator: Any) -> dict[Any, float]:
-        self.X, self.y = paired(*estimator._validate(self.X, self.y))
-        return estimator._class_totals(self.y, self.weights) if count(self.y) else {}
+    def validate(self, model: AnyModel) -> ClassTotals:
+        self.X, self.y = paired(*model.validate(self.X, self.y))
+        return model.class_totals(self.y, self.weights) if count(self.y) else {}
 
-    def weigh(self, estimator: Any, totals: dict[Any, float], convert: Any) -> tuple[int, np.ndarray]:
+    def weigh(self, model: AnyModel, totals: ClassTotals, convert: Any) -> tuple[int, np.ndarray]:
         """Drop the examples of weight 0. Returns how many examples there were, and the dropped ones."""
         if not len(self.kept):  # a step is repeated when another worker is lost during it
             n = count(self.y)
-            weights = checked_weights(estimator._weights(self.y, self.weights, totals) if n else None, n)
+            weights = checked_weights(model.sample_weights(self.y, self.weights, totals) if n else None, n)
             self.kept, self.idle = weights > 0, not weights.any()
             if not self.idle:
                 self.X, self.y, self.weights, _ = weighted_examples(self.X, self.y, weights)
@@ -131,13 +132,13 @@ class Shard:
                     (self.X, self.y), self.weights = convert(self.X, self.y), np.ones(len(self.weights))
         return len(self.kept), np.flatnonzero(~self.kept)
 
-    def survey(self, task: Any) -> Any:
+    def survey(self, model: AnyModel) -> Any:
         with self._placing_warnings():
-            return task.survey(self.X, self.y)
+            return model.survey(self.X, self.y)
 
-    def pose(self, task: Any, settings: Settings) -> Outline:
+    def pose(self, model: AnyModel, settings: Settings) -> Outline:
         with self._placing_warnings():
-            self.problem = task.problem(self.X, self.y)
+            self.problem = model.problem(self.X, self.y)
         self.problem.check(settings.objective, settings.certify)
         return Outline(self.problem.space.outline(), self.problem.exact, self.problem.has_shortcut(settings.objective))
 

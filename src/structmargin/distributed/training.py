@@ -4,13 +4,12 @@ from collections import Counter
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from distributed import Client
 
-from structmargin.base.estimator import BaseSVM
-from structmargin.base.task import Task
+from structmargin.base.model import AnyModel, raise_or_warn
 from structmargin.base.trainer import Convert, Trainer
 from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.certificate import Certificate
@@ -26,7 +25,10 @@ from .pool import WorkerLost, WorkerPool
 from .rounds import Rounds
 from .sources import listed
 
-E = TypeVar("E", bound=BaseSVM)
+if TYPE_CHECKING:
+    from structmargin.base.estimator import BaseSVM
+
+E = TypeVar("E", bound="BaseSVM[Any]")
 
 
 def fit(estimator: E, shards: Any, client: Client | None = None) -> E:
@@ -46,28 +48,32 @@ def fit(estimator: E, shards: Any, client: Client | None = None) -> E:
     client : dask.distributed.Client or None
         None takes the current client.
     """
+    from sklearn.exceptions import ConvergenceWarning
+
+    from structmargin.base.estimator import BaseSVM
+
     if not isinstance(estimator, BaseSVM):
         raise InputError(f"only this package's estimators train on shards, not {type(estimator).__name__}")
-    return _fit(estimator, listed(shards), client, None)
+    model = estimator._new_model()
+    solution = train(model, listed(shards), client)
+    estimator._fitted = model
+    raise_or_warn(solution, ConvergenceWarning)
+    return estimator
 
 
-def _fit(estimator: E, sources: list[Any], client: Client | None, convert: Convert | None) -> E:
-    params = estimator._params()
-    settings, task = Settings.from_params(params), estimator._new_task()
-    if params.get("kernel", "linear") != "linear" or getattr(task, "kernelised", False):
-        raise InputError(
-            "a kernel cannot be trained on a cluster: its weights are the training examples themselves, so every "
-            "worker would need all the data. Use the linear kernel, perhaps after sklearn's Nystroem features."
-        )
+def train(model: AnyModel, sources: list[Any], client: Client | None, convert: Convert | None = None) -> Solution:
+    """Train a model on shards, as `Model.train` does in one process. `convert` is applied to each shard's X and y."""
+    settings = Settings.from_params(model.params)
+    model.check_cluster()
     if settings.solver != "dual_ascent":
         raise InputError("solver='cutting_plane' takes one example at a time, so a cluster needs solver='dual_ascent'")
     if settings.warm_start:
         raise InputError("warm_start is not for a cluster, whose constraints end with the run; use checkpoint instead")
     with closing(WorkerPool(current(client), sources)) as pool:
         trainer = ClusterTrainer(pool, settings)
-        kept = trainer.weigh(estimator._unfitted(), convert)
-        estimator._train(task, trainer)
-    return estimator._conclude(task, trainer.solution, kept)
+        kept = trainer.weigh(type(model)(model.params), convert)  # a copy that stays small while the model grows
+        model.learn(trainer)
+    return model.keep_results(trainer.solution, kept)
 
 
 class ClusterTrainer(Trainer):
@@ -75,12 +81,12 @@ class ClusterTrainer(Trainer):
         self.pool, self.settings = pool, settings
         self._for_shards = replace(settings, n_jobs=None, random_state=0)
 
-    def weigh(self, estimator: BaseSVM, convert: Convert | None) -> np.ndarray:
+    def weigh(self, model: AnyModel, convert: Convert | None) -> np.ndarray:
         """Check the shards and settle their sample weights. Returns the mask of the examples of positive weight."""
         totals: Any = Counter()
-        for some in self.pool.call_with_retry("validate", estimator, standing=True).values():
+        for some in self.pool.call_with_retry("validate", model, standing=True).values():
             totals.update(some)
-        counts = self.pool.call_with_retry("weigh", estimator, dict(totals), convert, standing=True)
+        counts = self.pool.call_with_retry("weigh", model, dict(totals), convert, standing=True)
         self._sizes = {number: n - len(dropped) for number, (n, dropped) in counts.items()}
         if not any(self._sizes.values()):
             raise InputError("there are no training examples of positive weight in any shard")
@@ -90,20 +96,20 @@ class ClusterTrainer(Trainer):
             start += n
         return kept
 
-    def prepare(self, task: Task) -> None:
-        task.adopt(list(self.pool.call_with_retry("survey", task).values()))
-        self.repose(task)
+    def prepare(self, model: AnyModel) -> None:
+        model.adopt(list(self.pool.call_with_retry("survey", model).values()))
+        self.repose(model)
 
-    def repose(self, task: Task) -> None:
-        self._outlines = self.pool.call_with_retry("pose", task, self._for_shards, standing=True)
+    def repose(self, model: AnyModel) -> None:
+        self._outlines = self.pool.call_with_retry("pose", model, self._for_shards, standing=True)
         if len({tuple(outline.space.offsets) for outline in self._outlines.values()}) > 1:
             raise InputError("the shards have features of different kinds or sizes")
 
     def digest(self) -> object:
         return self.pool.call_with_retry("digest")
 
-    def fit_other(self, estimator: Any, convert: Convert) -> Any:
-        return _fit(estimator, self.pool.sources, self.pool.client, convert)
+    def fit_other(self, model: AnyModel, convert: Convert) -> None:
+        raise_or_warn(train(model, self.pool.sources, self.pool.client, convert))
 
     def _solve(self, stage: int) -> Solution:
         pool, settings = self.pool, self.settings

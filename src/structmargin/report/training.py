@@ -27,11 +27,11 @@ def certificate(model: Any) -> Section:
         figures["solver's time"] = f"{history[-1]['seconds']:,.1f} s"
     sound = proven and results["converged"]
     parts = [tag("p", _verdict(results), class_="verdict" if sound else "verdict doubtful"), tiles(figures)]
-    if latent := getattr(model.task, "n_latent", 0):
+    if latent := getattr(model, "n_latent", 0):
         parts.append(note(f"Training chose {counted(latent, 'alignment')} itself. The proof is for its last choice."))
     if not history:
         return Section("Certificate", [*parts, note("No pass was completed, so there is nothing to plot.")])
-    plots = beside(picture(objective_curves(history)), picture(gap_curves(history, model.task.params)))
+    plots = beside(picture(objective_curves(history)), picture(gap_curves(history, model.params)))
     key = (
         "The primal is the objective of the weights, and the dual is a lower bound on the objective of any weights. "
         "Only a full pass with an exact search proves a primal; the other passes estimate it, often too low."
@@ -61,7 +61,7 @@ def _verdict(results: dict[str, Any]) -> str:
 
 
 def settings(model: Any) -> Section:
-    params = {name: value for name, value in model.task.params.items() if name not in _OF_THE_RUN}
+    params = {name: value for name, value in model.params.items() if name not in _OF_THE_RUN}
     items = (tag("li", tag("span", f"{name} = "), _setting(value)) for name, value in sorted(params.items()))
     return Section("Settings", [tag("ul", *items, class_="settings")])
 

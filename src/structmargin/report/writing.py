@@ -1,8 +1,7 @@
 """A model's page, put together."""
 
-from importlib import import_module
-from typing import Any
-
+from structmargin import registry
+from structmargin.base.model import AnyModel
 from structmargin.io.output import counted
 
 from .page import document
@@ -10,12 +9,12 @@ from .subject import OPENING, Subject
 from .training import certificate, settings
 
 
-def page_of(model: Any, name: str, subject: Subject[object]) -> str:
-    """The HTML for a `tasks.model.Model`, whose file has this name."""
-    module = "report.sections" if model.name == "alignment" else "report"
-    own = import_module(f"structmargin.tasks.{model.name.replace('structural', 'custom')}.{module}").sections(subject)
-    n_trained = len(model.results.get("kept", model.results["slacks"]))
-    about = f"{model.name.capitalize()} model with {counted(model.task.n_features, 'feature')}"
+def page_of(model: AnyModel, name: str, subject: Subject[object]) -> str:
+    """The HTML for a model whose file has this name."""
+    task_sections = registry.task(model.name).report
+    own = task_sections(subject) if task_sections else ()
+    n_trained = len(model.results["kept" if "kept" in model.results else "slacks"])
+    about = f"{model.name.capitalize()} model with {counted(model.n_features, 'feature')}"
     about += f", trained on {counted(n_trained, 'example')}." if n_trained else "."
     if subject.data:
         about += f" Scored on {counted(len(subject.data.truths), 'example')} of {subject.data.name}."

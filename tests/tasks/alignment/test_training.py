@@ -140,7 +140,7 @@ def test_the_papers_task_has_401_weights_and_a_tie_is_a_miss():
     random = np.random.default_rng(0)
     model = HomologySVM(C=0.01, penalty="quadratic").fit(*homology_examples(30, random))
     X, y = homology_examples(60, random)
-    assert model._task.n_features == 401
+    assert model._model.n_features == 401
     assert model.score(X, y) == np.mean(model.predict(X) == [index for index, _ in y]) > 0.8
     tied = [(X[0][0], [X[0][1][0]] * 2)]
     assert (model.predict(tied).tolist(), model.score(tied, [0])) == ([0], 0)
@@ -165,7 +165,7 @@ def test_clone_pickle_save_and_search(kind, tmp_path):
 @pytest.mark.parametrize("model", [AlignmentSVM(context=True), AlignmentSVM(rescaling="slack"), HomologySVM()])
 def test_threads_do_not_change_the_model(model):
     X, y = examples_for(type(model), 70)
-    weights = [clone(model).set_params(C=1e-4, tol=0.2, n_jobs=n).fit(X, y)._task.weights for n in (1, 2, 4)]
+    weights = [clone(model).set_params(C=1e-4, tol=0.2, n_jobs=n).fit(X, y)._model.weights for n in (1, 2, 4)]
     assert np.array_equal(weights[0], weights[1])
     assert np.array_equal(weights[0], weights[2])
 
@@ -174,7 +174,7 @@ def test_threads_do_not_change_the_model(model):
 def test_shards_give_the_same_constraints(model):
     X, y = examples_for(type(model), 6)
     X[0], y[0] = (("Z", "A"), ("Z", "A")) if isinstance(model, AlignmentSVM) else (("Z", ["A", "B"]), (0, ("Z", "A")))
-    whole, merged = model._new_task(), model._new_task()
+    whole, merged = model._new_model(), model._new_model()
     shards = [(X[:1], y[:1]), (X[1:], y[1:])]
     problem = whole.prepare(X, y)
     merged.adopt([merged.survey(*shard) for shard in shards])
@@ -188,11 +188,11 @@ def test_shards_give_the_same_constraints(model):
 def test_shards_find_the_same_missing_alignments():
     X, y = examples_for(HomologySVM, 6)
     y = [label if k % 2 else label[0] for k, label in enumerate(y)]
-    task = HomologySVM(C=0.01, max_rounds=2).fit(X, y)._task
+    task = HomologySVM(C=0.01, max_rounds=2).fit(X, y)._model
     copy = pickle.loads(pickle.dumps(task))
     parts = [copy.problem(X[part], y[part]).fingerprints() for part in (slice(1), slice(1, 6))]
     assert np.array_equal(np.concatenate(parts), task.problem(X, y).fingerprints())
-    fresh = HomologySVM()._new_task()
+    fresh = HomologySVM()._new_model()
     fresh.adopt([fresh.survey(X[:1], y[:1]), fresh.survey(X[1:], y[1:])])
     assert fresh.n_latent == 3
     same = fresh.problem(X, y).fingerprints() == task.problem(X, y).fingerprints()
@@ -254,7 +254,7 @@ def test_a_large_alphabet_brackets_the_optimum():
     many = "".join(map(chr, range(0x4E00, 0x4E28)))
     X, y = [*X, (many, "")], [*y, Alignment(many, "", [])]
     model = AlignmentSVM(**TIGHT).fit(X, y)
-    assert model._task.layout.first_dense > 0
+    assert model._model.layout.first_dense > 0
     assert_exact(model, *enumerated(model, y))
 
 
@@ -330,4 +330,4 @@ def test_a_profile_with_nan_is_refused():
 def test_a_stored_state_is_checked(change):
     model = fit_rows(PROTEINS)
     with pytest.raises(ModelFileError):
-        model._new_task().restore(model._task.to_state() | change)
+        model._new_model().restore(model._model.to_state() | change)

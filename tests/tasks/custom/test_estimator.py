@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 from structmargin import InputError, InputWarning, ModelFileError, StructuralSVM, load
 from structmargin.engine.objective import Objective
-from structmargin.tasks.custom.model import StructuralTask
+from structmargin.tasks.custom.model import StructuralModel
 from tests import qp
 from tests.stored import structural as stored
 from tests.tasks.custom.own_structures import (
@@ -349,7 +349,7 @@ def test_shards_give_the_same_space_and_features_as_one():
         return pickle.loads(pickle.dumps(value))
 
     model, texts, tags = StructuralSVM(stored.Tags()), stored.TEXTS, stored.TAGS
-    whole, task = model._new_task(), model._new_task()
+    whole, task = model._new_model(), model._new_model()
     one = whole.prepare(texts, tags)
     shards = [(texts[:1], tags[:1]), ([], []), (texts[1:], tags[1:])]
     task.adopt([shipped(task.survey(*shard)) for shard in shards])
@@ -361,7 +361,7 @@ def test_shards_give_the_same_space_and_features_as_one():
 
 
 def test_shards_that_disagree_need_merge():
-    task = StructuralTask(StructuralSVM(Slotted()).get_params())
+    task = StructuralModel(StructuralSVM(Slotted()).get_params())
     task.adopt([task.survey(X[:8], SUBSETS), task.survey(X[8:16], SUBSETS[::-1])])
     assert task.structure.subsets == SUBSETS
     with pytest.raises(InputError, match=r"set subsets differently on different shards. Add merge\(shards\)"):

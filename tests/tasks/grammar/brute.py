@@ -8,7 +8,7 @@ from scipy import sparse
 
 from structmargin import GrammarSVM, Tree
 from structmargin.tasks.grammar.binarising import chain_labels
-from structmargin.tasks.grammar.model import GrammarTask
+from structmargin.tasks.grammar.model import GrammarModel
 from structmargin.tasks.grammar.search import cky
 
 
@@ -32,7 +32,7 @@ def random_tree(random, length, labels="AB", tags="xy"):
 
 
 def prepared(trees, **params):
-    task = GrammarTask(GrammarSVM(**params).get_params())
+    task = GrammarModel(GrammarSVM(**params).get_params())
     return task, task.prepare([tree.tagged() for tree in trees], trees)
 
 

@@ -58,7 +58,7 @@ def test_unknown_words_and_tags_are_parsed_and_come_back_as_given(model):
 
 def test_with_all_scores_tied_a_tree_of_the_grammar_comes_out_every_time():
     model = GrammarSVM().fit([["x"] * 3] * 2, ["(A (x p) (A (x p) (x p)))", "(A (A (x p) (x p)) (x p))"])
-    model._task.weights.plain[:] = 0
+    model._model.weights.plain[:] = 0
     first, second = model.predict([["x"] * 6] * 2)
     assert first == second
     assert len(first.phrases) == 5

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 
 from structmargin import GrammarSVM, InputError, Tree, load
 from structmargin.engine.objective import Objective
-from structmargin.tasks.grammar.model import GrammarTask
+from structmargin.tasks.grammar.model import GrammarModel
 from tests import qp
 from tests.tasks.grammar import brute
 
@@ -66,7 +66,7 @@ def test_each_solver_brackets_the_optimum(features, C, formulation, loss):
         settings = {"rescaling": rescaling, "penalty": penalty, "loss": loss, "solver": solver, "tol": 1e-4}
         model = GrammarSVM(C=C, features=features, **settings).fit(X, TREES)
         qp.assert_brackets(model, optimum)
-        w = brute.flat_weights(model._task) @ basis
+        w = brute.flat_weights(model._model) @ basis
         assert model.primal_ == pytest.approx(qp.primal(w, outputs, C, rescaling, penalty), rel=1e-7)
         assert model.slacks_ == pytest.approx(qp.slacks(w, outputs, rescaling, penalty), abs=1e-7)
 
@@ -103,7 +103,7 @@ def test_too_costly_an_exact_search_is_refused_unless_no_certificate_is_asked_fo
 def test_shards_give_the_same_grammar_features_and_candidates_as_one(features):
     trees = [*TREES, Tree.from_string("(C (z s) (x p))")]
     whole, problem = brute.prepared(trees, features=features)
-    task, parts = GrammarTask(whole.params), [(trees[:3], 0), (trees[3:], 3)]
+    task, parts = GrammarModel(whole.params), [(trees[:3], 0), (trees[3:], 3)]
     inputs = [([tree.tagged() for tree in part], part) for part, _ in parts]
     task.adopt(pickle.loads(pickle.dumps([task.survey(*shard) for shard in inputs[::-1]])))
     task = pickle.loads(pickle.dumps(task))
@@ -119,7 +119,7 @@ def test_shards_give_the_same_grammar_features_and_candidates_as_one(features):
 
 
 def test_a_survey_does_not_grow_with_more_of_the_same():
-    task = GrammarTask(GrammarSVM().get_params())
+    task = GrammarModel(GrammarSVM().get_params())
     once, often = (len(pickle.dumps(task.survey(X * n, TREES * n))) for n in (1, 20))
     assert often < 1.1 * once
 
@@ -132,7 +132,7 @@ def test_the_model_does_not_depend_on_threads(monkeypatch):
     inputs = [tree.tagged() for tree in trees]
     first, *others = (GrammarSVM(n_jobs=n, tol=0.1).fit(inputs, trees) for n in (1, 2, 4))
     for other in others:
-        np.testing.assert_array_equal(brute.flat_weights(other._task), brute.flat_weights(first._task))
+        np.testing.assert_array_equal(brute.flat_weights(other._model), brute.flat_weights(first._model))
         assert other.predict(inputs) == first.predict(inputs)
 
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from structmargin import InputError, InputWarning, LimitError, ModelFileError, SequenceSVM, load
 from structmargin.tasks.sequence.chunks import chunks
 from structmargin.tasks.sequence.metrics import chunk_report
-from structmargin.tasks.sequence.model import SequenceTask
+from structmargin.tasks.sequence.model import SequenceModel
 from tests.stored import sequence as stored
 
 SCHEMES = {
@@ -126,7 +126,7 @@ def test_tags_of_no_scheme_are_left_alone_with_a_warning():
 
 def test_shards_that_lack_labels_agree_with_the_whole():
     X, y = tagged("a/O b/O", *["Ann/B-PER Lee/I-PER"] * 12, "to/O Rome/I-LOC")
-    task = SequenceTask(SequenceSVM().get_params())
+    task = SequenceModel(SequenceSVM().get_params())
     task.adopt([task.survey(X[lo:hi], y[lo:hi]) for lo, hi in pairwise([0, 1, 1, 13, 14])])
     assert (task.scheme, task.classes) == ("bio", ["B-LOC", "B-PER", "I-LOC", "I-PER", "O"])
     assert task.problem(X[:1], y[:1]).space.size == task.problem(X[1:3], y[1:3]).space.size
@@ -242,10 +242,10 @@ def test_a_pruned_model_with_edges_is_saved_whole(tmp_path):
     ],
 )
 def test_stored_state_is_checked(damage):
-    task = stored.train()._task
+    task = stored.train()._model
     damage(state := copy.deepcopy(task.to_state()))
     with pytest.raises(ModelFileError):
-        SequenceTask(task.params).restore(state)
+        SequenceModel(task.params).restore(state)
 
 
 WORDS = [["a", "b"], ["c"]]

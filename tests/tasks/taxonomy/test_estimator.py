@@ -196,7 +196,7 @@ def test_scikit_learn_conventions_and_threads():
 
 
 def test_shards_that_lack_classes_agree_with_one_process():
-    whole, task = fit()._task, TaxonomySVM()._new_task()
+    whole, task = fit()._model, TaxonomySVM()._new_model()
     task.adopt([task.survey(X[3:], PATHS[3:]), task.survey(X[:1], PATHS[:1]), task.survey(X[1:3], PATHS[1:3])])
     assert task.hierarchy.taxonomy.keys == whole.hierarchy.taxonomy.keys
     assert task.problem(X[:1], PATHS[:1]).space.size == whole.problem(X, PATHS).space.size
@@ -204,7 +204,7 @@ def test_shards_that_lack_classes_agree_with_one_process():
 
 def test_a_stored_tree_that_does_not_fit_the_weights_is_refused(tmp_path):
     model = fit()
-    model._task._seen += ["more/classes", "and/more"]
+    model._model._seen += ["more/classes", "and/more"]
     model.save(tmp_path / "m")
     with pytest.raises(ModelFileError, match="damaged"):
         load(tmp_path / "m")

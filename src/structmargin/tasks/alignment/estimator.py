@@ -1,19 +1,60 @@
-"""Learning to align from reference alignments."""
+"""The estimator that learns to align from reference alignments, and what it shares with `HomologySVM`."""
 
-from typing import Any, Self
+import os
+from typing import Any, TypeVar
 
-from structmargin.base.estimator import estimator
-from structmargin.base.examples import checked_weights, paired
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
+from structmargin.base.estimator import BaseSVM
+from structmargin.base.parameters import parameters
+from structmargin.naming import public
+
+from .aligner import Aligner
 from .alignment import Alignment
-from .base_estimator import AligningSVM
-from .batch import items_of
-from .frames import pairs_of, side_names
-from .metrics import q_score
+from .formats.matrices import write_matrix
+from .matrix import SubstitutionMatrix
+from .model import AlignmentModel, AlignmentParameters
+from .scoring import AligningModel
+
+M = TypeVar("M", bound=AligningModel)
 
 
-@estimator
-class AlignmentCore(AligningSVM):
+class AligningSVM(BaseSVM[M]):
+    """What the two estimators that learn alignment scores share. `AligningParameters` describes their parameters."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        return tags
+
+    @property
+    def substitution_(self) -> SubstitutionMatrix:
+        """The score of each pair of symbols. Context, where there is any, adds to it."""
+        return self._model.substitution
+
+    @property
+    def gap_scores_(self) -> dict[str, float]:
+        """`gap_open` and `gap_extend`, and with `end_gaps`, `end_gap_open` and `end_gap_extend`. Costs are negative."""
+        return self._model.gap_scores
+
+    @property
+    def context_weights_(self) -> dict[str, float]:
+        """The weights of context features and of profiles' rows, by name."""
+        return self._model.context_weights
+
+    def to_aligner(self) -> Aligner:
+        """A model without context, as an `Aligner` that gives the same alignments."""
+        return self._model.aligner
+
+    def export_matrix(self, path: str | os.PathLike[str]) -> None:
+        """Write a model without context as an NCBI matrix, with its mode and gap scores in the comments."""
+        write_matrix(self.to_aligner(), path)
+
+
+@public
+@parameters
+class AlignmentSVM(AlignmentParameters, AligningSVM[AlignmentModel]):
     """Learns substitution and gap scores under which the best alignments reproduce the references.
 
     An input is a pair of sequences, each a string, a list of tokens or a `Profile`. Its output is an `Alignment`; two
@@ -36,28 +77,12 @@ class AlignmentCore(AligningSVM):
         The number of trusted pairs missed, their share, or whether any is missed.
     """
 
-    C: float = 0.1
-    mode: str = "global"
-    gaps: str = "affine"
-    end_gaps: bool = False
-    context: bool = False
-    loss: str = "pairs"
-
-    _task_name = "alignment"
-
-    def fit(self, X: object, y: object, sample_weight: object = None) -> Self:
-        """Train, and certify the result. The names of a data frame's two columns are kept for `predict`."""
-        super().fit(pairs_of(X, []), y, sample_weight)
-        if names := side_names(X):
-            self._model.reading["names"] = names
-        return self
+    _model_class = AlignmentModel
 
     def predict(self, X: object) -> list[Alignment]:
         """The best alignment of each pair. A data frame's columns are found by their names in training."""
-        return super().predict(pairs_of(X, self._model.reading.get("names", [])))
+        return self._model.predict(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Q: the share of trusted pairs recovered, averaged over the references that have any."""
-        X, y = paired(X, y)
-        references = items_of(y, "a list of alignments")
-        return q_score(references, self.predict(X), checked_weights(sample_weight, len(references)))
+        return self._model.score(X, y, sample_weight)

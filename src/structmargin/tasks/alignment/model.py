@@ -1,98 +1,74 @@
 """Learning scores under which the best alignments reproduce reference alignments."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from structmargin import limits
-from structmargin.base.examples import paired
-from structmargin.engine.objective import Objective
-from structmargin.engine.problem import Candidates
+from structmargin.base.examples import checked_weights, paired
+from structmargin.base.parameters import Params, parameters
 from structmargin.errors import InputError
 
 from .aligner import MODES
 from .alignment import Alignment
-from .batch import Batch, in_example, items_of
-from .metrics import LOSSES, alignment_loss
-from .references import anchors_of, completed, reference_for
-from .scoring import AligningProblem, AligningTask, survey_of
-from .search.arrays import Paths
-from .search.dynamic_programming import HULL_SEARCHES, best_alignments, most_violated_alignments
+from .batch import Batch, items_of
+from .frames import pairs_of, side_names
+from .metrics import LOSSES, q_score
+from .problem import AlignmentProblem
+from .scoring import AligningModel, AligningParameters, survey_of
 
 
-class AlignmentTask(AligningTask):
+@parameters
+class AlignmentParameters(AligningParameters):
+    """The defaults. `AlignmentSVM` describes each parameter."""
+
+    C: float = 0.1
+    mode: str = "global"
+    gaps: str = "affine"
+    end_gaps: bool = False
+    context: bool = False
+    loss: str = "pairs"
+
+
+class AlignmentModel(AligningModel):
+    name = "alignment"
+    parameter_class = AlignmentParameters
+
     choices: ClassVar[dict[str, tuple[Any, ...]]] = {
-        **AligningTask.choices,
+        **AligningModel.choices,
         "mode": MODES,
         "loss": LOSSES,
         "end_gaps": (False, True),
         "context": (False, True),
     }
 
-    def __init__(self, params: Mapping[str, Any]) -> None:
+    def __init__(self, params: Params) -> None:
         super().__init__(params)
         if params["end_gaps"] and self.mode != "global":
             raise InputError(f"end_gaps needs mode='global': in {self.mode} mode, gaps at the ends have no score")
 
+    def validate(self, X: object, y: object) -> tuple[object, object]:
+        """The names of a data frame's two columns are kept for `predict`."""
+        if names := side_names(X):
+            self.reading["names"] = names
+        return pairs_of(X, []), y
+
     def batch(self, X: Any) -> Batch:
         return Batch(X)
 
-    def problem(self, X: Any, y: Any) -> "AlignmentProblem":
+    def problem(self, X: Any, y: Any) -> AlignmentProblem:
         X, y = paired(X, y)
         return AlignmentProblem(self, self.batch(X), items_of(y, "a list of alignments"))
 
-    def prepare(self, X: Any, y: Any) -> "AlignmentProblem":
+    def prepare(self, X: Any, y: Any) -> AlignmentProblem:
         X, y = paired(X, y)
         batch = self.batch(X)
         self.adopt([survey_of(batch)])
         return AlignmentProblem(self, batch, items_of(y, "a list of alignments"))
 
     def predict(self, X: Any) -> list[Alignment]:
-        return self.align(self.batch(X))
+        return self.align_batch(self.batch(pairs_of(X, self.reading.get("names", []))))
 
-
-class AlignmentProblem(AligningProblem):
-    """The wrong outputs are all other alignments of the same two sequences, even those that lose no trusted pair."""
-
-    def __init__(self, task: AlignmentTask, batch: Batch, given: list[Any]) -> None:
-        sequences, references = task.encode(batch), []
-        for example, reference in enumerate(given):
-            with in_example(example):
-                references.append(reference_for(reference, *batch.sides(example)))
-        self.anchors = anchors_of(references)
-        truths = completed(references, self.anchors, batch, task.starting_scores(), sequences, task.params["n_jobs"])
-        super().__init__(task, batch, sequences, batch.pairs, truths)
-        self.n_trusted, self.loss = np.diff(self.anchors.spans).ravel(), task.params["loss"]
-
-    def has_shortcut(self, objective: Objective) -> bool:
-        return not objective.additive or self.loss == "zero_one"
-
-    def check(self, objective: Objective, certify: bool) -> None:
-        if certify and self.has_shortcut(objective):
-            advice = "Or pass certify=False (--no-certify), which searches approximately and claims no gap."
-            cells = self.batch.lengths.prod(axis=1) * self.n_trusted.astype(float)
-            self.batch.check_limit(limits.ALIGNMENT_CELLS, cells, advice)
-
-    def search_cost(self, objective: Objective) -> float:
-        return self._cost * (HULL_SEARCHES - 2 if self.has_shortcut(objective) else 1)
-
-    def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
-        scores, pairs, trusted = self.layout.scores(w, self.local), self.true_pairs[examples], self.n_trusted[examples]
-        inputs = (scores, self.sequences, pairs, self.anchors.take(examples))
-        if self.has_shortcut(objective):
-            losses = alignment_loss(self.loss, np.arange(trusted.max() + 1), trusted[:, None])
-            losses = np.array(np.broadcast_to(losses, (len(examples), trusted.max() + 1)), order="C")
-            offsets = objective.violation(losses, self._true_scores(examples, w)[:, None])
-            outputs, missed = most_violated_alignments(*inputs, offsets, objective.scale(losses), bool(exact))
-        else:  # holding a trusted pair forgoes its share of the loss
-            outputs, _, missed = best_alignments(*inputs, -alignment_loss(self.loss, np.ones(len(pairs)), trusted))
-        return self.candidates(examples, pairs, outputs, alignment_loss(self.loss, missed, trusted))
-
-    def _true_scores(self, examples: np.ndarray, w: np.ndarray) -> np.ndarray:
-        nothing = Paths(self.truths.steps, np.zeros((len(examples), 4), np.int64))
-        bounds, indices, values = self.differences(examples, self.true_pairs[examples], nothing)
-        return np.bincount(np.repeat(np.arange(len(examples)), np.diff(bounds)), w[indices] * values, len(examples))
-
-    def identity(self, example: int) -> tuple[np.ndarray, np.ndarray]:
-        return self.true_pairs[example], self.anchors.pairs[slice(*self.anchors.spans[example])]
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        X, y = paired(X, y)
+        references = items_of(y, "a list of alignments")
+        return q_score(references, self.predict(X), checked_weights(sample_weight, len(references)))

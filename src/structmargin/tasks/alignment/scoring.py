@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple
@@ -10,13 +10,15 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from structmargin import limits
-from structmargin.base.task import Task
+from structmargin.base.model import Model
+from structmargin.base.parameters import Parameters, Params, parameters
 from structmargin.engine.problem import PLAIN, Candidates, Problem, fingerprint
 from structmargin.engine.scoring.scorers import Weights
 from structmargin.engine.scoring.space import Space
 from structmargin.errors import InputError
 from structmargin.parameters import require_choice
 from structmargin.storage import checks
+from structmargin.storage.migrations import State
 
 from .aligner import Aligner, aligner_of
 from .alignment import Alignment
@@ -48,7 +50,34 @@ def survey_of(batch: Batch) -> Survey:
     return Survey(Counter(dict(zip(alphabet.symbols, counts, strict=True))), width)
 
 
-class AligningTask(Task):
+@parameters
+class AligningParameters(Parameters):
+    """The further parameters of estimators that learn alignment scores.
+
+    Parameters
+    ----------
+    symmetric : bool, default False
+        Give x against y and y against x one weight.
+    start : Aligner, matrix, "BLOSUM62" or None, default None
+        The scores that complete partly trusted references and make the first search. A matrix alone gets a gap that
+        opens for minus its highest score and extends for an eleventh of that. Default: `prior`; else BLOSUM62 for
+        proteins; else 1 for a match and −1 for anything else.
+    prior : Aligner, matrix, "BLOSUM62" or None, default None
+        Regularise towards these scores instead of towards 0.
+    ignore_case : bool, default True
+        Whether a letter is the same symbol in either case. Tokens of several characters are never folded.
+    unknown : "warn", "ignore" or "error", default "warn"
+        A symbol that training did not see scores 0 against any residue, with or without a warning, or is an error.
+    """
+
+    symmetric: bool = False
+    start: Any = None
+    prior: Any = None
+    ignore_case: bool = True
+    unknown: str = "warn"
+
+
+class AligningModel(Model[Survey]):
     """Learned scores for aligning two sequences."""
 
     alphabet: Alphabet
@@ -62,7 +91,7 @@ class AligningTask(Task):
         "unknown": ("warn", "ignore", "error"),
     }
 
-    def __init__(self, params: Mapping[str, Any]) -> None:
+    def __init__(self, params: Params) -> None:
         super().__init__(params)
         for name, allowed in self.choices.items():
             require_choice(name, params[name], allowed)
@@ -141,7 +170,7 @@ class AligningTask(Task):
     def scores(self) -> Scores:
         return self.layout.scores(self.weights, self.local)
 
-    def align(self, batch: Batch) -> list[Alignment]:
+    def align_batch(self, batch: Batch) -> list[Alignment]:
         """The best alignment of each pair."""
         scores, n_jobs = self.scores, self.params["n_jobs"]
         return [found for part in self._parts(batch) for found in part.align(scores, self.encode(part), n_jobs)]
@@ -181,11 +210,11 @@ class AligningTask(Task):
             named[layout.gap_rows[::-1][kind, side, column]] = words
         return {name: float(self.weights[index]) for index, name in named.items()}
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> State:
         symbols, context = list(self.alphabet.symbols), self.context.to_state()
         return {"symbols": symbols, "protein": self.protein, "context": context, "weights": self.weights}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: State) -> None:
         self.alphabet, self.protein = Alphabet.from_state(state["symbols"]), bool(state["protein"])
         self.context, weights = (
             Context.from_state(state["context"]),
@@ -204,7 +233,7 @@ class AligningProblem(Problem):
     """Examples that each have one true alignment. `true_pairs` names its two sequences."""
 
     def __init__(
-        self, task: AligningTask, batch: Batch, sequences: Sequences, true_pairs: np.ndarray, truths: list[Alignment]
+        self, task: AligningModel, batch: Batch, sequences: Sequences, true_pairs: np.ndarray, truths: list[Alignment]
     ) -> None:
         self.batch, self.sequences, self.true_pairs, self.truths = batch, sequences, true_pairs, paths_of(truths)
         self.layout, self.local, self.n_examples = task.layout, task.local, len(truths)

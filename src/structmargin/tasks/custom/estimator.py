@@ -1,19 +1,20 @@
-"""The core of `StructuralSVM`."""
+"""The estimator for a user's own structure."""
 
-from dataclasses import field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from structmargin.base.estimator import BaseSVM, estimator
-from structmargin.base.examples import checked_weights, paired
-from structmargin.errors import InputError
+from structmargin.base.estimator import BaseSVM
+from structmargin.base.parameters import parameters
+from structmargin.naming import public
 
-from . import structure as user
+from .model import StructuralModel, StructuralParameters
 
 
-@estimator
-class StructuralCore(BaseSVM):
+@public
+@parameters
+class StructuralSVM(StructuralParameters, BaseSVM[StructuralModel]):
     """A structural SVM for a structure of your own, in plain Python.
 
     Inputs and outputs may be anything: they are never hashed or compared. The solver's parameters are shared by all
@@ -28,34 +29,23 @@ class StructuralCore(BaseSVM):
         Weights w₀ to regularise towards: the regulariser becomes ½‖w − w₀‖².
     """
 
-    structure: Any = field(kw_only=False)
-    prior: Any = None
+    _model_class = StructuralModel
 
-    _task_name = "structural"
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Minus the mean loss of the predictions."""
-        X, y = paired(X, y)
-        truths = user.one_by_one(y)
-        weights, losses = checked_weights(sample_weight, len(truths)), []
-        if not weights.any():
-            raise InputError("there are no examples of positive weight to score")
-        for number, pair in enumerate(zip(truths, self.predict(X), strict=True)):
-            with user.blaming(number):
-                losses.append(user.loss(self.structure_, *pair))
-        return 0.0 - float(np.average(losses, weights=weights))
+        return self._model.score(X, y, sample_weight)
 
     @property
     def structure_(self) -> Any:
         """The copy of the structure that was trained, after its `prepare`."""
-        return self._task.structure
+        return self._model.structure
 
-    def _of_kind(self, kernelised: bool, name: str) -> Any:
-        if self._task.kernelised != kernelised:
+    def _of_kind(self, kernelised: bool, name: str) -> StructuralModel:
+        if self._model.kernelised != kernelised:
             raise AttributeError(
                 f"{name} exists only for a structure with joint_{'kernel' if kernelised else 'feature'}"
             )
-        return self._task
+        return self._model
 
     @property
     def coef_(self) -> np.ndarray:
@@ -75,4 +65,4 @@ class StructuralCore(BaseSVM):
     @property
     def support_(self) -> np.ndarray:
         """With a joint kernel: the training example of each support pair."""
-        return self._original(self._of_kind(True, "support_").support)
+        return self._model.original_positions(self._of_kind(True, "support_").support)

@@ -1,14 +1,17 @@
 """A user's own structure."""
 
 import warnings
-from collections.abc import Mapping
+from dataclasses import field
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import joblib
 import numpy as np
+from numpy.typing import ArrayLike
 
-from structmargin.base.task import Task
+from structmargin.base.examples import checked_weights, paired
+from structmargin.base.model import Model
+from structmargin.base.parameters import Parameters, Params, parameters
 from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.scorers import Weights
 from structmargin.engine.solvers.oracle import cut
@@ -16,6 +19,7 @@ from structmargin.errors import InputError, InputWarning
 from structmargin.native.threads import count_workers
 from structmargin.storage import checks
 from structmargin.storage.container import Refusal
+from structmargin.storage.migrations import State
 
 from . import state as state_of
 from . import structure as user
@@ -30,12 +34,23 @@ class Survey(NamedTuple):
     first: list[tuple[Any, Any]]  # the shard's first example, which tells the dimension
 
 
-class StructuralTask(Task):
+@parameters
+class StructuralParameters(Parameters):
+    """The defaults. `StructuralSVM` describes each parameter."""
+
+    structure: Any = field(kw_only=False)
+    prior: Any = None
+
+
+class StructuralModel(Model[Survey]):
     """Works on a copy of the structure. What `prepare` sets on that copy is saved with the weights."""
+
+    name = "structural"
+    parameter_class = StructuralParameters
 
     w: np.ndarray  # with a joint kernel, the support pairs' coefficients
 
-    def __init__(self, params: Mapping[str, Any], trained: object = None) -> None:
+    def __init__(self, params: Params, trained: object = None) -> None:
         super().__init__(params)
         self.structure: Any = user.working_copy(params["structure"]) if trained is None else trained
         self.kernelised = not user.has(self.structure, "joint_feature")
@@ -44,6 +59,10 @@ class StructuralTask(Task):
         self.support_pairs: list[tuple[Any, Any]] = []
         self.support = np.zeros(0, np.int64)
         self._kernel_problem: KernelProblem | None = None
+
+    @property
+    def has_kernel(self) -> bool:
+        return self.kernelised
 
     def survey(self, X: Any, y: Any) -> Survey:
         structure = user.working_copy(self.params["structure"])
@@ -102,7 +121,7 @@ class StructuralTask(Task):
                 "Every weight is 0, so all outputs tie. Either no search found an output with a loss, or the features "
                 "do not tell outputs apart. Try check_structure.",
                 InputWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
 
     def predict(self, X: Any) -> list[Any]:
@@ -117,11 +136,22 @@ class StructuralTask(Task):
         calls: list[Any] = [(decode, (inputs[piece[0] : piece[-1] + 1], int(piece[0])), {}) for piece in pieces]
         return [y for some in joblib.Parallel(workers, max_nbytes=None)(calls) for y in some]
 
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        X, y = paired(X, y)
+        truths = user.one_by_one(y)
+        weights, losses = checked_weights(sample_weight, len(truths)), []
+        if not weights.any():
+            raise InputError("there are no examples of positive weight to score")
+        for number, pair in enumerate(zip(truths, self.predict(X), strict=True)):
+            with user.blaming(number):
+                losses.append(user.loss(self.structure, *pair))
+        return 0.0 - float(np.average(losses, weights=weights))
+
     @property
     def n_features(self) -> int:
         return len(self.w)
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> State:
         if not state_of.is_plain(self.support_pairs):
             raise InputError(
                 "cannot save the model: with joint_kernel it holds some of your inputs and outputs, and a model file "
@@ -145,13 +175,13 @@ class StructuralTask(Task):
         return {**state, "structure": self.structure, "prepared": self.prepared}
 
     @classmethod
-    def from_pickle(cls, params: Mapping[str, Any], state: dict[str, Any]) -> Self:
+    def from_pickle(cls, params: Params, state: State) -> Self:
         task = cls(params, state["structure"])
         task.w, task.support_pairs, task.support = state["w"], state["pairs"], state["support"]
         task.size, task.prepared = len(task.w), state["prepared"]
         return task
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: State) -> None:
         if self.kernelised != (state["pairs"] is not None):
             wanted = "joint_feature" if self.kernelised else "joint_kernel and no joint_feature"
             raise Refusal(f"the model was trained on a structure with {wanted}; pass the same structure")

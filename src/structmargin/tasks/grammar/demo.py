@@ -7,9 +7,9 @@ from itertools import zip_longest
 from structmargin.cli.console import percent, say, table
 from structmargin.io.source import Source
 
-from .estimator import GrammarCore
 from .formats import read_treebank
 from .metrics import bracket_scores
+from .model import GrammarModel
 from .trees import Tree
 
 _N_TEST = 12  # the treebank's last trees
@@ -29,13 +29,17 @@ def demo() -> None:
         'tell whether "with a fork" goes with the verb or with the noun; their words do.',
         "",
     )
-    models = [GrammarCore(C=1, features=kind, verbose=kind == "spans").fit(X, train) for kind in _MODELS.values()]
+    models = [
+        GrammarModel.with_defaults(C=1, features=kind, verbose=kind == "spans").fit(X, train)
+        for kind in _MODELS.values()
+    ]
+    results = models[1].results
     parses = [model.predict(X_test) for model in models]
     scores = [bracket_scores(test, some) for some in parses]
     rows = [(name, percent(s.f1), f"{s.n_exact} of {len(test)}") for name, s in zip(_MODELS, scores, strict=True)]
     say(
         "",
-        f"The parser is within {percent(models[1].gap_)} of the optimum, after {models[1].n_iter_} passes.",
+        f"The parser is within {percent(results['gap'])} of the optimum, after {results['n_iter']} passes.",
         "",
         *table(rows, ("New sentences, parsed by", "bracket F1", "trees right")),
         "",
@@ -50,6 +54,6 @@ def warmup() -> None:
     words, pairs = [tree.words for tree in trees], [tree.tagged() for tree in trees]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        GrammarCore(input="words", max_iter=5).fit(words, trees).predict(words)
-        GrammarCore(loss="zero_one", solver="cutting_plane", max_iter=5).fit(pairs, trees)
-        GrammarCore(loss="f1", features="rules", max_iter=5).fit(pairs, trees).predict(pairs)
+        GrammarModel.with_defaults(input="words", max_iter=5).fit(words, trees).predict(words)
+        GrammarModel.with_defaults(loss="zero_one", solver="cutting_plane", max_iter=5).fit(pairs, trees)
+        GrammarModel.with_defaults(loss="f1", features="rules", max_iter=5).fit(pairs, trees).predict(pairs)

@@ -2,18 +2,20 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, compress, pairwise, repeat, starmap
 from numbers import Integral
 from operator import add
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from structmargin import limits
-from structmargin.base.task import Task
+from structmargin.base.examples import weighted_examples
+from structmargin.base.model import Model
+from structmargin.base.parameters import Parameters, Params, parameters
 from structmargin.engine.scoring.scorers import LinearScorer, Weights
 from structmargin.errors import ExampleError, InputError
 from structmargin.io.tokenizers import PATTERN, Tokenizer, Tokens, choose_tokenizer, count_tokens
@@ -21,16 +23,22 @@ from structmargin.native.threads import Threads
 from structmargin.parameters import require_choice, require_flag
 from structmargin.ragged import bounds_of, offsets_of
 from structmargin.storage import checks
+from structmargin.storage.migrations import State
 
 from .binarising import Derivations, derive
 from .features.spans import Counts, SpanFeatures
 from .grammar import Grammar, RuleCounts
 from .inputs import Sentences, as_sentences, training_trees
+from .metrics import bracket_f1, bracket_scores
 from .problem import GrammarProblem, block_widths, make_batch, parse_nanoseconds
 from .search import cky, sparse_cky
 from .search import most_violated as tree_search
 from .search.cky import END, START
 from .trees import UNPARSED, WRAPPERS, Tree, escape
+
+if TYPE_CHECKING:
+    from structmargin.base.trainer import Trainer
+    from structmargin.tasks.sequence.model import SequenceModel
 
 _CHOICES = {"loss": tree_search.LOSSES, "input": ("tags", "words"), "features": ("auto", "spans", "rules")}
 _TOPS = (None, *WRAPPERS)
@@ -53,15 +61,32 @@ class _Shard:
     featured: bool
 
 
-class GrammarTask(Task):
+@parameters
+class GrammarParameters(Parameters):
+    """The defaults. `GrammarSVM` describes each parameter."""
+
+    C: float = 0.01
+    loss: str = "brackets"
+    input: str = "tags"
+    features: str = "auto"
+    parents: int = 0
+    siblings: int | str = "auto"
+    function_tags: bool = False
+    tokenizer: str = "auto"
+
+
+class GrammarModel(Model[_Survey]):
+    name = "grammar"
+    parameter_class = GrammarParameters
+
     grammar: Grammar
     features: SpanFeatures | None
     wrapper: str | None  # what most training trees have at the top, and so all predictions
     weights: Weights
-    tagger: Any = None  # a SequenceTask, where the input is words and the trees have several tags
+    tagger: "SequenceModel | None" = None  # where the input is words and the trees have several tags
     tokenizer: Tokenizer  # for raw text
 
-    def __init__(self, params: Mapping[str, Any]) -> None:
+    def __init__(self, params: Params) -> None:
         super().__init__(params)
         for name, choices in _CHOICES.items():
             require_choice(name, params[name], choices)
@@ -72,6 +97,20 @@ class GrammarTask(Task):
         require_flag("function_tags", params["function_tags"])
         if params.get("tokenizer", "auto") != "auto":
             Tokenizer(params["tokenizer"])
+
+    def learn(self, trainer: "Trainer") -> None:
+        """Where the input is words, train a tagger on the same trees before the parser."""
+        trainer.prepare(self)
+        if self.params["input"] == "words" and len(self.grammar.tags) > 1:
+            from structmargin.tasks.sequence.model import SequenceModel
+
+            seed = self.params["random_state"] if isinstance(self.params["random_state"], int) else 0
+            tagger = SequenceModel.with_defaults(
+                C=0.1, tol=0.1, constraints="none", min_count=2, n_jobs=self.params["n_jobs"], random_state=seed
+            )
+            trainer.fit_other(tagger, lambda X, y: self.tagging_examples(self.true_trees(X, y)))
+            self.tagger = tagger
+        self.finish(trainer.train())
 
     def true_trees(self, X: Any, y: Any) -> list[Tree]:
         """The checked and cleaned trees of training examples."""
@@ -143,6 +182,14 @@ class GrammarTask(Task):
             return trees
         parsed = iter(trees)
         return [next(parsed) if fit else self._fallback(*own) for fit, *own in zip(fits, words, tags, strict=True)]
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        if sample_weight is None:
+            return bracket_f1(y, self.predict(X))
+        X, y, weights, _ = weighted_examples(X, y, sample_weight)
+        each = [bracket_scores([true], [tree]) for true, tree in zip(y, self.predict(X), strict=True)]
+        matched, total = weights @ [(scores.n_matched, scores.n_true + scores.n_predicted) for scores in each]
+        return float(2 * matched / total) if total else 0.0
 
     def tokenize(self, text: str) -> Tokens:
         """Accents are composed, as treebanks have them, except in what a user's own pattern matches."""
@@ -217,7 +264,7 @@ class GrammarTask(Task):
     def rule_weights(self) -> dict[str, float]:
         return dict(zip(self.grammar.rule_names(), self.weights.plain.tolist(), strict=True))
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> State:
         tagger = self.tagger and {"params": self.tagger.params | {"n_jobs": None}, "state": self.tagger.to_state()}
         return {
             "grammar": self.grammar.to_state(),
@@ -229,7 +276,7 @@ class GrammarTask(Task):
             "tokenizer": self.tokenizer.to_state(),
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: State) -> None:
         self.grammar, self.wrapper = Grammar.from_state(state["grammar"]), state["wrapper"]
         self.features = None if state["features"] is None else SpanFeatures.from_state(state["features"])
         self.tokenizer = Tokenizer.from_state(state["tokenizer"])
@@ -241,9 +288,9 @@ class GrammarTask(Task):
             checks.require(np.abs(values).max(initial=0) < _LARGEST_WEIGHT, "a weight is too large")
         checks.require(all(block.intercept is None for block in blocks), "the parser has an intercept")
         if state["tagger"] is not None:
-            from structmargin.tasks.sequence.model import SequenceTask
+            from structmargin.tasks.sequence.model import SequenceModel
 
-            self.tagger = SequenceTask(state["tagger"]["params"])
+            self.tagger = SequenceModel(state["tagger"]["params"])
             self.tagger.restore(state["tagger"]["state"])
             checks.require(all(isinstance(tag, str) for tag in self.tagger.labels.classes), "a tag is not text")
 

@@ -24,12 +24,12 @@ from .drawing import draw_tree
 from .trees import Phrase, Tree
 
 if TYPE_CHECKING:
-    from .model import GrammarTask
+    from .model import GrammarModel
 
 _SAMPLE_WORDS, _MOST_WORDS = range(6, 19), 300
 
 
-def sections(subject: Subject[GrammarTask]) -> Iterator[Section]:
+def sections(subject: Subject[GrammarModel]) -> Iterator[Section]:
     if subject.data:
         yield from _evaluation(subject, subject.data)
     weights, task = subject.weights, subject.task
@@ -44,7 +44,7 @@ def sections(subject: Subject[GrammarTask]) -> Iterator[Section]:
     yield Section("Rules", [tiles(sizes | has), beside(*lists), about])
 
 
-def _evaluation(subject: Subject[GrammarTask], data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[GrammarModel], data: Data) -> Iterator[Section]:
     scores, predictions = data.scores, data.predictions
     truths = [tree.cleaned(subject.task.params["function_tags"]) for tree in data.truths]
     brackets = [(_brackets(true), _brackets(found)) for true, found in zip(truths, predictions, strict=True)]

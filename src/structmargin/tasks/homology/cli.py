@@ -1,7 +1,7 @@
 """The `homology` task on the command line."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from structmargin.cli.console import note, percent, table
 from structmargin.cli.options import COUNT, choice, option
@@ -17,8 +17,11 @@ from structmargin.tasks.alignment.cli.shared import (
     with_kept,
 )
 
+if TYPE_CHECKING:
+    from .model import HomologyModel
 
-class HomologyPlugin(AligningPlugin):
+
+class HomologyPlugin(AligningPlugin["HomologyModel"]):
     name = "homology"
     metrics = {"accuracy": True, "loss": False}  # noqa: RUF012
 
@@ -42,19 +45,19 @@ class HomologyPlugin(AligningPlugin):
             X, source = list(zip(sequences, candidates, strict=True)), (names, reading.get("gap", "-"), kept)
             yield Examples(X, y if labelled else None, Places(places), weights if weighted else None, sequences, source)
 
-    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
-        super().finish(estimator, examples, options, reading)
-        for line in _latent(estimator._task):
+    def finish(self, model: "HomologyModel", examples: Examples | None, options: Options, reading: Options) -> None:
+        super().finish(model, examples, options, reading)
+        for line in _latent(model):
             note(line)
 
     def predict(self, task: Any, examples: Examples) -> Any:
-        return task.candidate_scores(examples.X)
+        return task.decision_function(examples.X)
 
     def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
         from structmargin.tasks.alignment.formats.pairs import describe
 
         records, (names, gap, kept) = [], examples.source
-        for found, (own, *others), cells in zip(task.alignments(examples.X), names, kept, strict=True):
+        for found, (own, *others), cells in zip(task.align(examples.X), names, kept, strict=True):
             order = sorted(range(len(found)), key=[-alignment.score for alignment in found].__getitem__)
             rival = found[order[1]].score if len(order) > 1 else 0.0
             for rank, k in enumerate(order[: options["k_best"] or 1]):
@@ -85,15 +88,10 @@ class HomologyPlugin(AligningPlugin):
         values, lines = super().inspect(task, options)
         return Result({**values, "n_rounds": task.n_rounds, "settled": task.settled}, [*_latent(task), *lines])
 
-    def demo(self) -> None:
-        from structmargin.tasks.alignment.demo import homology_demo
-
-        homology_demo()
-
     def warmup(self) -> None:
-        from structmargin.tasks.alignment.demo import homology_warmup
+        from .demo import warmup
 
-        homology_warmup()
+        warmup()
 
 
 def _latent(task: Any) -> list[str]:

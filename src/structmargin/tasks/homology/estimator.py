@@ -1,22 +1,21 @@
-"""Learning scores that tell a homologue from decoys: section 5.4 of the paper."""
+"""The estimator that learns scores to tell a homologue from decoys: section 5.4 of the paper."""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from structmargin.base.estimator import estimator
-from structmargin.base.examples import checked_weights, paired
-from structmargin.base.trainer import Trainer
-from structmargin.errors import InputError
+from structmargin.base.parameters import parameters
+from structmargin.naming import public
 from structmargin.tasks.alignment.alignment import Alignment
-from structmargin.tasks.alignment.base_estimator import AligningSVM
-from structmargin.tasks.alignment.metrics import homologues_found
+from structmargin.tasks.alignment.estimator import AligningSVM
 
-from .model import homologues_of
+from .model import HomologyModel, HomologyParameters
 
 
-@estimator
-class HomologyCore(AligningSVM):
+@public
+@parameters
+class HomologySVM(HomologyParameters, AligningSVM[HomologyModel]):
     """Learns scores under which a sequence's alignment to its homologue beats every local alignment to every decoy.
 
     An input is a sequence and its list of candidates. Its output is the homologue's index and its `Alignment`, or the
@@ -31,43 +30,26 @@ class HomologyCore(AligningSVM):
         The most alternations. They stop sooner when no alignment changes.
     """
 
-    gaps: str = "linear"
-    max_rounds: int = 10
-
-    _task_name = "homology"
-
-    def _train(self, task: Any, trainer: Trainer) -> None:
-        def pose() -> object:
-            if task.n_rounds:
-                trainer.repose(task)
-            return trainer.digest() if task.n_latent else None
-
-        trainer.prepare(task)
-        task.alternate(pose, trainer.train, lambda: trainer.solution.results["interrupted"])
+    _model_class = HomologyModel
 
     @property
     def n_rounds_(self) -> int:
         """How many times the model was trained: 1 if every alignment was given."""
-        return self._task.n_rounds
+        return self._model.n_rounds
 
     @property
     def settled_(self) -> bool:
         """False if `max_rounds` or Ctrl-C ended the alternation before the alignments stayed the same."""
-        return self._task.settled
+        return self._model.settled
 
     def decision_function(self, X: Any) -> list[np.ndarray]:
         """For each input, the score of the best local alignment to each candidate."""
-        return self._task.candidate_scores(X)
+        return self._model.decision_function(X)
 
     def align(self, X: Any) -> list[list[Alignment]]:
         """For each input, the best local alignment to each candidate."""
-        return self._task.alignments(X)
+        return self._model.align(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The share of inputs whose homologue scores above every decoy. A tie is a miss."""
-        X, y = paired(X, y)
-        scores = self.decision_function(X)
-        weights = checked_weights(sample_weight, len(scores))
-        if not weights.any():
-            raise InputError("there are no examples to score")
-        return float(np.average(homologues_found(homologues_of(y, map(len, scores))[0], scores), weights=weights))
+        return self._model.score(X, y, sample_weight)

@@ -17,16 +17,16 @@ from structmargin.tasks.alignment.metrics import homologues_found
 from structmargin.tasks.alignment.report.scores import MOST_COLUMNS, even_sample, sample_chart, substitution_section
 
 if TYPE_CHECKING:
-    from .model import HomologyTask
+    from .model import HomologyModel
 
 
-def sections(subject: Subject[HomologyTask]) -> Iterator[Section]:
+def sections(subject: Subject[HomologyModel]) -> Iterator[Section]:
     if subject.data:
         yield from _evaluation(subject, subject.data)
     yield substitution_section(subject)
 
 
-def _evaluation(subject: Subject[HomologyTask], data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[HomologyModel], data: Data) -> Iterator[Section]:
     homologues = [index for index, _ in data.truths]
     wrong = ~homologues_found(homologues, data.predictions)
     own = np.array([scores[index] for index, scores in zip(homologues, data.predictions, strict=True)])
@@ -35,7 +35,7 @@ def _evaluation(subject: Subject[HomologyTask], data: Data) -> Iterator[Section]
     yield scores_section(data, {"homologues found": data.scores["accuracy"]}, _leads(own, rival, wrong))
 
     def shown(k: int) -> Markup:
-        (found,), parts = subject.task.alignments(data.inputs([k])), []
+        (found,), parts = subject.task.align(data.inputs([k])), []
         candidates = {"The homologue": homologues[k], f"The best decoy of {len(found) - 1:,}": int(others[k].argmax())}
         for name, index in list(candidates.items())[: len(found)]:
             heading = tag("h3", f"{name}: score {found[index].score:.4g}")

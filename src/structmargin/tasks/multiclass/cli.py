@@ -1,11 +1,11 @@
 """The `multiclass` task on the command line."""
 
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from structmargin.cli.console import counted, percent, say, table
+from structmargin.cli.console import counted, percent, table
 from structmargin.cli.options import choice, option
 from structmargin.cli.plugin import Examples, Options, Result
 from structmargin.cli.rows import (
@@ -25,7 +25,11 @@ from structmargin.errors import InputError
 from structmargin.io.output import listed
 
 
-class MulticlassPlugin(RowPlugin):
+if TYPE_CHECKING:
+    from .model import MulticlassModel
+
+
+class MulticlassPlugin(RowPlugin["MulticlassModel"]):
     name = "multiclass"
     metrics = {"accuracy": True, "f1": True, "loss": False}  # noqa: RUF012
 
@@ -43,7 +47,7 @@ class MulticlassPlugin(RowPlugin):
             raise InputError(f"{cause}. Levels are the `taxonomy` task. {sets}")
         return records.labels[:, 0].tolist()
 
-    def known_labels(self, task: Any) -> list[set[str]]:
+    def known_labels(self, task: "MulticlassModel") -> list[set[str]]:
         return [{*map(str, task.labels.numbers), *spellings(task.labels.numbers)}]
 
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
@@ -56,19 +60,19 @@ class MulticlassPlugin(RowPlugin):
         if reading.setdefault("integer_labels", all(map(is_integer, set(examples.y)))):
             examples.y = [typed(label, reading) for label in examples.y]
 
-    def build(self, params: dict[str, Any], reading: Options) -> Any:
+    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
         if (weights := params.get("class_weight")) == ("balanced",):
             params["class_weight"] = "balanced"
         elif weights:
             if "balanced" in weights:
                 raise click.UsageError("--class-weight is either balanced or a weight for each label")
             params["class_weight"] = {typed(k, reading): w for k, w in numbered(weights, "--class-weight").items()}
-        return super().build(params, reading)
+        return super().parameters(params, reading)
 
-    def ranking(self, task: Any, X: Any, options: Options) -> tuple[Any, Any]:
+    def ranking(self, task: "MulticlassModel", X: Any, options: Options) -> tuple[Any, Any]:
         return task.k_best(X, options["k_best"])
 
-    def truths(self, task: Any, examples: Examples) -> list[Any]:
+    def truths(self, task: "MulticlassModel", examples: Examples) -> list[Any]:
         """The file's labels in the model's own type, so that they compare with predictions.
 
         A label that the model lacks counts as the only one of its labels that it is another spelling of.
@@ -78,7 +82,7 @@ class MulticlassPlugin(RowPlugin):
         known = known_spellings(set(examples.y), task.labels.numbers) | spellings(task.labels.numbers)
         return [known.get(label, label) for label in examples.y]
 
-    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(self, task: "MulticlassModel", examples: Examples, predictions: Any, options: Options) -> Result:
         import warnings
 
         from structmargin.base.metrics import confusions, token_report, total_cost
@@ -108,7 +112,7 @@ class MulticlassPlugin(RowPlugin):
         mistakes = [{"true": a, "predicted": b, "n_examples": count} for (a, b), count in wrong.items()]
         return Result({**values, "labels": by_label, "confusions": mistakes}, lines)
 
-    def inspect(self, task: Any, options: Options) -> Result:
+    def inspect(self, task: "MulticlassModel", options: Options) -> Result:
         classes = task.labels.classes.tolist()
         if hasattr(task.scorer, "support"):
             counts = dict(zip(classes, (task.scorer.coefficients > 0).sum(axis=0).tolist(), strict=True))
@@ -118,33 +122,10 @@ class MulticlassPlugin(RowPlugin):
         rows = [(label, in_a_line(features)) for label, features in weights.items()]
         return Result({"classes": classes, "weights": weights}, table(rows, ("class", "strongest features"), "<<"))
 
-    def demo(self) -> None:
-        from sklearn.datasets import load_digits
-
-        from structmargin import MulticlassSVM
-
-        X, y = load_digits(return_X_y=True)
-        X, train, test = X / 16, slice(1200), slice(1200, None)
-        say("Reading scikit-learn's 8×8 handwritten digits: 1,200 images to train on and 597 to test.", "")
-        eights = {(8, digit): 20 for digit in range(10) if digit != 8}
-        variants: dict[str, dict[str, Any]] = {
-            "linear": {"verbose": True},
-            "linear; missing an 8 costs 20": {"loss": eights, "rescaling": "slack"},
-            "RBF kernel": {"kernel": "rbf"},
-        }
-        rows = []
-        for name, params in variants.items():
-            model = MulticlassSVM(**{"C": 1 if "kernel" in params else 0.1, **params}).fit(X[train], y[train])
-            right = model.predict(X[test]) == y[test]
-            rows.append((name, percent(right.mean()), percent(right[y[test] == 8].mean()), percent(model.gap_)))
-        say("", *table(rows, ("model", "accuracy", "eights found", "gap")), "")
-        say("The gap is proven: no weights have an objective that is lower by more than that share.")
-        say("With your own data: structmargin train multiclass data.csv -o model.ssvm")
-
     def warmup(self) -> None:
-        from structmargin import MulticlassSVM
+        from .model import MulticlassModel
 
-        warm_up(MulticlassSVM, ["a", "b", "c"])
+        warm_up(MulticlassModel, ["a", "b", "c"])
 
 
 PLUGIN = MulticlassPlugin()

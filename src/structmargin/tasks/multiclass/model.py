@@ -1,70 +1,86 @@
-"""Classes: Ψ(x, y) = x ⊗ e(y), with 0/1 loss or costs."""
+"""The model of classes: a weight vector, or kernel coefficients, for each class."""
 
 from collections.abc import Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from structmargin.base.classifier import ClassifierModel, ClassifierParameters
+from structmargin.base.examples import checked_weights, paired
 from structmargin.base.labels import Labels, refuse_several
-from structmargin.base.rows import RowEncoder, pieces, row_fingerprints
-from structmargin.base.task import Task
-from structmargin.engine.objective import Objective
-from structmargin.engine.problem import Candidates, Problem, fingerprint
-from structmargin.engine.scoring.rows import Rows, SparseRows
-from structmargin.engine.scoring.scorers import Scorer, Weights, restore_scorer
+from structmargin.base.model import ClassTotals
+from structmargin.base.parameters import parameters
+from structmargin.base.rows import pieces
+from structmargin.engine.problem import Problem
+from structmargin.engine.scoring.rows import Rows
+from structmargin.engine.scoring.scorers import restore_scorer
 from structmargin.engine.scoring.space import Space, input_block
 from structmargin.errors import InputError
+from structmargin.storage.migrations import State
 
-from .search import most_violated
-
-
-class MulticlassProblem(Problem):
-    batch_size = grain = 256
-
-    def __init__(self, space: Space, truth: np.ndarray, costs: np.ndarray | None) -> None:
-        self.space, self.truth, self.costs, self.n_examples = space, truth, costs, len(truth)
-        # Scoring costs the same for any number of violated classes, and sparse rows end with many on the margin.
-        self._offered = 6 if isinstance(space.blocks[0].rows, SparseRows) else 3
-        self._tabulated: dict[Objective, tuple[np.ndarray, np.ndarray]] = {}
-
-    def _tables(self, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
-        if objective not in self._tabulated:
-            costs = np.zeros((0, 0)) if self.costs is None else self.costs
-            self._tabulated[objective] = objective.scale(costs), objective.offset(costs)
-        return self._tabulated[objective]
-
-    def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
-        scores, truth = self.space.scores(w, 0, examples), self.truth[examples]
-        owners, wrong, margins = most_violated(scores, truth, *self._tables(objective), self._offered)
-        count, examples, truth = len(owners), examples[owners], truth[owners]
-        cells, coefficients = np.zeros((2 * count, 3), np.int32), np.empty(2 * count)
-        cells[0::2, 1], cells[0::2, 2], coefficients[0::2] = examples, truth, 1.0
-        cells[1::2, 1], cells[1::2, 2], coefficients[1::2] = examples, wrong, -1.0
-        loss = np.ones(count) if self.costs is None else self.costs[truth, wrong]
-        return Candidates(examples, loss, np.arange(0, 2 * count + 1, 2), cells, coefficients, margins)
-
-    def search_cost(self, objective: Objective) -> float:
-        block = self.space.blocks[0]
-        rows = block.rows
-        per_part = 0.4 * len(rows.indices) / len(rows) if isinstance(rows, SparseRows) else 0.05 * rows.shape[1]
-        return 300 + block.n_parts * (3 + per_part)
-
-    def fingerprints(self) -> np.ndarray:
-        return row_fingerprints(fingerprint(self.costs), self.truth)
+from .problem import MulticlassProblem
 
 
-class MulticlassTask(Task):
+@parameters
+class MulticlassParameters(ClassifierParameters):
+    """The defaults. `MulticlassSVM` describes each parameter."""
+
+    loss: Any = "zero_one"
+    class_weight: Any = None
+
+
+class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
+    name = "multiclass"
+    parameter_class = MulticlassParameters
+
     labels: Labels
-    scorer: Scorer
 
-    def __init__(self, params: Mapping[str, Any]) -> None:
-        super().__init__(params)
-        self.encoder = RowEncoder(params)
+    def validate(self, X: Any, y: Any) -> tuple[Any, Any]:
+        X, y = paired(X, y)
+        if isinstance(y, list | tuple) and not any(isinstance(label, list) for label in y[:1]):
+            return X, y  # as an array, a mix of strings and numbers would silently become strings
+        if np.ndim(y) == 1:
+            return X, np.asarray(y)
+        from sklearn.utils.validation import column_or_1d  # for the warning and the error that its users expect
 
-    def survey(self, X: Any, y: Any) -> Any:
+        return X, column_or_1d(np.asarray(y), warn=True)
+
+    def class_totals(self, y: Any, sample_weight: ArrayLike | None) -> ClassTotals:
+        if self.params["class_weight"] is None:
+            return {}
+        labels = Labels.merge([Labels.survey(y)])
+        totals = np.bincount(labels.encode(y), checked_weights(sample_weight, len(y)), len(labels))
+        return dict(zip(labels.numbers, totals.tolist(), strict=True))
+
+    def sample_weights(self, y: Any, sample_weight: ArrayLike | None, totals: ClassTotals | None = None) -> Any:
+        if self.params["class_weight"] is not None:
+            totals = totals or self.class_totals(y, sample_weight)
+            sample_weight = self._weigh_classes(y, checked_weights(sample_weight, len(y)), totals)
+        return super().sample_weights(y, sample_weight)
+
+    def _weigh_classes(self, y: Any, weights: np.ndarray, totals: ClassTotals) -> np.ndarray:
+        """Apply `class_weight`, given each class's total sample weight in all the data."""
+        class_weight = self.params["class_weight"]
+        if isinstance(class_weight, str) and class_weight == "balanced":
+            mean = sum(totals.values()) / max(sum(total > 0 for total in totals.values()), 1)
+            factors = {label: mean / total for label, total in totals.items() if total}
+        elif isinstance(class_weight, Mapping):
+            factors = dict(class_weight)
+            for label, factor in factors.items():
+                if not isinstance(factor, Real) or not 0 <= float(factor) < np.inf:
+                    raise InputError(f"class_weight[{label!r}] must be a finite number of at least 0, not {factor!r}")
+                if label not in totals and not totals.keys() <= factors.keys():
+                    raise InputError(f"class_weight names {label!r}, which is not a training label")
+        else:
+            raise InputError(f"class_weight must be None, 'balanced' or a mapping, not {class_weight!r}")
+        return weights * np.array([factors.get(label, 1.0) for label in y])
+
+    def survey(self, X: Any, y: Any) -> tuple[State, np.ndarray]:
         return self.encoder.survey(X), Labels.survey(y)
 
-    def adopt(self, surveys: list[Any]) -> None:
+    def adopt(self, surveys: list[tuple[State, np.ndarray]]) -> None:
         self.encoder.adopt([survey[0] for survey in surveys])
         self._adopt_labels([survey[1] for survey in surveys])
 
@@ -95,17 +111,27 @@ class MulticlassTask(Task):
             raise InputError(f"loss must be 'zero_one', a mapping of costs or a cost matrix, not {loss!r}")
         return None if isinstance(loss, str) else self.labels.cost_matrix(loss)
 
-    def finish(self, weights: Weights) -> None:
-        self.scorer = weights.blocks[0]
+    def _rows(self, X: Any) -> Rows:
+        """Encode input to predict for. A matrix of the wrong width is refused in scikit-learn's words."""
+        is_matrix = self.encoder.input_names is None and self.params["features"] is None and getattr(X, "ndim", 0) == 2
+        if is_matrix and (width := np.shape(X)[1]) != self.n_features:
+            raise InputError(
+                f"X has {width} features, but MulticlassSVM is expecting {self.n_features} features as input."
+            )
+        return self.encoder.rows(X)
 
     def scores(self, X: Any) -> np.ndarray:
-        return self.scorer.scores(self.encoder.rows(X))
+        return self.scorer.scores(self._rows(X))
 
     def _scores_in_pieces(self, X: Any) -> Iterator[np.ndarray]:
-        return map(self.scorer.scores, pieces(self.encoder.rows(X), self.scorer.n_parts))
+        return map(self.scorer.scores, pieces(self._rows(X), self.scorer.n_parts))
 
     def predict(self, X: Any) -> np.ndarray:
         return self.labels.decode(np.concatenate([scores.argmax(axis=1) for scores in self._scores_in_pieces(X)]))
+
+    def predict_kbest(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
+        labels, scores = self.k_best(X, k)
+        return [list(zip(*row, strict=True)) for row in zip(labels.tolist(), scores.tolist(), strict=True)]
 
     def k_best(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The labels and scores of the k best classes of each row, or of all if there are fewer."""
@@ -118,17 +144,13 @@ class MulticlassTask(Task):
         return self.labels.decode(np.concatenate(orders)), np.concatenate(best)
 
     @property
-    def n_features(self) -> int:
-        return self.encoder.n_features
-
-    @property
     def feature_names(self) -> np.ndarray | None:
         return self.encoder.feature_names
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> State:
         return {"labels": self.labels.to_state(), "encoder": self.encoder.to_state(), "scorer": self.scorer.to_state()}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: State) -> None:
         self.labels = Labels.from_state(state["labels"])
         self.encoder.restore(state["encoder"])
         self.scorer = restore_scorer(state["scorer"], self.n_features, len(self.labels), self.params)

@@ -12,10 +12,10 @@ from structmargin.report.rows import mistakes
 from structmargin.report.subject import Data, Subject, confusions_section, features_section, label_table, scores_section
 
 if TYPE_CHECKING:
-    from .model import MulticlassTask
+    from .model import MulticlassModel
 
 
-def sections(subject: Subject[MulticlassTask]) -> Iterator[Section]:
+def sections(subject: Subject[MulticlassModel]) -> Iterator[Section]:
     if subject.data:
         yield from _evaluation(subject, subject.data)
     if "support" in subject.weights:
@@ -26,7 +26,7 @@ def sections(subject: Subject[MulticlassTask]) -> Iterator[Section]:
         yield from features_section("class", ((c, found.items()) for c, found in subject.weights["weights"].items()))
 
 
-def _evaluation(subject: Subject[MulticlassTask], data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[MulticlassModel], data: Data) -> Iterator[Section]:
     scores, pairs = data.scores, list(zip(data.truths, data.predictions.tolist(), strict=True))
     means = {f"mean {name} of classes": scores[name.lower()] for name in ("precision", "recall", "F1")}
     common = [(each["true"], each["predicted"], each["n_examples"]) for each in scores["confusions"][:15]]

@@ -5,10 +5,11 @@ import warnings
 from itertools import pairwise
 
 import numpy as np
-from sklearn.datasets import load_digits
 
 import structmargin
 from structmargin.cli.console import percent, say, table
+
+from .model import SequenceModel
 
 _N_TRAIN, _N_TEST = 1500, 500
 _FIRST_DAY, _N_DAYS = datetime.date(2020, 1, 1), 2192
@@ -17,6 +18,8 @@ _C = 0.1
 
 
 def demo() -> None:
+    from sklearn.datasets import load_digits
+
     digits, random = load_digits(), np.random.default_rng(0)
     images, half = digits.data / 16, len(digits.data) // 2
     X, y = _compose(images[:half], digits.target[:half], _N_TRAIN, random)
@@ -79,6 +82,6 @@ def warmup() -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for X, params in settings:
-            model = structmargin.SequenceSVM(max_iter=20, **params).fit(X, tags)
+            model = SequenceModel.with_defaults(max_iter=20, **params).fit(X, tags)
             model.predict_kbest(X, 2)
             model.predict_spans(X)

@@ -17,7 +17,7 @@ from structmargin.report.drawing.shapes import FONT
 from .search.chain import split_links
 
 if TYPE_CHECKING:
-    from .model import SequenceTask
+    from .model import SequenceModel
 
 Span = tuple[object, int, int]  # the label, the first token, and the token after the last
 
@@ -27,7 +27,7 @@ _BAND = "height:15px;margin-top:2px;padding:0 4px;font-size:10px;line-height:15p
 _WORD = "padding:0 4px;white-space:pre"
 
 
-def transition_map(task: SequenceTask) -> Heatmap:
+def transition_map(task: SequenceModel) -> Heatmap:
     """A tagger's weights for pairs of labels, with the start as a last row and the end as a last column."""
     classes = task.classes
     pairs, first, last = split_links(task.weights.links + task.rules.barriers, len(classes))

@@ -1,6 +1,7 @@
 """The sequence tagger: features, a first-order chain, and the rules that its taggings follow."""
 
 import copy
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
@@ -9,13 +10,17 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from structmargin.base.examples import weighted_examples
 from structmargin.base.labels import Labels
-from structmargin.base.metrics import as_taggings, paired
-from structmargin.base.task import Task
+from structmargin.base.metrics import as_taggings, paired, token_report
+from structmargin.base.model import Model
+from structmargin.base.parameters import Params, RowParameters, parameters
 from structmargin.engine.objective import Objective
 from structmargin.engine.scoring.scorers import Weights
 from structmargin.engine.scoring.space import Block, Space, input_block
+from structmargin.engine.solvers.certificate import relative_gap
 from structmargin.errors import ExampleError, InputError
 from structmargin.io.output import listed, quoted
 from structmargin.io.tokenizers import Tokenizer, choose_tokenizer
@@ -24,12 +29,14 @@ from structmargin.native.threads import Threads
 from structmargin.parameters import require_whole
 from structmargin.ragged import locate, offsets_of
 from structmargin.storage.checks import integers, require
+from structmargin.storage.migrations import State
 
 from .chunks import chunks, is_chunk_tagging, stray_labels
 from .confidence import Calibration, Span, SpanMargins, Token, regrets
 from .explain import Explanation, contributions
 from .features.sequences import EncodedSequences, SequenceEncoder
 from .features.tokens import ColumnFeatures, Sequences
+from .formats.documents import Document
 from .problem import SequenceProblem
 from .rules import SCHEMES, Rules, Transitions, choose_scheme, count_transitions, mended_labels
 from .search.chain import Lattice, Sweep, split_links
@@ -48,8 +55,25 @@ class _Survey(NamedTuple):
     words: Counter[str]
 
 
-class SequenceTask(Task):
+@parameters
+class SequenceParameters(RowParameters):
+    """The defaults. `SequenceSVM` describes each parameter."""
+
+    C: float = 0.1
+    loss: Any = "hamming"
+    features: Any = None
+    min_count: int = 1
+    n_hash: int | None = None
+    constraints: str | None = "auto"
+    forbidden: Any = ()
+    tokenizer: str = "auto"
+
+
+class SequenceModel(Model[_Survey]):
     """The methods that predict are described at `SequenceSVM`."""
+
+    name = "sequence"
+    parameter_class = SequenceParameters
 
     labels: Labels
     rules: Rules
@@ -57,7 +81,7 @@ class SequenceTask(Task):
     tokenizer = Tokenizer()  # for raw text
     support = np.zeros((0, 2), np.int64)  # with a kernel, the (sequence, token) of each support row
 
-    def __init__(self, params: Mapping[str, Any]) -> None:
+    def __init__(self, params: Params) -> None:
         super().__init__(params)
         if isinstance(self.params.get("features"), ColumnFeatures):  # a later `set_params` must not reach this model
             self.params["features"] = copy.copy(self.params["features"])
@@ -144,7 +168,7 @@ class SequenceTask(Task):
         if has_kernel(self.params):
             self.support = np.column_stack(locate(self._starts, weights.blocks[0].support))
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> State:
         return {
             "labels": self.labels.to_state(),
             "scheme": self.scheme,
@@ -155,7 +179,7 @@ class SequenceTask(Task):
             "calibrations": {name: calibration.to_state() for name, calibration in self.calibrations.items()},
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: State) -> None:
         self.labels = Labels.from_state(state["labels"])
         require(state["scheme"] in SCHEMES, "the chunk scheme is unknown")
         self.encoder.restore(state["features"])
@@ -235,6 +259,9 @@ class SequenceTask(Task):
     def predict(self, X: Any, allowed: Any = None) -> list[list[Any]]:
         return self._decode(self.encoder.encode(X), allowed, lambda sweep: _split(sweep, self._named(sweep.paths)))
 
+    def tokenize(self, text: str) -> Document:
+        return Document(text, tokenizer=self.tokenizer)
+
     def predict_kbest(self, X: Any, k: int, allowed: Any = None) -> list[list[tuple[list[Any], float]]]:
         require_whole("k", k)
 
@@ -266,6 +293,14 @@ class SequenceTask(Task):
             return [[Span(*span, next(chances)) for span in spans] for spans in found]
 
         return self._decode(self.encoder.encode(X), allowed, read)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        if sample_weight is None:
+            return token_report(y, self.predict(X)).recall
+        X, y, weights, _ = weighted_examples(X, y, sample_weight)
+        reports = [token_report([truth], [guess]) for truth, guess in zip(y, self.predict(X), strict=True)]
+        right, total = weights @ np.array([(report.n_correct, report.n_true) for report in reports])
+        return float(right / total) if total else 0.0
 
     def _chances(self, kind: str, margins: list[float]) -> Sequence[float | None]:
         return self.calibrations[kind](margins) if kind in self.calibrations else [None] * len(margins)
@@ -303,13 +338,38 @@ class SequenceTask(Task):
         terms = contributions(self.weights, self.encoder, encoded, token, (sweep.paths, other), margin, top)
         return Explanation(label, rival, margin, terms)
 
-    def prune(self, max_weights: int | None = None, threshold: float = 0.0) -> None:
-        """Drop weak weights. The caller recomputes or clears the certificate."""
+    def prune(
+        self,
+        max_weights: int | None,
+        threshold: float = 0.0,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> None:
+        """Drop weak weights. The certificate is recomputed if the training data is given, and otherwise cleared."""
         require_whole("max_weights", max_weights, or_none=True)
         if not isinstance(threshold, Real) or not threshold >= 0:
             raise InputError(f"threshold must be a number of at least 0, not {threshold!r}")
+        results, before = self.results, self.weights.count()
+        recompute = (X is not None or y is not None) and not math.isnan(results["primal"])
+        if recompute and not math.isclose(self._certify(X, y, sample_weight)[0], results["primal"], rel_tol=1e-6):
+            raise InputError("X, y and sample_weight must be those of training: they give another primal value")
         encoder = copy.copy(self.encoder)
         self.weights, self.encoder = self.weights.pruned(encoder, max_weights, threshold), encoder
+        if self.weights.count() < before:
+            cleared = math.nan, np.full(len(results["slacks"]), np.nan)
+            primal, slacks = self._certify(X, y, sample_weight) if recompute else cleared
+            gap = relative_gap(primal, results["dual"]) if recompute else math.nan
+            converged = bool(gap <= self.params["tol"])
+            self.results = results | {"primal": primal, "gap": gap, "slacks": slacks, "converged": converged}
+
+    def _certify(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[float, np.ndarray]:
+        """The primal value of the weights held, and the slacks."""
+        objective = Objective(*(self.params[name] for name in ("C", "rescaling", "penalty")))
+        X, y, weights, kept = weighted_examples(X, y, sample_weight)
+        slacks = np.zeros(len(kept))
+        slacks[kept] = self.slacks(X, y, objective)
+        return self.weights.squared_norm() / 2 + objective.primal_penalty(slacks[kept], weights), slacks
 
     def slacks(self, X: Any, y: Any, objective: Objective) -> np.ndarray:
         """Each example's slack under the weights held, by an exact search."""

@@ -28,12 +28,12 @@ from .drawing import transition_map
 from .tagging import Tagging
 
 if TYPE_CHECKING:
-    from .model import SequenceTask
+    from .model import SequenceModel
 
 _MOST_WORDS = 150
 
 
-def sections(subject: Subject[SequenceTask]) -> Iterator[Section]:
+def sections(subject: Subject[SequenceModel]) -> Iterator[Section]:
     if subject.data:
         yield from _evaluation(subject, subject.data)
     yield _transitions(subject.task)
@@ -41,14 +41,14 @@ def sections(subject: Subject[SequenceTask]) -> Iterator[Section]:
     yield from features_section("label", ((k, [(f["feature"], f["weight"]) for f in found]) for k, found in weights))
 
 
-def _transitions(task: SequenceTask) -> Section:
+def _transitions(task: SequenceModel) -> Section:
     about = "What a tagging gains or loses where one label follows another. A grey pair is barred."
     if task.weights.edges is not None:
         about += " The template's B features add to these weights."
     return Section("Transitions", [note(about), picture(transition_map(task))])
 
 
-def _evaluation(subject: Subject[SequenceTask], data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[SequenceModel], data: Data) -> Iterator[Section]:
     scores, chunked = data.scores, "types" in data.scores
     figures = {
         f"chunk {name} ({scores['mode']})": scores[name.lower()] for name in ("F1", "precision", "recall") if chunked

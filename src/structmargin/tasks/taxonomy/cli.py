@@ -25,8 +25,10 @@ from structmargin.errors import InputError
 if TYPE_CHECKING:
     from structmargin.tables.formats.grid import Grid
 
+    from .model import TaxonomyModel
 
-class TaxonomyPlugin(RowPlugin):
+
+class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
     name = "taxonomy"
     metrics = {"tree_loss": False, "accuracy": True, "f1": True, "distance": False, "loss": False}  # noqa: RUF012
 
@@ -93,7 +95,7 @@ class TaxonomyPlugin(RowPlugin):
             found = {old: usual.get(path, path) for old, path in steps.items()}
             examples.y = [mark.join(found[old]) if isinstance(old, str) else found[old] for old in examples.y]
 
-    def build(self, params: dict[str, Any], reading: Options) -> Any:
+    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
         if "taxonomy" in params:
             from .formats.hierarchy_files import read_taxonomy
 
@@ -102,14 +104,14 @@ class TaxonomyPlugin(RowPlugin):
             params["taxonomy"] = reading["declared"]
         if "node_weights" in params:
             params["node_weights"] = _node_weights(params["node_weights"])
-        return super().build(params, reading)
+        return super().parameters(params, reading)
 
-    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
-        if estimator.separator is None and estimator.separator_ != "/":
-            note(f"The paths are split at {estimator.separator_!r}; --separator chooses another mark.")
+    def finish(self, model: "TaxonomyModel", examples: Examples | None, options: Options, reading: Options) -> None:
+        if model.params["separator"] is None and model.hierarchy.separator != "/":
+            note(f"The paths are split at {model.hierarchy.separator!r}; --separator chooses another mark.")
 
     def choices(self, task: Any, X: Any, options: Options) -> Any:
-        return task.predict(X, _within(task, options), options["min_margin"])
+        return task.predict(X, within=_within(task, options), min_margin=options["min_margin"])
 
     def ranking(self, task: Any, X: Any, options: Options) -> tuple[Any, Any]:
         if options["min_margin"]:
@@ -162,15 +164,10 @@ class TaxonomyPlugin(RowPlugin):
         title = "strongest features" if linear else f"(a kernel model, with {support['n_support']:,} support rows)"
         return Result({"nodes": nodes, "separator": hierarchy.separator, **support}, table(rows, ("node", title), "<<"))
 
-    def demo(self) -> None:
-        from .demo import demo
-
-        demo(self)
-
     def warmup(self) -> None:
-        from structmargin import TaxonomySVM
+        from .model import TaxonomyModel
 
-        warm_up(TaxonomySVM, ["a/a", "a/b", "c"])
+        warm_up(TaxonomyModel, ["a/a", "a/b", "c"])
 
 
 def _node_weights(texts: tuple[str, ...]) -> Any:

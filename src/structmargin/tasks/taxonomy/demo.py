@@ -2,10 +2,10 @@
 
 import random
 
-from structmargin import TaxonomySVM
 from structmargin.cli.console import percent, say, table
-from structmargin.cli.plugin import Plugin
 from structmargin.metrics import taxonomy_scores
+
+from .cli import PLUGIN
 
 # The words that a title may take from each node on its path.
 _WORDS = {
@@ -49,14 +49,16 @@ def _catalogue(per_class: int, rng: random.Random) -> tuple[list[str], list[str]
     return titles, paths
 
 
-def demo(plugin: Plugin) -> None:
+def demo() -> None:
+    from .estimator import TaxonomySVM
+
     rng = random.Random(0)
     (titles, paths), (test_titles, test_paths) = _catalogue(2, rng), _catalogue(100, rng)
     say(f"Shelving generated product titles, such as {titles[0]!r}, into a tree of {len(set(paths))} classes.")
     say(f"There are only 2 examples a class to learn from, and {len(test_paths):,} to test on.", "")
     shared = TaxonomySVM(verbose=True).fit(titles, paths)
     flat = TaxonomySVM(share_weights=False, loss="zero_one").fit(titles, paths)
-    say("", *plugin.inspect(shared._task, {"top": 3, "reading": {}}).lines, "")
+    say("", *PLUGIN.inspect(shared._model, {"top": 3, "reading": {}}).lines, "")
     rows = []
     for name, model in (("flat classes, 0/1 loss", flat), ("shared weights, tree loss", shared)):
         scores = taxonomy_scores(test_paths, model.predict(test_titles))

@@ -18,7 +18,7 @@ from .metrics import count_pairs
 
 if TYPE_CHECKING:
     from .labels import Hierarchy
-    from .model import TaxonomyTask
+    from .model import TaxonomyModel
 
 _MOST_ROWS, _PAGE, _SHORTEST_COLUMN = 800, 1060, 8
 _ROW, _INDENT, _MOST_INDENTS, _BAR, _TOP = 17, 13, 12, 56, 34
@@ -37,7 +37,7 @@ class _Row(NamedTuple):
     name: str
 
 
-def draw_weights(task: TaxonomyTask) -> Drawing:
+def draw_weights(task: TaxonomyModel) -> Drawing:
     """How much each node has learned: the norm of its own weights or, with a kernel, its support rows."""
     if hasattr(task.scorer, "matrix"):
         sizes, key = np.linalg.norm(task.scorer.matrix, axis=0), "the norm of each node's own weights"
@@ -48,7 +48,7 @@ def draw_weights(task: TaxonomyTask) -> Drawing:
     return _draw(task.hierarchy, [_Bar(size / largest, format(size, form)) for size in sizes.tolist()], f"Bars: {key}.")
 
 
-def draw_accuracy(task: TaxonomyTask, y_true: Iterable[object], y_pred: Iterable[object]) -> Drawing:
+def draw_accuracy(task: TaxonomyModel, y_true: Iterable[object], y_pred: Iterable[object]) -> Drawing:
     """For each node, how many of the examples at or below it are predicted at or below it."""
     hierarchy, pairs = count_pairs(task.hierarchy, y_true, y_pred)
     reached: Counter[int] = Counter()

@@ -1,19 +1,21 @@
-"""The core of `TaxonomySVM`."""
+"""The estimator of classes in a taxonomy."""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from structmargin.base.classifier import RowClassifier
-from structmargin.base.estimator import estimator
-from structmargin.base.examples import plain_targets
+from structmargin.base.estimator import RowClassifier
+from structmargin.base.parameters import parameters
 from structmargin.engine.scoring.scorers import LinearScorer
+from structmargin.naming import public
 
-from .metrics import scores_in
+from .model import TaxonomyModel, TaxonomyParameters
 
 
-@estimator
-class TaxonomyCore(RowClassifier):
+@public
+@parameters
+class TaxonomySVM(TaxonomyParameters, RowClassifier[TaxonomyModel]):
     """Classes that share weights along a taxonomy: Ψ(x, y) = x ⊗ Λ(y), where Λ marks y and its ancestors.
 
     X is an array, a sparse matrix, a data frame or a list of texts. A label is a path ("men/shoes"), a row with a
@@ -40,13 +42,7 @@ class TaxonomyCore(RowClassifier):
         Take a label such as "a/b;a/c" as one path, where it would be refused as a list of other labels.
     """
 
-    taxonomy: Any = None
-    separator: str | None = None
-    loss: Any = "tree"
-    node_weights: Any = None
-    share_weights: bool = True
-
-    _task_name = "taxonomy"
+    _model_class = TaxonomyModel
 
     def predict(self, X: Any, *, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
         """The highest-scoring class of each row; the first in `classes_` on a tie.
@@ -54,37 +50,30 @@ class TaxonomyCore(RowClassifier):
         `within` keeps to that node and the classes below it. With `min_margin`, the answer is the lowest common
         ancestor of all the classes that are less than this behind the best; None, or blanks, if they have none.
         """
-        return self._task.predict(X, within, min_margin)
+        return self._model.predict(X, within=within, min_margin=min_margin)
 
     def predict_kbest(self, X: Any, k: int, *, within: Any = None) -> list[list[tuple[Any, float]]]:
         """The k best (class, score) of each row, best first. With fewer classes, all of them."""
-        nodes, scores = self._task.k_best(X, k, within)
-        rows = zip(self._task.decode(nodes).tolist(), scores.tolist(), strict=True)
-        return [list(zip(*row, strict=True)) for row in rows]
+        return self._model.predict_kbest(X, k, within=within)
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The score of each class. With two classes, as in scikit-learn, the second's score less the first's."""
-        scores = self._task.scores(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Minus the mean tree loss, whatever `loss` is."""
-        return -scores_in(self._task.hierarchy, plain_targets(y), self.predict(X), sample_weight).tree_loss
+        return self._model.score(X, y, sample_weight)
 
     @property
     def classes_(self) -> np.ndarray:
         """The leaves and the inner nodes that occur as labels, sorted; a row each where labels are rows of levels."""
-        return self._task.decode(self._task.class_nodes)
+        return self._model.decode(self._model.class_nodes)
 
     @property
     def separator_(self) -> str:
         """The separator at which paths are split."""
-        return self._task.hierarchy.separator
+        return self._model.hierarchy.separator
 
     @property
     def nodes_(self) -> np.ndarray:
         """Every node, in the form of a label, parents before children."""
-        return self._task.node_labels[1:]
+        return self._model.node_labels[1:]
 
     @property
     def node_coef_(self) -> np.ndarray:
@@ -112,4 +101,4 @@ class TaxonomyCore(RowClassifier):
         return self._by_class(super().dual_coef_)
 
     def _by_class(self, by_node: np.ndarray) -> np.ndarray:
-        return self._task.attributes.class_scores(by_node.T.copy()).T[self._task.class_nodes]
+        return self._model.attributes.class_scores(by_node.T.copy()).T[self._model.class_nodes]

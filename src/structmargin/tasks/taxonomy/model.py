@@ -1,33 +1,50 @@
 """Classes in a taxonomy: Ψ(x, y) = x ⊗ Λ(y)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from structmargin import limits
+from structmargin.base.classifier import ClassifierModel, ClassifierParameters
+from structmargin.base.examples import plain_targets
 from structmargin.base.labels import refuse_several
-from structmargin.base.rows import RowEncoder
-from structmargin.base.task import Task
+from structmargin.base.parameters import Params, parameters
 from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.rows import Rows
-from structmargin.engine.scoring.scorers import Scorer, Weights, restore_scorer
+from structmargin.engine.scoring.scorers import Scorer, restore_scorer
 from structmargin.errors import InputError
 from structmargin.native.threads import Threads
 from structmargin.parameters import require_whole
+from structmargin.storage.migrations import State
 from structmargin.tables.rows import take_rows
 
 from .hierarchy import ROOT, AttributeMap, sort_key
 from .labels import Hierarchy, is_blank, plain_label, plain_labels, plain_taxonomy
-from .metrics import count_pairs
+from .metrics import count_pairs, scores_in
 from .settings import attribute_map, pair_costs
 
 _SCORES_AT_ONCE = 2**20
 
 
-class TaxonomyTask(Task):
+@parameters
+class TaxonomyParameters(ClassifierParameters):
+    """The defaults. `TaxonomySVM` describes each parameter."""
+
+    taxonomy: Any = None
+    separator: str | None = None
+    loss: Any = "tree"
+    node_weights: Any = None
+    share_weights: bool = True
+
+
+class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
     """All but the weights follows from the parameters, the distinct training labels and their separator."""
+
+    name = "taxonomy"
+    parameter_class = TaxonomyParameters
 
     hierarchy: Hierarchy
     attributes: AttributeMap
@@ -35,18 +52,17 @@ class TaxonomyTask(Task):
     node_labels: np.ndarray  # each node in the form of the training labels; the root's is not to be used
     scorer: Scorer  # a part for each node
 
-    def __init__(self, params: Mapping[str, Any]) -> None:
+    def __init__(self, params: Params) -> None:
         super().__init__(params)
         if params["taxonomy"] is not None:  # a model file holds no graph object
             self.params["taxonomy"] = plain_taxonomy(params["taxonomy"])
-        self.encoder = RowEncoder(params)
 
-    def survey(self, X: Any, y: Any) -> Any:
+    def survey(self, X: Any, y: Any) -> tuple[State, list[Any]]:
         labels = plain_labels(y)
         Hierarchy.build(self.params["taxonomy"], labels, self.params["separator"]).encode(labels)
         return self.encoder.survey(X), list(dict.fromkeys(labels))
 
-    def adopt(self, surveys: list[Any]) -> None:
+    def adopt(self, surveys: list[tuple[State, list[Any]]]) -> None:
         self.encoder.adopt([survey[0] for survey in surveys])
         labels = [label for survey in surveys for label in survey[1]]
         self._refuse_several(labels)
@@ -87,14 +103,11 @@ class TaxonomyTask(Task):
         truths = self.hierarchy.encode(labels)
         return TaxonomyProblem(rows, truths, self.class_nodes, self.attributes, self.costs, self.params)
 
-    def finish(self, weights: Weights) -> None:
-        self.scorer = weights.blocks[0]
-
     def scores(self, X: Any, within: Any = None) -> np.ndarray:
         """A column for each class, or for each of `classes_within`."""
         return self._reduce(X, self.classes_within(within), lambda scores: scores)
 
-    def predict(self, X: Any, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
+    def predict(self, X: Any, *, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
         return self.decode(self.predict_nodes(X, within, min_margin))
 
     def predict_nodes(self, X: Any, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
@@ -113,6 +126,11 @@ class TaxonomyTask(Task):
 
         return self._reduce(X, classes, decide)
 
+    def predict_kbest(self, X: Any, k: int, *, within: Any = None) -> list[list[tuple[Any, float]]]:
+        nodes, scores = self.k_best(X, k, within)
+        rows = zip(self.decode(nodes).tolist(), scores.tolist(), strict=True)
+        return [list(zip(*row, strict=True)) for row in rows]
+
     def k_best(self, X: Any, k: int, within: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """The nodes and scores of the k best classes of each row, or of all if there are fewer."""
         require_whole("k", k)
@@ -124,6 +142,9 @@ class TaxonomyTask(Task):
 
         ranked = self._reduce(X, classes, rank)
         return ranked[..., 0].astype(np.int32), ranked[..., 1]
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        return -scores_in(self.hierarchy, plain_targets(y), self.predict(X), sample_weight).tree_loss
 
     def classes_within(self, within: Any) -> np.ndarray:
         if within is None:
@@ -168,11 +189,7 @@ class TaxonomyTask(Task):
         name = self.params["loss"] if isinstance(self.params["loss"], str) else "costs"
         return {"tree": taxonomy.tree_loss, "distance": taxonomy.distance}.get(name, cost)
 
-    @property
-    def n_features(self) -> int:
-        return self.encoder.n_features
-
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> State:
         return {
             "labels": self._seen,
             "separator": self.hierarchy.found,
@@ -180,7 +197,7 @@ class TaxonomyTask(Task):
             "scorer": self.scorer.to_state(),
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: State) -> None:
         self._adopt_labels(plain_labels(state["labels"]), str(state.get("separator", "")))
         self.encoder.restore(state["encoder"])
         self.scorer = restore_scorer(state["scorer"], self.n_features, len(self.hierarchy.taxonomy), self.params)

@@ -16,10 +16,10 @@ from .drawing import draw_accuracy, draw_weights
 from .labels import plain_labels
 
 if TYPE_CHECKING:
-    from .model import TaxonomyTask
+    from .model import TaxonomyModel
 
 
-def sections(subject: Subject[TaxonomyTask]) -> Iterator[Section]:
+def sections(subject: Subject[TaxonomyModel]) -> Iterator[Section]:
     if subject.data:
         yield from _evaluation(subject, subject.data)
     else:
@@ -27,7 +27,7 @@ def sections(subject: Subject[TaxonomyTask]) -> Iterator[Section]:
     yield from features_section("node", ((node["node"], node["weights"].items()) for node in subject.weights["nodes"]))
 
 
-def _evaluation(subject: Subject[TaxonomyTask], data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[TaxonomyModel], data: Data) -> Iterator[Section]:
     task, scores = subject.task, data.scores
     figures = {
         "accuracy": scores["accuracy"],

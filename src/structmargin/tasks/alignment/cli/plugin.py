@@ -1,7 +1,7 @@
 """The `alignment` task on the command line."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,11 @@ from structmargin.cli.plugin import Examples, Options, Result
 from .shared import KEEP, PAIR_READING_OPTIONS, SCORE_OPTIONS, AligningPlugin, Places, chunks, is_csv, with_kept
 
 
-class AlignmentPlugin(AligningPlugin):
+if TYPE_CHECKING:
+    from ..model import AlignmentModel
+
+
+class AlignmentPlugin(AligningPlugin["AlignmentModel"]):
     name = "alignment"
     metrics = {"q": True, "accuracy": True, "loss": False}  # noqa: RUF012
 
@@ -38,7 +42,7 @@ class AlignmentPlugin(AligningPlugin):
         KEEP,
     )
 
-    def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
+    def read(self, path: str, reading: dict[str, Any], purpose: str, task: "AlignmentModel" = None) -> Iterator[Examples]:
         from ..formats.pairs import families, read_pairs
 
         labelled, weighted = purpose != "predict", purpose == "train" and "weight" in reading
@@ -52,14 +56,14 @@ class AlignmentPlugin(AligningPlugin):
             source = (names, reading.get("gap", "-"), kept)
             yield Examples(X, y if labelled else None, Places(places), weights if weighted else None, groups, source)
 
-    def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
+    def records(self, task: "AlignmentModel", examples: Examples, options: Options) -> Sequence[Any]:
         from ..formats.pairs import describe
 
         names, gap, kept = examples.source
         rows = zip(task.predict(examples.X), names, kept, strict=True)
         return [with_kept(cells, describe(found, own, gap)) for found, own, cells in rows]
 
-    def render(self, task: Any, examples: Examples, options: Options) -> str:
+    def render(self, task: "AlignmentModel", examples: Examples, options: Options) -> str:
         from ..formats.alignments import Row, format_by_name, write_group
         from ..formats.pairs import write_table
 
@@ -79,7 +83,7 @@ class AlignmentPlugin(AligningPlugin):
             texts.append(write_group(map(Row, names, rows), format))
         return "".join(texts)
 
-    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(self, task: "AlignmentModel", examples: Examples, predictions: Any, options: Options) -> Result:
         from ..metrics import alignment_loss, mean_q, missed_pairs
 
         missed, trusted = missed_pairs(examples.y, predictions)
@@ -95,15 +99,10 @@ class AlignmentPlugin(AligningPlugin):
             rows.append(("references with no trusted pair, left out of Q", f"{unscored:,}"))
         return Result({"loss": loss, "q": q, "accuracy": whole, "n_unscored": unscored}, table(rows))
 
-    def demo(self) -> None:
-        from ..demo import alignment_demo
-
-        alignment_demo()
-
     def warmup(self) -> None:
-        from ..demo import alignment_warmup
+        from ..demo import warmup
 
-        alignment_warmup()
+        warmup()
 
 
 PLUGIN = AlignmentPlugin()

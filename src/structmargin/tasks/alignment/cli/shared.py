@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -11,6 +11,10 @@ from structmargin.cli.console import note, one_line, table
 from structmargin.cli.options import FORCE, choice, option, switch
 from structmargin.cli.plugin import Examples, Options, Plugin, Result
 
+if TYPE_CHECKING:
+    from ..scoring import AligningModel
+
+M = TypeVar("M", bound="AligningModel")
 _CHUNK = 2048
 _MATRIX = {"type": click.Path(), "metavar": "MATRIX"}
 
@@ -61,7 +65,7 @@ def with_kept(kept: Mapping[str, str], record: dict[str, Any]) -> dict[str, Any]
     return {**{f"input_{name}" if name in record else name: cell for name, cell in kept.items()}, **record}
 
 
-class AligningPlugin(Plugin):
+class AligningPlugin(Plugin[M]):
     schema_options = (option("--weight", metavar="COLUMN", help="A table's column of sample weights."),)
     inspect_options = (
         option("--matrix", is_flag=True, help="Show the whole substitution matrix."),
@@ -72,8 +76,8 @@ class AligningPlugin(Plugin):
     def review(self, examples: Examples, reading: dict[str, Any]) -> None:
         reading.pop("header", None)  # later files have one if it holds the same names, or the usual ones
 
-    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
-        for line in self._how_it_reads(reading) * estimator.verbose:
+    def finish(self, model: M, examples: Examples | None, options: Options, reading: Options) -> None:
+        for line in self._how_it_reads(reading) * model.params["verbose"]:
             note(line)
 
     def _how_it_reads(self, reading: Options) -> list[str]:
@@ -101,7 +105,7 @@ class AligningPlugin(Plugin):
         reading["keep"] = [name.strip() for names in options["keep"] for name in names.split(",")]
         reading["keep_identifier"] = str(options["output"]).lower().endswith((".csv", ".tsv"))
 
-    def build(self, params: dict[str, Any], reading: Options) -> Any:
+    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
         from ..aligner import aligner_of
         from ..formats.matrices import read_matrix
 
@@ -115,7 +119,7 @@ class AligningPlugin(Plugin):
         for name in given:
             aligner = aligner_of("BLOSUM62") if params[name].upper() == "BLOSUM62" else read_matrix(params[name])
             params[name] = replace(aligner, **gaps)
-        return super().build(params, reading)
+        return super().parameters(params, reading)
 
     def inspect(self, task: Any, options: Options) -> Result:
         import numpy as np

@@ -14,7 +14,7 @@ from structmargin.report.subject import Subject
 from ..drawing.matrices import substitution_map
 
 if TYPE_CHECKING:
-    from ..scoring import AligningTask
+    from ..scoring import AligningModel
 
 MOST_COLUMNS = 800  # of one alignment
 _MOST_DOTS = 2000
@@ -31,7 +31,7 @@ def sample_chart(curves: Curves, some: np.ndarray, examples: np.ndarray) -> Mark
     return joined([picture(curves), remark])
 
 
-def substitution_section(subject: Subject[AligningTask]) -> Section:
+def substitution_section(subject: Subject[AligningModel]) -> Section:
     task, context = subject.task, subject.weights["context"]
     gaps = {name.replace("_", " "): f"{score:z.3g}" for name, score in task.gap_scores.items()}
     parts = [tiles({"mode": task.mode, **gaps}), picture(substitution_map(task.substitution))]

@@ -20,18 +20,18 @@ from ..references import reference_for
 from .scores import MOST_COLUMNS, even_sample, sample_chart, substitution_section
 
 if TYPE_CHECKING:
-    from ..model import AlignmentTask
+    from ..model import AlignmentModel
 
 _KEY = "A trusted residue is blue where it faces its partner in the reference, and red where it does not."
 
 
-def sections(subject: Subject[AlignmentTask]) -> Iterator[Section]:
+def sections(subject: Subject[AlignmentModel]) -> Iterator[Section]:
     if subject.data:
         yield from _evaluation(subject, subject.data)
     yield substitution_section(subject)
 
 
-def _evaluation(subject: Subject[AlignmentTask], data: Data) -> Iterator[Section]:
+def _evaluation(subject: Subject[AlignmentModel], data: Data) -> Iterator[Section]:
     missed, trusted = missed_pairs(data.truths, data.predictions)
     figures = {"Q: trusted pairs recovered": data.scores["q"], "alignments with all of them": data.scores["accuracy"]}
     if data.scores["n_unscored"]:

@@ -1,13 +1,16 @@
 """The `grammar` task on the command line."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from structmargin.cli.console import note, one_line, percent, table
 from structmargin.cli.options import COUNT, FILE, choice, option, switch
 from structmargin.cli.plugin import Examples, Options, Plugin, Result
+
+if TYPE_CHECKING:
+    from ..model import GrammarModel
 
 
 class _Siblings(click.ParamType):
@@ -17,7 +20,7 @@ class _Siblings(click.ParamType):
         return value if value in ("auto", "all") else click.IntRange(min=0).convert(value, param, ctx)
 
 
-class GrammarPlugin(Plugin):
+class GrammarPlugin(Plugin["GrammarModel"]):
     name = "grammar"
     metrics = {"f1": True, "precision": True, "recall": True, "accuracy": True, "loss": False}  # noqa: RUF012
 
@@ -56,14 +59,14 @@ class GrammarPlugin(Plugin):
             return read_unlabelled(path, reading, task)
         return read_labelled(path, reading, purpose, task)
 
-    def build(self, params: dict[str, Any], reading: Options) -> Any:
-        return super().build(
+    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
+        return super().parameters(
             {**params, **{key: reading[key] for key in ("input", "tokenizer") if key in reading}}, reading
         )
 
-    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
-        if estimator.verbose:
-            note(_how_it_reads(estimator._task))
+    def finish(self, model: "GrammarModel", examples: Examples | None, options: Options, reading: Options) -> None:
+        if model.params["verbose"]:
+            note(_how_it_reads(model))
 
     def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
         from .input import parse
@@ -128,11 +131,6 @@ class GrammarPlugin(Plugin):
             if rows:
                 lines += ["", *table(rows, (f"{name.capitalize()} rules", "weight", "uses in training"))]
         return Result(values, lines)
-
-    def demo(self) -> None:
-        from ..demo import demo
-
-        demo()
 
     def warmup(self) -> None:
         from ..demo import warmup

@@ -33,13 +33,13 @@ from .schema import Request, SequenceSchema
 from .tables import read_table
 
 if TYPE_CHECKING:
-    from ..model import SequenceTask
+    from ..model import SequenceModel
 
 T = TypeVar("T")
 _SEQUENCES_PER_CHUNK = 1000
 
 
-def read(path: str, reading: dict[str, Any], purpose: str, task: "SequenceTask | None") -> Iterator[Examples]:
+def read(path: str, reading: dict[str, Any], purpose: str, task: "SequenceModel | None") -> Iterator[Examples]:
     if purpose == "predict" and reading.get("max_length"):
         raise InputError("--max-length would leave sequences out, and predict answers for every one")
     for source in sources(path, reading.get("encoding")):

@@ -22,13 +22,14 @@ from structmargin.cli.plugin import Examples, Options, Plugin, Result
 from structmargin.errors import InputError
 
 if TYPE_CHECKING:
+    from ..model import SequenceModel
     from .schema import SequenceSchema
 
 _TEXT_OPTIONS = {"window": "--window", "affixes": "--affixes", "gazetteers": "--gazetteer"}
 _END = "-"  # in --forbidden, the start or the end of a sequence
 
 
-class SequencePlugin(Plugin):
+class SequencePlugin(Plugin["SequenceModel"]):
     name = "sequence"
     metrics = {"accuracy": True, "f1": True, "precision": True, "recall": True, "loss": False}  # noqa: RUF012
 
@@ -99,7 +100,7 @@ class SequencePlugin(Plugin):
 
         examples.y = in_one_spelling(examples.y, reading.get("similar_labels"))
 
-    def build(self, params: dict[str, Any], reading: Options) -> Any:
+    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
         from .schema import SequenceSchema
 
         params = {name: value for name, value in params.items() if value != ()}
@@ -120,9 +121,9 @@ class SequencePlugin(Plugin):
             params["forbidden"] = [
                 tuple(None if tag == _END else _label(tag, schema) for tag in pair) for pair in params["forbidden"]
             ]
-        return super().build(params, reading)
+        return super().parameters(params, reading)
 
-    def finish(self, estimator: Any, examples: Examples | None, options: Options, reading: Options) -> None:
+    def finish(self, model: "SequenceModel", examples: Examples | None, options: Options, reading: Options) -> None:
         from structmargin.cli.data import located, read_labelled
 
         from .schema import SequenceSchema
@@ -132,16 +133,16 @@ class SequencePlugin(Plugin):
         if schema.words:  # so that Python finds the same columns in a data frame
             unused = (schema.words, *schema.keys, *schema.unused)
             others = [name for name in reading["layout"]["features"] if name not in unused]
-            estimator._task.encoder.name_columns([schema.words, *others])
-        for line in describe_tokenizer(estimator._task, schema):
+            model.encoder.name_columns([schema.words, *others])
+        for line in describe_tokenizer(model, schema):
             note(line)
         if options["max_weights"]:
             data = {"X": examples.X, "y": examples.y} if examples and examples.weights is None else {}
-            estimator.prune(max_weights=options["max_weights"], **data)
+            model.prune(max_weights=options["max_weights"], **data)
         if options["calibrate"]:
-            held = read_labelled(self, [options["calibrate"]], dict(reading), "evaluate", estimator._task)
+            held = read_labelled(self, [options["calibrate"]], dict(reading), "evaluate", model)
             with located(held):
-                estimator.calibrate(held.X, held.y)
+                model.calibrate(held.X, held.y)
 
     def render(self, task: Any, examples: Examples, options: Options) -> str:
         from .output import render
@@ -163,11 +164,6 @@ class SequencePlugin(Plugin):
         from .scores import strongest
 
         return strongest(task, options["top"], SequenceSchema.from_state(options["reading"].get("tokens", {})))
-
-    def demo(self) -> None:
-        from ..demo import demo
-
-        demo()
 
     def warmup(self) -> None:
         from ..demo import warmup

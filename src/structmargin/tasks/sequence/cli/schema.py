@@ -13,7 +13,7 @@ from ..formats.templates import Template
 from ..formats.token_columns import TokenColumns
 
 if TYPE_CHECKING:
-    from ..model import SequenceTask
+    from ..model import SequenceModel
 
 FORMATS = {
     "jsonl": "JSON",
@@ -101,7 +101,7 @@ class Request:
     source: Source
     reading: dict[str, Any]
     purpose: str
-    task: "SequenceTask | None"
+    task: "SequenceModel | None"
     schema: SequenceSchema
     decides: bool
     format: str = ""

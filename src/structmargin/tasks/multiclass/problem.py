@@ -1,0 +1,46 @@
+"""The training problem of classes: Ψ(x, y) = x ⊗ e(y), with 0/1 loss or costs."""
+
+import numpy as np
+
+from structmargin.base.rows import row_fingerprints
+from structmargin.engine.objective import Objective
+from structmargin.engine.problem import Candidates, Problem, fingerprint
+from structmargin.engine.scoring.rows import SparseRows
+from structmargin.engine.scoring.space import Space
+
+from .search import most_violated
+
+
+class MulticlassProblem(Problem):
+    batch_size = grain = 256
+
+    def __init__(self, space: Space, truth: np.ndarray, costs: np.ndarray | None) -> None:
+        self.space, self.truth, self.costs, self.n_examples = space, truth, costs, len(truth)
+        # Scoring costs the same for any number of violated classes, and sparse rows end with many on the margin.
+        self._offered = 6 if isinstance(space.blocks[0].rows, SparseRows) else 3
+        self._tabulated: dict[Objective, tuple[np.ndarray, np.ndarray]] = {}
+
+    def _tables(self, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
+        if objective not in self._tabulated:
+            costs = np.zeros((0, 0)) if self.costs is None else self.costs
+            self._tabulated[objective] = objective.scale(costs), objective.offset(costs)
+        return self._tabulated[objective]
+
+    def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
+        scores, truth = self.space.scores(w, 0, examples), self.truth[examples]
+        owners, wrong, margins = most_violated(scores, truth, *self._tables(objective), self._offered)
+        count, examples, truth = len(owners), examples[owners], truth[owners]
+        cells, coefficients = np.zeros((2 * count, 3), np.int32), np.empty(2 * count)
+        cells[0::2, 1], cells[0::2, 2], coefficients[0::2] = examples, truth, 1.0
+        cells[1::2, 1], cells[1::2, 2], coefficients[1::2] = examples, wrong, -1.0
+        loss = np.ones(count) if self.costs is None else self.costs[truth, wrong]
+        return Candidates(examples, loss, np.arange(0, 2 * count + 1, 2), cells, coefficients, margins)
+
+    def search_cost(self, objective: Objective) -> float:
+        block = self.space.blocks[0]
+        rows = block.rows
+        per_part = 0.4 * len(rows.indices) / len(rows) if isinstance(rows, SparseRows) else 0.05 * rows.shape[1]
+        return 300 + block.n_parts * (3 + per_part)
+
+    def fingerprints(self) -> np.ndarray:
+        return row_fingerprints(fingerprint(self.costs), self.truth)
