@@ -3,9 +3,9 @@
 import random
 
 from structmargin.cli.console import percent, say, table
-from structmargin.metrics import taxonomy_scores
 
 from .cli import PLUGIN
+from .metrics import taxonomy_scores
 
 # The words that a title may take from each node on its path.
 _WORDS = {
