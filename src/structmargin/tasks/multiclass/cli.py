@@ -24,7 +24,6 @@ from structmargin.cli.rows import (
 from structmargin.errors import InputError
 from structmargin.io.output import listed
 
-
 if TYPE_CHECKING:
     from .model import MulticlassModel
 

@@ -11,7 +11,6 @@ from structmargin.cli.plugin import Examples, Options, Result
 
 from .shared import KEEP, PAIR_READING_OPTIONS, SCORE_OPTIONS, AligningPlugin, Places, chunks, is_csv, with_kept
 
-
 if TYPE_CHECKING:
     from ..model import AlignmentModel
 
@@ -42,7 +41,9 @@ class AlignmentPlugin(AligningPlugin["AlignmentModel"]):
         KEEP,
     )
 
-    def read(self, path: str, reading: dict[str, Any], purpose: str, task: "AlignmentModel" = None) -> Iterator[Examples]:
+    def read(
+        self, path: str, reading: dict[str, Any], purpose: str, task: "AlignmentModel" = None
+    ) -> Iterator[Examples]:
         from ..formats.pairs import families, read_pairs
 
         labelled, weighted = purpose != "predict", purpose == "train" and "weight" in reading
