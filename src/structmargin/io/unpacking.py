@@ -58,7 +58,7 @@ class Stream:
 
     def __init__(self, file: File) -> None:
         self._file, self._name, self._stack = file, file.name, ExitStack()
-        self._unpacked, self.is_packed = 0, False
+        self._unpacked, self._is_packed = 0, False
         try:
             with _blaming(file.name):
                 self._raw = self._stack.enter_context(file.opener())
@@ -71,9 +71,9 @@ class Stream:
         for _ in range(_MAX_NESTING):
             magic = stream.read(10)
             stream.seek(0)
-            if not (decompress := next((call for sign, call in _DECOMPRESSORS if sign.match(magic)), None)):
+            if not (decompress := _decompressor(magic)):
                 return stream
-            stream, self.is_packed = self._stack.enter_context(cast(IO[bytes], decompress(stream))), True
+            stream, self._is_packed = self._stack.enter_context(cast(IO[bytes], decompress(stream))), True
         raise InputError(f"{self._name}: compressed more than {_MAX_NESTING} times over; unpack it first")
 
     def read(self, size: int = _SMALL, /) -> bytes:
@@ -97,7 +97,7 @@ class Stream:
     def _read(self, size: int) -> bytes:
         with _blaming(self._name):
             data = self._stream.read(size)
-        if self.is_packed:
+        if self._is_packed:
             self._unpacked += len(data)
             limits.UNPACKED_BYTES.check(self._unpacked, self._name)
         return data
@@ -107,6 +107,10 @@ class Stream:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+
+def _decompressor(start: bytes) -> Callable[..., object] | None:
+    return next((call for sign, call in _DECOMPRESSORS if sign.match(start)), None)
 
 
 @contextmanager
@@ -198,11 +202,14 @@ class Finder:
 
     def _expand(self, file: File, depth: int = 0) -> list[File]:
         """The file itself, or its members if it is an archive."""
-        with Stream(file) as stream:
-            head = stream.read(512)
+        with _blaming(file.name), file.opener() as raw:
+            head = raw.read(512)
+        if is_packed := _decompressor(head) is not None:
+            with Stream(file) as stream:
+                head = stream.read(512)
         is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
         if not is_zip and head[257:263] != b"ustar\x00" and head[257:265] != b"ustar  \x00":
-            return [File(file.name, file.parts, file.opener, start=head[:16], is_plain=not stream.is_packed)]
+            return [File(file.name, file.parts, file.opener, start=head[:16], is_plain=not is_packed)]
         if depth == _MAX_NESTING:
             raise InputError(f"{file.name}: archives are nested more than {_MAX_NESTING} deep; unpack it first")
         with Stream(file) as stream:

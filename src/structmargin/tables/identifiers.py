@@ -60,7 +60,7 @@ class Uniqueness:
         if not len(numbers) or (numbers != np.floor(numbers)).any():
             return ruled_out
         n_distinct = len(np.unique(numbers)) if cells.is_float else len(set(cells.strings) - NO_VALUE)
-        n_steps = int(np.count_nonzero(np.diff(numbers) == 1))
+        n_steps = int(np.count_nonzero(numbers[1:] == numbers[:-1] + 1))
         return cls(n, n_distinct, n_steps, numbers.min(), numbers.max(), not len(others), are_codes=False)
 
     def __add__(self, other: "Uniqueness") -> "Uniqueness":

@@ -37,6 +37,8 @@ def parse_distinct(cells: Sequence[str], parse: Callable[[str], tuple[float, str
             shown.add(found[1])
         else:
             others.add(cell)
+    if len(others) == len(values):  # as in a column of text
+        return Parsed(np.full(len(cells), np.nan), np.arange(len(cells)), set())
     rows = np.flatnonzero(np.fromiter(map(others.__contains__, cells), bool, len(cells))) if others else NO_ROWS
     return Parsed(np.fromiter(map(values.__getitem__, cells), np.float64, len(cells)), rows, shown - {""})
 

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from .notation import NO_ROWS, NO_VALUE, Notation, Parsed, parse_distinct
-from .table import AMBIGUOUS_DIGITS, is_number
+from .table import AMBIGUOUS_DIGITS, EXACT_BELOW, is_number
 
 _GAP = " \u00a0\u202f\u2009'’"
 _WRITTEN = re.compile(
@@ -62,6 +62,11 @@ def _read_plain(cells: Sequence[str], decimal: str) -> Parsed | None:
     """The fast way, for numbers with at most one kind of mark and nothing else unusual."""
     joined = " ".join(cells)
     mark = "," if "," in joined else "." if "." in joined else ""
+    digits = b"" if mark else joined.encode("ascii", "replace").translate(None, b" ")
+    if digits.isdigit() and len(joined) - len(digits) == len(cells) - 1:  # NumPy reads integers five times as fast
+        whole = np.fromstring(joined, np.int64, sep=" ")
+        if len(whole) == len(cells) and whole.max() < EXACT_BELOW:
+            return Parsed(whole.astype(np.float64), NO_ROWS, set())
     # Python's float also takes "1_0" and the digits of other scripts.
     if not joined.isascii() or "_" in joined or (mark == "," and "." in joined):
         return None

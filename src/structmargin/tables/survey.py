@@ -153,7 +153,8 @@ class ColumnSurvey:
     def _count(self, cells: Cells) -> None:
         values, codes = cells.distinct(self.spelling)
         repeats = np.bincount(codes, minlength=len(values))
-        counts = Counter({value: n for value, n in zip(values, repeats.tolist(), strict=True) if value})
+        counts = Counter(dict(zip(values, repeats.tolist(), strict=True)))
+        del counts[""]
         self.n_present = counts.total()
         if self.kind != "category":
             self.terms = Counter(cells.term_counts(self.spelling).frequencies(repeats))

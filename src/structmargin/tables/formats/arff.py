@@ -15,7 +15,7 @@ from .numerals import Numerals
 
 # As in Weka, commas and spaces both separate values, braces stand alone, and `%` starts a comment.
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}'"]|[^ \t,{}%'"]+""")
-_SPECIAL = re.compile(r"""['"%?{ \t]""")
+_SPECIAL = "'\"%?{ \t"
 _WIDE = 100
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _KINDS = {"numeric": "number", "real": "number", "integer": "number", "string": None, "date": None}
@@ -90,7 +90,7 @@ def _attribute(source: Source, line: int, name: str, kind: str, values: list[str
 
 
 def _row(source: Source, number: int, line: str, zeros: list[str]) -> list[str]:
-    if not _SPECIAL.search(line) and len(cells := line.split(",")) == len(zeros):
+    if not any(map(line.__contains__, _SPECIAL)) and len(cells := line.split(",")) == len(zeros):
         return cells
     tokens = _tokens(source, number, line)
     if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:

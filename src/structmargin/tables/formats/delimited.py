@@ -69,6 +69,8 @@ def table_rows(
         source.warn(filled[0][0], f"{what} left out, as a title above the table")
     start = 0 if known_width and header is None and not n_titles else sample.index(filled[n_titles])
     for line, cells in chain(sample[start:], rows):
+        if len(cells) == width + 1 and not cells[-1]:
+            cells = cells[:width]
         yield line, cells if len(cells) == width else _fitted(source, line, cells, width)
 
 

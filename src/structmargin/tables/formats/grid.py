@@ -95,7 +95,7 @@ def batches(source: Source, rows: Iterable[tuple[int, T]]) -> Iterator[tuple[Lin
         lines.append(line)
         batch.append(row)
         size += len(row) + len("".join(row.values() if isinstance(row, dict) else row)) // _CELL_LENGTH
-        if size >= max(_CHUNK_CELLS, _FEWEST_ROWS * len(row)):
+        if size >= _CHUNK_CELLS and size >= _FEWEST_ROWS * len(row):
             yield LinePlaces(source.name, np.array(lines, np.int64)), batch
             lines, batch, size = [], [], 0
     if batch:

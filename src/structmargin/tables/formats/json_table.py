@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 
 from structmargin import limits
@@ -47,7 +48,7 @@ def record_grids(source: Source, values: Values, features: Sequence[str] = (), u
     for place, rows in batches(source, ((line, _row(source, line, value)) for line, value in values)):
         seen.update(dict.fromkeys(chain.from_iterable(rows)))
         names = list(seen or features)
-        is_named = names != [f"[{at}]" for at in range(len(names))]
+        is_named = names != _positions(len(names))
         # The last column is the label by default, so that is the key that most rows end with.
         for last, _ in Counter(next(reversed(row)) for row in rows if row).most_common(is_named):
             names.sort(key=last.__eq__)
@@ -113,13 +114,21 @@ def _is_row(value: object) -> bool:
 
 
 def _row(source: Source, line: int, value: object) -> dict[str, str]:
-    if isinstance(value, (list, str)):
-        value = {f"[{at}]": item for at, item in enumerate([value] if isinstance(value, str) else value)}
-    if not isinstance(value, dict):
-        raise source.error(line, f"an object with a key for each column is needed, not {quoted(json.dumps(value))}")
     row: dict[str, str] = {}
-    _add_cells(row, source, line, value.items(), "", 0)
+    if isinstance(value, dict):
+        _add_cells(row, source, line, value.items(), "", 0)
+    elif isinstance(value, (list, str)):
+        cells = [value] if isinstance(value, str) else value
+        _add_cells(row, source, line, zip(_positions(len(cells)), cells, strict=False), "", 0)
+    else:
+        raise source.error(line, f"an object with a key for each column is needed, not {quoted(json.dumps(value))}")
     return row
+
+
+@lru_cache(8)
+def _positions(width: int) -> list[str]:
+    """The names of the cells of a row that is a list."""
+    return [f"[{at}]" for at in range(width)]
 
 
 def _add_cells(
