@@ -1,263 +1,168 @@
-"""Eight doubles, eight words of bits, or sixteen 16-bit integers, as one value in compiled code.
+"""SIMD vectors for kernels: eight doubles, eight 64-bit words or sixteen 16-bit integers, as one value.
 
-They serve loops that LLVM does not vectorise by itself, such as the running maximum along an alignment table's row.
-These operations are generic LLVM vector instructions, so each processor runs them at its own width, with the same
-result. Integers saturate, so that the lowest can stand for −∞.
+They serve loops that LLVM does not vectorise by itself, such as the running maximum along a row of an alignment table.
+The functions here define each operation in NumPy, and the debug mode runs them. Compiled kernels use the intrinsic of
+the same name in `intrinsics.py`. Arrays must be C-contiguous, and an index counts their items as if they were flat.
 """
 
 import math
-import operator
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self, SupportsFloat, SupportsIndex
 
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numpy.typing import DTypeLike
 
-intrinsic: Any = extending.intrinsic  # its annotations would have callers pass the typing context
+from . import intrinsics
+from .jit import compiled_as
 
-WIDEST = 16
-_COUNTS = {types.float64: 8, types.uint64: 8, types.int16: WIDEST}
+WIDEST = intrinsics.WIDTHS["int16"]
 
 
-def aligned_array(shape: int | tuple[int, ...], dtype: Any = np.float64, make: Any = np.empty) -> np.ndarray:
-    """An array of 8-byte items that starts on a cache line, since a store across two stalls the load that follows."""
+def aligned_array(
+    shape: int | tuple[int, ...], dtype: DTypeLike = np.float64, make: Callable[..., np.ndarray] = np.empty
+) -> np.ndarray:
+    """An array of 8-byte items that starts on a cache line, since a store across two lines stalls the next load."""
     size = int(np.prod(shape))
     items = make(size + 8, dtype)
     return items[-items.ctypes.data // 8 % 8 :][:size].reshape(shape)
 
 
-class _Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(name=f"structmargin.Lanes[{dtype}]")
+@dataclass(frozen=True, eq=False)
+class Vector:
+    """Doubles have +, - and *. Words have &, | and ^. Integers have + and -, which saturate at their limits."""
 
+    lanes: np.ndarray
 
-@register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager[lanes.dtype].get_value_type(), _COUNTS[lanes.dtype]))
+    def __add__(self, other: Self) -> "Vector":
+        return self._saturating(np.add, other)
 
+    def __sub__(self, other: Self) -> "Vector":
+        return self._saturating(np.subtract, other)
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: int, kind: Any) -> Any:
-    """Where `count` items start, given a contiguous array and a flat index as the first two arguments."""
-    array, index = context.make_array(signature.args[0])(context, builder, arguments[0]), arguments[1]
-    if context.enable_boundscheck:
-        for offset in (0, count - 1):
-            cgutils.do_boundscheck(context, builder, builder.add(index, index.type(offset)), array.nitems)
-    return builder.bitcast(builder.gep(array.data, [index]), kind.as_pointer())
+    def __mul__(self, other: Self) -> "Vector":
+        return Vector(self.lanes * other.lanes)
 
+    def __and__(self, other: Self) -> "Vector":
+        return Vector(self.lanes & other.lanes)
 
-def _is_real(lanes: Any) -> bool:
-    return isinstance(lanes.type.element, ir.DoubleType)
+    def __or__(self, other: Self) -> "Vector":
+        return Vector(self.lanes | other.lanes)
 
+    def __xor__(self, other: Self) -> "Vector":
+        return Vector(self.lanes ^ other.lanes)
 
-def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order))
+    def _saturating(self, operation: np.ufunc, other: Self) -> "Vector":
+        if self.lanes.dtype != np.int16:
+            return Vector(operation(self.lanes, other.lanes))
+        return Vector(operation(self.lanes, other.lanes, dtype=np.int32).clip(-(2**15), 2**15 - 1).astype(np.int16))
 
 
-def _greater(builder: Any, first: Any, second: Any) -> Any:
-    return (builder.fcmp_ordered if _is_real(first) else builder.icmp_signed)(">", first, second)
+def _items(array: np.ndarray, index: SupportsIndex, count: int) -> np.ndarray:
+    """A view of `count` items from a flat index on."""
+    start = index.__index__()
+    if not array.flags.c_contiguous or not 0 <= start <= array.size - count:
+        raise IndexError(f"items {start} to {start + count - 1} are not all in a contiguous array of {array.size}")
+    return array.reshape(-1)[start : start + count]
 
 
-def _maximum(builder: Any, first: Any, second: Any) -> Any:
-    return builder.select(_greater(builder, first, second), first, second)
+@compiled_as(intrinsics.simd_width)
+def simd_width(array: np.ndarray) -> int:
+    """How many of an array's items make one vector."""
+    return intrinsics.WIDTHS[array.dtype.name]
 
 
-@intrinsic
-def simd_width(_: Any, array: Any) -> Any:
-    """How many of an array's numbers make one value."""
-    return types.intp(array), lambda context, *_: context.get_constant(types.intp, _COUNTS[array.dtype])
+@compiled_as(intrinsics.minus_infinity)
+def minus_infinity(array: np.ndarray) -> float:
+    """−∞ for an array of doubles, and the lowest value for an array of integers."""
+    return -math.inf if array.dtype == np.float64 else np.iinfo(array.dtype).min
 
 
-@intrinsic
-def minus_infinity(_: Any, array: Any) -> Any:
-    """What stands for −∞ in an array."""
-    value = -math.inf if array.dtype == types.float64 else array.dtype.minval
-    return array.dtype(array), lambda context, *_: context.get_constant(array.dtype, value)
+@compiled_as(intrinsics.prefetch)
+def prefetch(array: np.ndarray, index: SupportsIndex) -> None:
+    """Hint that an item will soon be read. This changes no result, and any index is safe."""
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line of `array.flat[index]` without waiting for it. Any index is safe."""
+@compiled_as(intrinsics.load)
+def load(array: np.ndarray, index: SupportsIndex) -> Vector:
+    """The vector that starts at an index."""
+    return Vector(_items(array, index, intrinsics.WIDTHS[array.dtype.name]).copy())
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        address, number = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer()), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, number(0), number(2), number(1)])
-        return context.get_dummy_value()
 
-    return types.none(array, types.int64), build
+@compiled_as(intrinsics.load_word)
+def load_word(data: np.ndarray, index: SupportsIndex) -> np.uint64:
+    """The eight bytes at any index of a byte array, as one number in the machine's byte order."""
+    return _items(data, index, 8).view(np.uint64)[0]
 
 
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """The lanes at a flat index of a contiguous array."""
+@compiled_as(intrinsics.store)
+def store(array: np.ndarray, index: SupportsIndex, vector: Vector) -> None:
+    """Write a vector from an index on."""
+    _items(array, index, len(vector.lanes))[:] = vector.lanes
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = context.get_value_type(signature.return_type)
-        return builder.load(_address(context, builder, signature, arguments, kind.count, kind), align=1)
 
-    return _Lanes(array.dtype)(array, types.intp), build
+@compiled_as(intrinsics.store_maximum)
+def store_maximum(array: np.ndarray, index: SupportsIndex, vector: Vector) -> None:
+    """Raise the doubles from an index on to the vector's, where those are higher. A NaN gives an undefined lane."""
+    items = _items(array, index, len(vector.lanes))
+    np.fmax(items, vector.lanes, out=items)
 
 
-@intrinsic
-def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """Undo `load`."""
+@compiled_as(intrinsics.store_greater_mask)
+def store_greater_mask(data: np.ndarray, index: SupportsIndex, first: Vector, second: Vector) -> None:
+    """Write a bit for each lane into a byte array, lowest bit first: whether `first` is above `second` there."""
+    _items(data, index, len(first.lanes) // 8)[:] = np.packbits(first.lanes > second.lanes, bitorder="little")
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = arguments[2].type
-        builder.store(arguments[2], _address(context, builder, signature, arguments, kind.count, kind), align=1)
 
-    return types.void(array, types.intp, _Lanes(array.dtype)), build
+@compiled_as(intrinsics.broadcast)
+def broadcast(array: np.ndarray, value: SupportsFloat) -> Vector:
+    """A vector of the array's dtype with one value in every lane."""
+    return Vector(np.full(intrinsics.WIDTHS[array.dtype.name], value).astype(array.dtype))
 
 
-@intrinsic
-def store_maximum(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """Raise the doubles at an index to `lanes` where those are higher. A lane with a NaN may get anything.
+@compiled_as(intrinsics.broadcast_last)
+def broadcast_last(vector: Vector) -> Vector:
+    """The last lane's value in every lane."""
+    return Vector(np.full_like(vector.lanes, vector.lanes[-1]))
 
-    LLVM would turn `store(maximum(lanes, load(...)))` into a masked store, which is many times slower on AMD.
-    """
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = arguments[2].type
-        address = _address(context, builder, signature, arguments, kind.count, kind)
-        name = f"llvm.maxnum.v{kind.count}f64"
-        larger = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind, kind]), name)
-        result = builder.call(larger, [arguments[2], builder.load(address, align=1)], fastmath=("nnan", "nsz"))
-        builder.store(result, address, align=1)
+@compiled_as(intrinsics.last_lane)
+def last_lane(vector: Vector) -> float:
+    """The last lane's value."""
+    return vector.lanes[-1]
 
-    return types.void(array, types.intp, _Lanes(types.float64)), build
 
+@compiled_as(intrinsics.times_lane_index)
+def times_lane_index(vector: Vector) -> Vector:
+    """Lane k multiplied by k. Integers wrap around."""
+    return Vector(vector.lanes * np.arange(len(vector.lanes), dtype=vector.lanes.dtype))
 
-@intrinsic
-def store_greater_mask(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
-    """Write a bit for each lane into an array of bytes, lowest first: whether `first` is above `second` there."""
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.IntType(arguments[2].type.count)
-        address = _address(context, builder, signature, arguments, kind.width // 8, kind)
-        builder.store(builder.bitcast(_greater(builder, *arguments[2:]), kind), address, align=1)
+@compiled_as(intrinsics.shift_in)
+def shift_in(before: Vector, vector: Vector) -> Vector:
+    """The vector moved up by one lane, with the last lane of `before` as its first."""
+    return Vector(np.concatenate((before.lanes[-1:], vector.lanes[:-1])))
 
-    return types.void(array, types.intp, first, first), build
 
+@compiled_as(intrinsics.maximum)
+def maximum(first: Vector, second: Vector) -> Vector:
+    """In each lane, `first` if it is greater, and otherwise `second`. For doubles and integers."""
+    return Vector(np.where(first.lanes > second.lanes, first.lanes, second.lanes))
 
-@intrinsic
-def broadcast(_: Any, array: Any, value: Any) -> Any:
-    """A number in every lane, with the type of an array's numbers."""
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = context.get_value_type(signature.return_type)
-        value = context.cast(builder, arguments[1], signature.args[1], array.dtype)
-        lanes = builder.insert_element(ir.Constant(kind, None), value, ir.IntType(32)(0))
-        return _shuffle(builder, lanes, lanes, [0] * kind.count)
+@compiled_as(intrinsics.running_maximum)
+def running_maximum(vector: Vector) -> Vector:
+    """In each lane, the maximum of the lanes up to it. For doubles and integers."""
+    return Vector(np.maximum.accumulate(vector.lanes))
 
-    return _Lanes(array.dtype)(array, value), build
 
+@compiled_as(intrinsics.nonzero_mask)
+def nonzero_mask(vector: Vector) -> np.uint64:
+    """A bit for each lane, lowest bit first: whether the lane's word is not zero."""
+    return np.uint64(sum(1 << int(lane) for lane in np.flatnonzero(vector.lanes)))
 
-@intrinsic
-def times_lane_index(_: Any, lanes: Any) -> Any:
-    """Each lane times its number."""
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (lanes,) = arguments
-        numbers = ir.Constant(lanes.type, list(range(lanes.type.count)))
-        return (builder.fmul if _is_real(lanes) else builder.mul)(lanes, numbers)
-
-    return lanes(lanes), build
-
-
-@intrinsic
-def broadcast_last(_: Any, lanes: Any) -> Any:
-    """The last lane in every lane."""
-    order = [_COUNTS[lanes.dtype] - 1] * _COUNTS[lanes.dtype]
-    return lanes(lanes), lambda context, builder, signature, given: _shuffle(builder, given[0], given[0], order)
-
-
-@intrinsic
-def shift_in(_: Any, before: Any, lanes: Any) -> Any:
-    """Move the lanes up by one; the last lane of `before` comes in."""
-    order = list(range(_COUNTS[lanes.dtype] - 1, 2 * _COUNTS[lanes.dtype] - 1))
-    return lanes(lanes, lanes), lambda context, builder, signature, given: _shuffle(builder, given[0], given[1], order)
-
-
-@intrinsic
-def maximum(_: Any, first: Any, second: Any) -> Any:
-    return first(first, first), lambda context, builder, signature, arguments: _maximum(builder, *arguments)
-
-
-@intrinsic
-def running_maximum(_: Any, lanes: Any) -> Any:
-    """In each lane, the maximum of the lanes up to it."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (lanes,) = arguments
-        count = lanes.type.count
-        for half in (1, 2, 4, 8)[: count.bit_length() - 1]:  # a group's upper half takes in the end of its lower half
-            order = [k // half * half - 1 if k & half else k for k in range(count)]
-            lanes = _maximum(builder, lanes, _shuffle(builder, lanes, lanes, order))
-        return lanes
-
-    return lanes(lanes), build
-
-
-@intrinsic
-def last_lane(_: Any, lanes: Any) -> Any:
-    """The number in the last lane."""
-    index = ir.IntType(32)(_COUNTS[lanes.dtype] - 1)
-    return lanes.dtype(lanes), lambda context, builder, signature, arguments: builder.extract_element(*arguments, index)
-
-
-@intrinsic
-def nonzero_mask(_: Any, lanes: Any) -> Any:
-    """A bit for each lane, lowest first: whether its word has a bit set."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (lanes,) = arguments
-        flags = builder.icmp_unsigned("!=", lanes, ir.Constant(lanes.type, None))
-        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.type.count)), ir.IntType(64))
-
-    return types.uint64(lanes), build
-
-
-@intrinsic
-def trailing_zeros(_: Any, word: Any) -> Any:
-    """The place of the lowest set bit of a word that has one."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
-
-    return types.uint64(types.uint64), build
-
-
-def _define(symbol: Any, name: str) -> None:
-    @intrinsic
-    def apply(_: Any, first: Any, second: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            if first.dtype == types.uint64:
-                return getattr(builder, name)(*arguments)
-            if _is_real(arguments[0]):
-                return getattr(builder, f"f{name}")(*arguments)
-            kind, saturating = arguments[0].type, f"llvm.s{name}.sat.v{WIDEST}i16"
-            function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind, kind]), saturating)
-            return builder.call(function, arguments)
-
-        return first(first, first), build
-
-    @overload(symbol)
-    def resolve(first: Any, second: Any) -> Any:
-        def implementation(first: Any, second: Any) -> Any:
-            return apply(first, second)
-
-        return implementation if isinstance(first, _Lanes) and first == second else None
-
-
-_define(operator.add, "add")
-_define(operator.sub, "sub")
-_define(operator.mul, "mul")  # of doubles only
-_define(operator.and_, "and_")  # of words only
-_define(operator.or_, "or_")
-_define(operator.xor, "xor")
+@compiled_as(intrinsics.trailing_zeros)
+def trailing_zeros(word: np.uint64) -> np.uint64:
+    """The position of the lowest set bit. The word must not be zero."""
+    return np.uint64((int(word) & -int(word)).bit_length() - 1)

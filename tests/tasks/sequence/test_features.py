@@ -1,8 +1,11 @@
 import gzip
+import importlib.util
 import pickle
 import random
 import re
+import sysconfig
 from collections import Counter
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -10,8 +13,7 @@ import pytest
 from scipy import sparse
 
 from structmargin import InputError, LimitError, ModelFileError, TableFeatures, Template, TextFeatures
-from structmargin.tasks.sequence.features import attributes, lexicon, sequences
-from structmargin.tasks.sequence.features.objects import spell
+from structmargin.tasks.sequence.features import attributes, cpython, lexicon, sequences
 from structmargin.tasks.sequence.features.sequences import SequenceEncoder
 from structmargin.tasks.sequence.features.strings import Strings
 
@@ -72,9 +74,18 @@ def test_lexicon_equals_a_dict(kept_bits, monkeypatch):
     assert pickle.loads(pickle.dumps(table)).strings.texts() == list(expected)
 
 
-def test_strings_of_every_length_are_read_wherever_they_lie():
+@pytest.fixture(params=["compiled", "python"])
+def either_reader(request, monkeypatch):
+    """The reader that calls CPython's C API, and the one that free-threaded builds use."""
+    if request.param == "compiled" and not cpython.ENABLED:
+        pytest.skip("the compiled reader is off")
+    monkeypatch.setattr(cpython, "ENABLED", request.param == "compiled")
+
+
+@pytest.mark.usefixtures("either_reader")
+def test_strings_of_every_length_are_read():
     tokens = [[str(k).rjust(k % 70, "é" if k % 3 else "x")[: k % 70]] for k in range(20_000)]
-    assert spell(tokens, dicts=False)[1].texts() == [text for (text,) in tokens]
+    assert attributes.read_uniform(tokens).names.texts() == [text for (text,) in tokens]
 
 
 def test_the_hash_of_stored_models_never_changes():
@@ -120,6 +131,7 @@ def test_bad_templates(text, message):
         fitted([[["a", "b"]]], features=Template(text))
 
 
+@pytest.mark.usefixtures("either_reader")
 def test_the_conventions_of_python_crfsuite():
     flat = {"k": "v", "n": 2.5, "i": -3, "t": True, "f": False, "np": np.float32(0.5), "empty": ""}
     expected = {"k:v": 1, "n": 2.5, "i": -3, "t": 1, "np": 0.5, "empty:": 1}
@@ -130,30 +142,54 @@ def test_the_conventions_of_python_crfsuite():
     assert features_of([[["a", "a", ""], [], ["a\0b"]]]) == [{"a": 2, "": 1}, {}, {"a\0b": 1}]
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_the_compiled_reader_equals_the_plain_one(seed):
+@pytest.mark.usefixtures("either_reader")
+@pytest.mark.parametrize("kind", [list, tuple, dict])
+@pytest.mark.parametrize("seed", range(10))
+def test_reading_a_batch_equals_reading_its_tokens_one_by_one(seed, kind):
     rng = random.Random(seed)
-    texts = ["", "a", "é", "日本", "😀", "a\0b", np.str_("np"), "long" * rng.choice([1, 900])]
+    texts = ["", "a", "é", "日本", "😀", "a\0b" * (seed % 2), "long" * rng.choice([1, 900]), np.str_("1.5")]
     values = [*texts, 0, -1, 2.5, -1.0, True, False, 2**70, np.float32(3), np.int64(-1), np.bool_(True), np.float64(0)]
 
     def token():
         names = [rng.choice(texts) + str(i) * rng.randrange(2) for i in range(rng.choice([0, 1, 5, 200]))]
-        return rng.choice([names, tuple(names), {name: rng.choice(values) for name in names}])
+        return {name: rng.choice(values) for name in names} if kind is dict else kind(names)
+
+    def plain(found):
+        return found.indptr.tolist(), found.names.texts(), found.values.tolist()
 
     tokens = [token() for _ in range(rng.randrange(1, 6))]
-    indptr, names, found = spell(tokens, dicts=True)
-    expected = attributes._read_one_by_one(tokens, ())
-    assert (indptr.tolist(), names.texts()) == (expected.indptr.tolist(), expected.names.texts())
-    assert found.tolist() == (expected.values.tolist() or [1] * len(names))
+    assert plain(attributes.read_attributes(tokens)) == plain(attributes._read_one_by_one(tokens, ()))
+    assert (cpython.pack_attributes(tokens, kind) is not None) == cpython.ENABLED
+
+
+class OwnNumber(float):
+    __slots__ = ()
 
 
 @pytest.mark.parametrize(
     "token",
-    [["\ud800"], [b"a"], [None], {"a"}, "a", None, {1: 1}, {"a": 10**400}, {"a": np.nan}, {"a": ["b"]}, {"a": 1j}],
+    [
+        *(["\ud800"], [b"a"], (None,), {"a"}, "a", None, {1: 1}, {"a": 10**400}, {"a": np.nan}, {"a": ["b"]}),
+        *(
+            {"a": 1j},
+            {"a": Decimal(1)},
+            {"a": OwnNumber(1)},
+            {"a": None},
+            {"a": {"b": 1}},
+            {"a": np.timedelta64(1, "D")},
+            {"a": "\ud800"},
+        ),
+    ],
 )
 def test_the_compiled_reader_declines_other_forms(token):
-    assert spell([["a"], token], dicts=True) is None
-    assert spell([{"a": 1}], dicts=False) is None
+    assert cpython.pack_attributes([token], type(token)) is None
+
+
+def test_the_compiled_reader_is_off_in_a_free_threaded_build(monkeypatch):
+    monkeypatch.setitem(sysconfig.get_config_vars(), "Py_GIL_DISABLED", 1)
+    spec = importlib.util.find_spec(cpython.__name__)
+    spec.loader.exec_module(fresh := importlib.util.module_from_spec(spec))
+    assert fresh.pack_attributes([["a"]], list) is None
 
 
 def test_min_count_counts_occurrences_not_values():

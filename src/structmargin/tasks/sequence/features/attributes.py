@@ -1,25 +1,28 @@
 """Tokens given as attribute lists or feature dicts, by the conventions of python-crfsuite."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, repeat
 from numbers import Real
-from typing import Any
+from typing import SupportsFloat, cast
 
 import numpy as np
 
 from structmargin.errors import InputError
 from structmargin.ragged import offsets_of
 
-from .objects import spell
+from .cpython import pack_attributes
 from .strings import Strings
 
 _LISTS = (list, tuple, set, frozenset)
+# The built-in types come first, since a test against an abstract class is slow.
+_MAPPINGS = (dict, Mapping)
+_NUMBERS = (float, int, np.bool_, Real)
 
 
 class TokenError(InputError):
-    """A fault in one token of a batch. Whoever made the batch knows the sample."""
+    """A fault in one token of a batch. The caller that made the batch finds which sample holds the token."""
 
     def __init__(self, token: int, cause: str) -> None:
         super().__init__(int(token), cause)
@@ -39,73 +42,99 @@ class Attributes:
     values: np.ndarray = field(default_factory=lambda: np.empty(0))  # empty where every value is 1
 
 
-def read_attributes(tokens: list[Any], skip: Sequence[str] = ()) -> Attributes:
-    """Name the features of each token, leaving out the keys in `skip`.
-
-    The usual forms are read without a Python step for each feature. All others, and faults, go one by one.
-    """
-    has_dicts = bool(tokens) and type(tokens[0]) is dict
-    usual = tokens
-    if skip and set(map(type, tokens)) == {dict}:
-        usual = [{**token, **dict.fromkeys(skip, 0)} for token in tokens]  # a value of 0 is no feature
-    if (spelt := spell(usual, has_dicts)) is None:
-        return _read_one_by_one(tokens, skip)
-    indptr, names, values = spelt
-    return Attributes(indptr, names, values=_unless_ones(values))
+def read_attributes(tokens: Sequence[object], skip: Sequence[str] = ()) -> Attributes:
+    """Name the features of each token, leaving out the keys in `skip`."""
+    return read_uniform(tokens, skip) or _read_one_by_one(tokens, skip)
 
 
-def _read_one_by_one(tokens: list[Any], skip: Sequence[str]) -> Attributes:
-    rows = []
+def read_uniform(tokens: Sequence[object], skip: Sequence[str] = ()) -> Attributes | None:
+    """Read the usual forms without a Python step for each feature. Other forms, and faults, give None."""
+    kinds = set(map(type, tokens))
+    if skip and kinds == {dict}:
+        zeros = dict.fromkeys(skip, 0)  # a value of 0 is no feature
+        tokens = [token | zeros for token in cast(Sequence[dict], tokens)]
+    if len(kinds) == 1 and (packed := pack_attributes(tokens, *kinds)):
+        indptr, names, values = packed
+        return Attributes(indptr, names, values=_unless_ones(values))
+    if kinds <= {list, tuple}:
+        lists = cast(Sequence[Sequence[str]], tokens)
+        with suppress(TypeError):  # some attribute is not a string
+            return Attributes(offsets_of(lists), Strings.of_groups(lists))
+    return None
+
+
+def _read_one_by_one(tokens: Sequence[object], skip: Sequence[str]) -> Attributes:
+    names: list[str] = []
+    values: list[float] = []
+    indptr = [0]
     for position, token in enumerate(tokens):
         try:
-            rows.append([pair for pair in _token_features(token, skip) if pair[1] != 0])
+            if isinstance(token, _MAPPINGS):
+                items = [item for item in token.items() if item[0] not in skip] if skip else token.items()
+                _add_features("", items, names, values)
+            elif isinstance(token, _LISTS):
+                names += _texts(token, "an attribute")
+                values += [1.0] * len(token)
+            else:
+                raise ValueError(f"expected a dict of features or a list of attributes, not {describe(token)}")
         except ValueError as error:
             raise TokenError(position, str(error)) from None
-    pairs = list(chain.from_iterable(rows))
-    values = np.array([value for _, value in pairs], np.float64)
-    return Attributes(offsets_of(rows), Strings.of([name for name, _ in pairs]), values=_unless_ones(values))
+        indptr.append(len(names))
+    return Attributes(np.array(indptr, np.int64), Strings.of(names), values=_unless_ones(np.array(values, np.float64)))
 
 
-def _token_features(token: Any, skip: Sequence[str]) -> Iterator[tuple[str, float]]:
-    if isinstance(token, Mapping):
-        for key, value in token.items():
-            if key not in skip:
-                yield from _features(_text(key, "a feature's name"), value)
-    elif isinstance(token, _LISTS):
-        yield from zip(_texts(token, "an attribute"), repeat(1.0))
-    else:
-        raise ValueError(f"expected a dict of features or a list of attributes, not {describe(token)}")
+def _add_features(prefix: str, items: Iterable[tuple[object, object]], names: list[str], values: list[float]) -> None:
+    """Append the features of a dict's items, but for those of value 0. A nested dict has its name and ":" as prefix."""
+    for key, value in items:
+        if not isinstance(key, str):
+            key = _text(key, f"a key of feature {prefix[:-1]!r}" if prefix else "a feature's name")
+        name = prefix + key
+        if isinstance(value, str):
+            names.append(name + ":" + value)
+            values.append(1.0)
+        elif value is True:
+            names.append(name)
+            values.append(1.0)
+        elif value is False:
+            continue
+        elif isinstance(value, _NUMBERS):
+            if number := _finite(name, value):
+                names.append(name)
+                values.append(number)
+        elif isinstance(value, _MAPPINGS):
+            _add_features(name + ":", value.items(), names, values)
+        else:
+            texts = _string_values(name, value)
+            names += [name + ":" + text for text in texts]
+            values += [1.0] * len(texts)
 
 
-def _features(name: str, value: Any) -> Iterator[tuple[str, float]]:
-    if isinstance(value, str | bytes):
-        yield f"{name}:{_text(value, f'feature {name!r}')}", 1.0
-    elif isinstance(value, Real | np.bool_):
-        try:
-            number = float(value)
-        except OverflowError:
-            number = math.inf
-        if not math.isfinite(number):
-            raise ValueError(f"feature {name!r} is {number}, not a finite number")
-        yield name, number
-    elif isinstance(value, Mapping):
-        for key, inner in value.items():
-            yield from _features(f"{name}:{_text(key, f'a key of feature {name!r}')}", inner)
-    elif isinstance(value, _LISTS):
-        for text in _texts(value, f"an item of feature {name!r} (a vector must be a NumPy array)"):
-            yield f"{name}:{text}", 1.0
-    elif isinstance(value, np.ndarray):
+def _finite(name: str, value: SupportsFloat) -> float:
+    try:
+        number = float(value)
+    except OverflowError:
+        number = math.inf
+    if not math.isfinite(number):
+        raise ValueError(f"feature {name!r} is {number}, not a finite number")
+    return number
+
+
+def _string_values(name: str, value: object) -> list[str]:
+    if isinstance(value, bytes):
+        return [_text(value, f"feature {name!r}")]
+    if isinstance(value, _LISTS):
+        return _texts(value, f"an item of feature {name!r} (a vector must be a NumPy array)")
+    if isinstance(value, np.ndarray):
         raise ValueError(f"feature {name!r} is an array, but not a vector that every token has, in training too")
-    else:
-        raise ValueError(f"feature {name!r} is {describe(value)}, not a string, number, dict or list of strings")
+    raise ValueError(f"feature {name!r} is {describe(value)}, not a string, number, dict or list of strings")
 
 
-def _texts(items: Any, what: str) -> list[str]:
+def _texts(items: Collection[object], what: str) -> list[str]:
     texts = [_text(item, what) for item in items]
     return sorted(texts) if isinstance(items, set | frozenset) else texts  # a set's order changes from run to run
 
 
-def _text(value: Any, what: str) -> str:
+def _text(value: object, what: str) -> str:
     if isinstance(value, bytes):
         return value.decode("utf-8", "surrogateescape")
     if not isinstance(value, str):
@@ -117,7 +146,7 @@ def _unless_ones(values: np.ndarray) -> np.ndarray:
     return np.empty(0) if (values == 1).all() else values.copy()  # a view would keep its whole buffer
 
 
-def describe(value: Any) -> str:
+def describe(value: object) -> str:
     """A value's type and the start of its text, for a message."""
     text = " ".join(repr(value).split())
     return "None" if value is None else f"the {type(value).__name__} {text if len(text) <= 40 else text[:37] + '...'}"

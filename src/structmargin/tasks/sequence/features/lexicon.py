@@ -1,18 +1,14 @@
 """An exact hash table from strings to consecutive numbers, in compiled code."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
 
 from structmargin.native.jit import force_inline, inline, kernel, no_alloc_kernel
-from structmargin.native.simd import intrinsic, prefetch
+from structmargin.native.simd import load_word, prefetch
 
 from .strings import PADDING, Strings
 
-_BLOCK = 256  # strings that take each step together, so that their waits for memory overlap
-_HEAD = 16  # bytes that are hashed and compared with no loop, whose uncertain end would cost more than the work
+_BLOCK = 256  # strings that are looked up together, step by step, so that their cache misses overlap
+_HEAD = 16  # leading bytes that are hashed and compared without a loop, to avoid a mispredicted branch
 _MASKS = np.tri(_HEAD + 1, _HEAD, -1, np.uint8).view(np.uint64) * np.uint64(0xFF)  # row n keeps n bytes of two words
 _HALF, _LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
 
@@ -62,7 +58,7 @@ class Lexicon:
             self._count = count
         return numbers
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Lexicon"], tuple[Strings]]:
         return Lexicon, (self.strings,)
 
 
@@ -77,18 +73,6 @@ def _extended(array: np.ndarray, size: int) -> np.ndarray:
     longer = np.empty(max(size, 2 * len(array)), array.dtype)
     longer[: len(array)] = array
     return longer
-
-
-@intrinsic
-def _load(_context: Any, data: Any, position: Any) -> Any:
-    """The eight bytes at any position of a byte array, as a little-endian number."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        address = builder.gep(array.data, [arguments[1]])
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
-
-    return types.uint64(data, types.int64), generate
 
 
 @inline
@@ -109,27 +93,28 @@ def _hash(data: np.ndarray, starts: np.ndarray, codes: np.ndarray) -> None:
         position, end = starts[i], starts[i + 1] - 1
         state = _mix(np.uint64(0), np.uint64(end - position))
         while end - position >= 8:
-            state = _mix(state, _load(data, position))
+            state = _mix(state, load_word(data, position))
             position += 8
-        state = _mix(state, _low_bytes(_load(data, position), end - position))
+        state = _mix(state, _low_bytes(load_word(data, position), end - position))
         codes[i] = _mix(state, np.uint64(0))
 
 
 @force_inline
 def _head(data: np.ndarray, start: int, length: int) -> tuple[np.uint64, np.uint64]:
+    """A string's first 16 bytes as two words, filled up with zeros."""
     kept = np.uint64(min(length, _HEAD))
-    return _load(data, start) & _MASKS[kept, 0], _load(data, start + 8) & _MASKS[kept, 1]
+    return load_word(data, start) & _MASKS[kept, 0], load_word(data, start + 8) & _MASKS[kept, 1]
 
 
 @no_alloc_kernel
 def _quick_hash(data: np.ndarray, starts: np.ndarray, codes: np.ndarray) -> None:
-    """Unlike `hashes`, this reaches no file."""
+    """The hash of the table. No model file depends on it, so it may change."""
     for i in range(len(codes)):
         start, length = starts[i], starts[i + 1] - 1 - starts[i]
         first, second = _head(data, start, length)
         state = _mix(_mix(np.uint64(0), first), second)
         for offset in range(_HEAD, length, 8):
-            state = _mix(state, _load(data, start + min(offset, length - 8)))
+            state = _mix(state, load_word(data, start + min(offset, length - 8)))
         codes[i] = _mix(state, np.uint64(length))
 
 
@@ -141,13 +126,13 @@ def _same(data: np.ndarray, start: int, length: int, known_data: np.ndarray, kno
     difference = (a ^ c) | (b ^ d)
     for offset in range(_HEAD, length, 8):
         at = min(offset, length - 8)
-        difference |= _load(data, start + at) ^ _load(known_data, known + at)
+        difference |= load_word(data, start + at) ^ load_word(known_data, known + at)
     return difference == 0
 
 
 @force_inline
-def _probe(table: np.ndarray, slot: np.uint64, code: np.uint64) -> tuple[np.uint64, Any]:
-    """From a slot on, the first that is empty or has the code's high half; and its number, or -1."""
+def _probe(table: np.ndarray, slot: np.uint64, code: np.uint64) -> tuple[np.uint64, np.int64]:
+    """The first slot from `slot` on that is empty or matches the hash's high half, and its string's number or -1."""
     slot &= np.uint64(len(table) - 1)
     while table[slot] != 0 and table[slot] >> _HALF != code >> _HALF:
         slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
@@ -169,29 +154,30 @@ def _look_up(
     """Linear probing. The caller has made room for every string to be new. Returns the new count."""
     one = np.uint64(1)
     for first in range(0, len(codes), _BLOCK):
-        block: Any = np.uint64(first), np.uint64(min(first + _BLOCK, len(codes)))
-        for i in range(*block):
-            prefetch(table, codes[i] & np.uint64(len(table) - 1))
-        for i in range(*block):
-            numbers[i] = likely = _probe(table, codes[i], codes[i])[1]
+        last = min(first + _BLOCK, len(codes))
+        for i in range(first, last):
+            prefetch(table, codes[np.uint64(i)] & np.uint64(len(table) - 1))
+        for i in range(first, last):
+            code = codes[np.uint64(i)]
+            numbers[np.uint64(i)] = likely = _probe(table, code, code)[1]
             prefetch(known_starts, likely)
-        for i in range(*block):
-            prefetch(known_data, known_starts[np.uint64(max(numbers[i], 0))])
-        for i in range(*block):
-            start, length, slot = starts[i], starts[i + one] - 1 - starts[i], codes[i]
-            number: Any = np.int64(numbers[i])
+        for i in range(first, last):
+            prefetch(known_data, known_starts[np.uint64(max(numbers[np.uint64(i)], 0))])
+        for i in range(first, last):
+            start, code, number = starts[np.uint64(i)], codes[np.uint64(i)], np.int64(numbers[np.uint64(i)])
+            length, slot = starts[np.uint64(i + 1)] - 1 - start, code
             if number < 0 and add:  # it may have come earlier in this block
-                slot, number = _probe(table, slot, codes[i])
+                slot, number = _probe(table, slot, code)
             while number >= 0 and not _same(
                 data, start, length, known_data, known_starts[np.uint64(number)], known_starts[np.uint64(number + 1)]
             ):
-                slot, number = _probe(table, _probe(table, slot, codes[i])[0] + one, codes[i])
+                slot, number = _probe(table, _probe(table, slot, code)[0] + one, code)
             if number < 0 and add:
-                number, known = count, known_starts[count]
+                number, known = np.int64(count), known_starts[count]
                 count += 1
                 for offset in range(length + 1):
                     known_data[np.uint64(known + offset)] = data[np.uint64(start + offset)]
                 known_starts[count] = known + length + 1
-                table[slot] = codes[i] >> _HALF << _HALF | np.uint64(count)
-            numbers[i] = number
+                table[slot] = code >> _HALF << _HALF | np.uint64(count)
+            numbers[np.uint64(i)] = number
     return count

@@ -1,22 +1,21 @@
 """Features that join the cells around a token, expanded on integer ids.
 
-A name is spelt out once for each distinct combination of cells, not once for each token. Names are then matched as
-strings, so two combinations that spell the same name are one feature, as in CRF++.
+A name is built once for each distinct combination of cells, not once for each token. Names are then matched as
+strings, so two combinations that give the same name are one feature, as in CRF++.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from structmargin.native.jit import kernel
 
-from .attributes import Attributes, TokenError, describe
+from .attributes import Attributes, TokenError, describe, read_uniform
 from .lexicon import Lexicon
-from .objects import spell
 from .strings import END, Strings
 
 REACH = 8  # the farthest row that a pattern may read
@@ -26,7 +25,7 @@ _ABSENT = -1
 
 @dataclass(frozen=True)
 class Pattern:
-    """Spells `literals[0]`, the first cell, `literals[1]`, and so on. A cell is (relative row, column)."""
+    """A name that joins `literals[0]`, the first cell, `literals[1]`, and so on. A cell is (relative row, column)."""
 
     literals: tuple[str, ...]
     cells: tuple[tuple[int, int], ...]
@@ -41,7 +40,7 @@ class Column:
 
     @classmethod
     def of(cls, cells: Sequence[str | None]) -> "Column":
-        numbers: dict[Any, int] = dict.fromkeys(cells, _ABSENT)
+        numbers: dict[str | None, int] = dict.fromkeys(cells, _ABSENT)
         values = [value for value in numbers if value is not None]
         numbers.update(zip(values, range(len(values)), strict=True))
         return cls(values, np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells)))
@@ -58,23 +57,23 @@ class Column:
         return Column(derived.values, derived.ids[self.ids])
 
 
-def count_columns(token: Any) -> int:
+def count_columns(token: object) -> int:
     return len(token) if isinstance(token, list | tuple | np.ndarray) else 1
 
 
-def read_columns(tokens: list[Any], count: int, exact: bool) -> list[Column]:
+def read_columns(tokens: Sequence[object], count: int, exact: bool) -> list[Column]:
     """The first `count` columns of tokens that are words or lists of strings. With `exact`, there may be no more."""
     if count == 1 and set(map(type, tokens)) == {str}:
-        return [Column.of_strings(Strings.of(tokens))]
-    if spelt := spell(tokens, dicts=False):
-        indptr, cells, _ = spelt
+        return [Column.of_strings(Strings.of(cast(Sequence[str], tokens)))]
+    if tokens and isinstance(tokens[0], list | tuple) and (packed := read_uniform(tokens)):
+        indptr, cells = packed.indptr, packed.names
         if (np.diff(indptr) == count if exact else np.diff(indptr) >= count).all():
             return [Column.of_strings(cells.take(indptr[:-1] + column)) for column in range(count)]
     rows = [_checked_cells(position, token, count, exact) for position, token in enumerate(tokens)]
     return [Column.of([row[column] for row in rows]) for column in range(count)]
 
 
-def _checked_cells(position: int, token: Any, count: int, exact: bool) -> list[str]:
+def _checked_cells(position: int, token: object, count: int, exact: bool) -> list[str]:
     if not isinstance(token, str | list | tuple | np.ndarray):
         raise TokenError(position, f"expected a word or a list of columns, not {describe(token)}")
     cells = [token] if isinstance(token, str) else list(token)

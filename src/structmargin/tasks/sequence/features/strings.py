@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
 
 import numpy as np
 
 from structmargin.native.jit import kernel
 from structmargin.storage.checks import integers, require
 
-PADDING = 32  # spare bytes after the last string, so that a kernel can take any string's first 32 at once
+PADDING = 32  # spare bytes at the end of a buffer, so that whole words can be loaded from any string without leaving it
 END = -1  # closes a string in a list of pieces
 _STORED_SEPARATOR = 0xFF  # never part of UTF-8
 
@@ -34,6 +34,12 @@ class Strings:
             separator = bytes([_STORED_SEPARATOR])
             strings = cls._cut(b"".join([_encode(text) + separator for text in texts]), _STORED_SEPARATOR)
         return strings
+
+    @classmethod
+    def of_groups(cls, groups: Sequence[Sequence[str]]) -> "Strings":
+        """The strings of all groups, in order. Joining each group while it is in the cache is the fastest way."""
+        strings = cls._cut(_encode("\0".join([*map("\0".join, filter(None, groups)), ""])), 0)
+        return strings if len(strings) == sum(map(len, groups)) else cls.of(list(chain.from_iterable(groups)))
 
     @classmethod
     def _cut(cls, raw: bytes, separator: int) -> "Strings":
@@ -67,7 +73,7 @@ class Strings:
         return data
 
     @classmethod
-    def from_state(cls, state: Any, name: str) -> "Strings":
+    def from_state(cls, state: object, name: str) -> "Strings":
         data = integers(state, (None,), name, 256, dtype=np.uint8)
         require(len(data) == 0 or data[-1] == _STORED_SEPARATOR, f"{name} is cut short")
         return cls._cut(data.tobytes(), _STORED_SEPARATOR)

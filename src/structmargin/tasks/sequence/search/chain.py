@@ -116,7 +116,7 @@ def _advance(lo: int, t: int, pairs: np.ndarray, before: np.ndarray, upto: np.nd
         for j in range(before.shape[1]):
             before[t, j] = 0.0
     else:
-        max_plus(upto, t - 1, pairs, t if len(pairs) > 1 else 0, before, t)  # type: ignore[call-arg]
+        max_plus(upto, t - 1, pairs, t if len(pairs) > 1 else 0, before, t)
 
 
 @no_alloc_kernel

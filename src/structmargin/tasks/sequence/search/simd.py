@@ -4,12 +4,10 @@ Left to itself, the compiler keeps the running maxima in memory and spends most 
 Here they stay in registers. LLVM splits the vectors to suit whichever processor it compiles for.
 """
 
-from typing import Any
+import numpy as np
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from structmargin.native.jit import force_inline
+from structmargin.native.simd import broadcast, load, maximum, store
 
 SIMD_WIDTH = 8
 
@@ -19,41 +17,16 @@ def padded(n_labels: int) -> int:
     return -(-n_labels // SIMD_WIDTH) * SIMD_WIDTH
 
 
-@intrinsic
-def max_plus(typing_context: Any, values: Any, row: Any, matrices: Any, layer: Any, out: Any, out_row: Any) -> Any:
+@force_inline
+def max_plus(values: np.ndarray, row: int, matrices: np.ndarray, layer: int, out: np.ndarray, out_row: int) -> None:
     """Set `out[out_row, j]` to the maximum over i of `values[row, i] + matrices[layer, i, j]`.
 
     The arrays are C-contiguous float64, and `matrices` and `out` have the same padded width.
     """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.DoubleType(), SIMD_WIDTH)
-
-        def unpack(position: int) -> tuple[Any, list[Any]]:
-            array = context.make_array(signature.args[position])(context, builder, arguments[position])
-            shape = cgutils.unpack_tuple(builder, array.shape)
-            offset = arguments[position + 1]
-            for extent in shape[1:]:
-                offset = builder.mul(offset, extent)
-            return builder.gep(array.data, [offset]), shape
-
-        def lanes(pointer: Any, offset: Any) -> Any:
-            return builder.bitcast(builder.gep(pointer, [offset]), vector.as_pointer())
-
-        def broadcast(scalar: Any) -> Any:
-            single = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
-            return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), SIMD_WIDTH)(None))
-
-        (source, _), (matrix, (_, height, width)), (target, _) = unpack(0), unpack(2), unpack(4)
-        best = cgutils.alloca_once(builder, vector)
-        with cgutils.for_range_slice(builder, width.type(0), width, width.type(SIMD_WIDTH)) as (column, _):
-            builder.store(vector([float("-inf")] * SIMD_WIDTH), best)
-            with cgutils.for_range(builder, height) as loop:
-                links = builder.load(lanes(matrix, builder.add(builder.mul(loop.index, width), column)), align=8)
-                sums = builder.fadd(broadcast(builder.load(builder.gep(source, [loop.index]))), links)
-                held = builder.load(best)
-                builder.store(builder.select(builder.fcmp_ordered(">", held, sums), held, sums), best)
-            builder.store(builder.load(best), lanes(target, column), align=8)
-        return context.get_dummy_value()
-
-    return types.none(values, types.intp, matrices, types.intp, out, types.intp), generate
+    _, height, width = matrices.shape
+    for column in range(0, width, SIMD_WIDTH):
+        best, first = broadcast(out, -np.inf), layer * height * width + column
+        for i in range(height):
+            value = broadcast(out, values[np.uint64(row), np.uint64(i)])
+            best = maximum(best, value + load(matrices, first + i * width))
+        store(out, out_row * width + column, best)
