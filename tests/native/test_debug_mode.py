@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from structmargin import GrammarSVM, MulticlassSVM, SequenceSVM, Tree
-from tests.stored import grammar
+from structmargin import AlignmentSVM, GrammarSVM, MulticlassSVM, SequenceSVM, Tree
+from tests.stored import alignment, grammar
 from tests.stored.shared import plain, task_module
 
 TASKS = ["multiclass", "taxonomy", "sequence", "alignment", "homology", "grammar", "structural"]
@@ -23,13 +23,16 @@ def fitted_models():
         yield name, task_module(name).train(), task_module(name).INPUTS
     X, y = np.random.default_rng(0).normal(size=(18, 4)) + 5 * np.eye(9, 4)[np.arange(18) % 9], np.arange(18) % 9
     yield "sparse rows", MulticlassSVM(C=0.1).fit(sparse.csr_array(X), y), sparse.csr_array(X)
-    yield "kernel", MulticlassSVM(kernel="rbf", solver="cutting_plane").fit(X, y), X
+    yield "kernel", MulticlassSVM(C=0.1, kernel="rbf", solver="cutting_plane").fit(X, y), X
     words, tags = [["Ann", "Lee", "left"], ["Oslo", "greets", "Ann"]], [["B-P", "I-P", "O"], ["B-L", "O", "B-P"]]
     tagger = SequenceSVM(C=0.1, n_hash=256, rescaling="slack", penalty="quadratic")
     yield "slack rescaling", tagger.fit(words, tags), words
     dicts = [[{"word": word, "length": len(word)} for word in sentence] for sentence in words]
     yield "feature dicts", SequenceSVM(C=0.1).fit(dicts, tags), dicts
+    pairs = [tuple(row.replace("-", "") for row in rows) for rows in alignment.ROWS]
+    yield "alignment, slack", AlignmentSVM(rescaling="slack").fit(pairs, alignment.ROWS), pairs
     tagged = [Tree.from_string(tree).tags for tree in grammar.TREES]
+    yield "zero-one loss", GrammarSVM(features="rules", loss="zero_one").fit(tagged, grammar.TREES), tagged
     for rescaling in ("margin", "slack"):
         yield (
             f"rules, {rescaling}",

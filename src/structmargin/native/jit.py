@@ -66,7 +66,7 @@ def compiled_as(definition: Callable[..., object]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         if DEBUG:
             return function
-        compiled = intrinsic(definition)
+        compiled: Any = intrinsic(definition)
         compiled.py_func = function
         return cast(F, compiled)
 
