@@ -21,7 +21,7 @@ def fitted_models():
     """A name, a model and inputs for each task, and for the settings that have kernels of their own."""
     for name in TASKS:
         yield name, task_module(name).train(), task_module(name).INPUTS
-    X, y = np.random.default_rng(0).normal(size=(18, 4)) + 5 * np.eye(9, 4)[np.arange(18) % 9], np.arange(18) % 9
+    X, y = np.random.default_rng(0).normal(size=(18, 9)) + 8 * np.eye(9)[np.arange(18) % 9], np.arange(18) % 9
     yield "sparse rows", MulticlassSVM(C=0.1).fit(sparse.csr_array(X), y), sparse.csr_array(X)
     yield "kernel", MulticlassSVM(C=0.1, kernel="rbf", solver="cutting_plane").fit(X, y), X
     words, tags = [["Ann", "Lee", "left"], ["Oslo", "greets", "Ann"]], [["B-P", "I-P", "O"], ["B-L", "O", "B-P"]]
