@@ -74,7 +74,7 @@ def test_a_model_has_the_prediction_methods_of_its_estimator(name):
 
     task = registry.task(name)
     starts = ("predict", "decision_function", "max_marginals", "explain", "tokenize", "align")
-    methods = [method for method in dir(task.estimator()) if method.startswith(starts)]
+    methods = [name for name, _ in inspect.getmembers(task.estimator(), inspect.isfunction) if name.startswith(starts)]
     assert "predict" in methods
     for method in methods:
         wanted = arguments(getattr(task.estimator(), method))

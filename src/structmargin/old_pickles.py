@@ -8,6 +8,7 @@ is then migrated and restored as a file is. So nothing here depends on today's p
 """
 
 import sys
+from abc import ABC
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from importlib import import_module
@@ -98,8 +99,8 @@ class _TupleRecord(tuple[object, ...]):
         return super().__new__(cls, items)
 
 
-class _Model:
-    """Becomes today's fitted model as it is unpickled."""
+class _Model(ABC):  # noqa: B024
+    """Becomes today's fitted model as it is unpickled. Python allows that only if both classes start from `ABC`."""
 
     def __setstate__(self, model: State) -> None:
         task, name = model["task"], model["name"]

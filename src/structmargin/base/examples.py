@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from structmargin.errors import ExampleError, InputError
 from structmargin.tables.frames import is_frame, is_series, wrapped
@@ -27,7 +28,7 @@ def collection(items: Any, name: str) -> Any:
     return list(items)
 
 
-def _is_table(items: Any) -> bool:
+def _is_table(items: object) -> bool:
     """Whether it is a dict of columns. One kind of sparse matrix is a dict too."""
     return isinstance(items, Mapping) and not hasattr(items, "tocsr")
 
@@ -51,7 +52,7 @@ def take(items: Any, chosen: np.ndarray) -> Any:
     return items.take(chosen) if hasattr(items, "take") else [items[k] for k in chosen]
 
 
-def checked_weights(sample_weight: Any, n: int) -> np.ndarray:
+def checked_weights(sample_weight: ArrayLike | None, n: int) -> np.ndarray:
     try:
         weights = np.array(1.0 if sample_weight is None else sample_weight, np.float64)
     except (TypeError, ValueError):
@@ -72,14 +73,14 @@ def plain_targets(y: Any) -> Any:
     return wrapped(y).to_numpy() if is_frame(y) else wrapped(y).to_list() if is_series(y) else y
 
 
-def paired(X: Any, y: Any) -> tuple[Any, Any]:
+def paired(X: object, y: object) -> tuple[Any, Any]:
     X, y = collection(X, "X"), plain_targets(collection(y, "y"))
     if count(X) != count(y):
         raise InputError(f"X has {count(X)} examples but y has {count(y)}: their lengths are inconsistent")
     return X, y
 
 
-def weighted_examples(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, np.ndarray, np.ndarray]:
+def weighted_examples(X: object, y: object, sample_weight: ArrayLike | None) -> tuple[Any, Any, np.ndarray, np.ndarray]:
     """The examples of positive weight, their weights, and the mask that selected them."""
     X, y = paired(X, y)
     if count(X) == 0:

@@ -1,7 +1,7 @@
 """From users' arrays, sparse matrices and tables to checked feature rows."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from structmargin import limits
 from structmargin.engine.scoring.rows import Rows, SparseRows
 from structmargin.errors import ExampleError, InputError
 from structmargin.storage import checks
+from structmargin.storage.migrations import State
 from structmargin.tables import frames
 from structmargin.tables.cells import Cells
 from structmargin.tables.encoders import read_values
@@ -17,6 +18,8 @@ from structmargin.tables.features import TableFeatures, needs_table_features
 from structmargin.tables.numbers import NUMBERS
 from structmargin.tables.rows import resized, take_rows
 from structmargin.tables.table import Table, find_columns
+
+from .parameters import Params
 
 _SCORES_AT_ONCE = 2**20
 
@@ -74,7 +77,7 @@ def _dense(X: Any) -> np.ndarray:
 class RowEncoder:
     """Applies the parameter `features`: None, a `TableFeatures`, or a function from X to a matrix."""
 
-    def __init__(self, params: Mapping[str, Any]) -> None:
+    def __init__(self, params: Params) -> None:
         features = params["features"]
         if not (features is None or isinstance(features, TableFeatures) or callable(features)):
             raise InputError(f"features must be None, a TableFeatures or a function, not {features!r}")
@@ -84,19 +87,19 @@ class RowEncoder:
         self.n_features = 0
         self.columns: np.ndarray | None = None  # the names of a data frame's columns, where it is taken as a matrix
 
-    def _table_for(self, X: Any) -> TableFeatures | None:
+    def _table_for(self, X: object) -> TableFeatures | None:
         """A data frame with names is a table whatever it holds, unless it stands for a sparse or a Gram matrix."""
         if self.table is not None or self.function is not None:
             return self.table
         is_named_frame = self._names(X) is not None and not frames.is_sparse(X) and not self.is_gram
         return TableFeatures() if is_named_frame or needs_table_features(X) else None
 
-    def survey(self, X: Any) -> dict[str, Any]:
+    def survey(self, X: object) -> State:
         if table := self._table_for(X):
             return {"table": table._survey(X)}
         return {"width": self._numeric(X).shape[1], "columns": self._names(X), "open": isinstance(X, SparseRows)}
 
-    def adopt(self, surveys: list[dict[str, Any]]) -> None:
+    def adopt(self, surveys: list[State]) -> None:
         if len({"table" in survey for survey in surveys}) > 1:
             raise InputError("some shards hold only numbers and others do not; pass features=TableFeatures()")
         if "table" in surveys[0]:
@@ -109,7 +112,7 @@ class RowEncoder:
             if survey["width"] != self.n_features and not survey["open"]:
                 raise InputError(f"shard {number} has {survey['width']} features, but another has {self.n_features}")
 
-    def fit_rows(self, X: Any) -> Rows:
+    def fit_rows(self, X: object) -> Rows:
         """Fit on X and encode it, in one reading."""
         self.table = self._table_for(X)
         rows = self.table._fit_rows(X) if self.table else self._numeric(X)
@@ -118,7 +121,7 @@ class RowEncoder:
             raise InputError(f"X has 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required.")
         return rows
 
-    def rows(self, X: Any) -> Rows:
+    def rows(self, X: object) -> Rows:
         """Encode input. A data frame's columns are found by name; a file's sparse rows may be narrower or wider."""
         if self.table:
             return self.table._rows(X)
@@ -133,7 +136,7 @@ class RowEncoder:
             raise InputError(f"X has {rows.shape[1]} features, but the model is expecting {self.n_features} features")
         return rows
 
-    def _from_table(self, X: Any) -> np.ndarray:
+    def _from_table(self, X: object) -> np.ndarray:
         """A table of cells, such as the command line reads, for a model that was trained on a matrix."""
         table = Table.from_any(X)
         places = range(len(table.names)) if self.columns is None else _find(self.columns, table.names)
@@ -142,10 +145,10 @@ class RowEncoder:
             matrix[:, number] = read_values(Cells(table.names[at], table.columns[at]), NUMBERS, "")
         return matrix
 
-    def _numeric(self, X: Any) -> Rows:
+    def _numeric(self, X: object) -> Rows:
         return as_rows(self.function(X)) if self.function else as_rows(X, self._names(X))
 
-    def _names(self, X: Any) -> np.ndarray | None:
+    def _names(self, X: object) -> np.ndarray | None:
         names = frames.wrapped(X).columns if self.function is None and frames.is_frame(X) else []
         return np.array(names, object) if names and all(isinstance(name, str) for name in names) else None
 
@@ -159,17 +162,17 @@ class RowEncoder:
         """The names of the input's columns, where they have any."""
         return self.table.feature_names_in_ if self.table else self.columns
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> State:
         return {"table": self.table and self.table._to_state(), "n_features": self.n_features, "columns": self.columns}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: State) -> None:
         self.table = None if state["table"] is None else TableFeatures._from_state(state["table"], fitted=True)
         self.n_features, self.columns = state["n_features"], state["columns"]
         checks.require(type(self.n_features) is int and self.n_features > 0, "its number of features is not a count")
         checks.require(self.columns is None or self.columns.shape == (self.n_features,), "its columns do not match")
 
 
-def _find(wanted: np.ndarray, names: Any) -> list[int]:
+def _find(wanted: np.ndarray, names: Iterable[str]) -> list[int]:
     """The positions of the training columns."""
     found = find_columns(wanted.tolist(), list(names))
     if None in found:

@@ -1,7 +1,7 @@
 """Choosing C on held-out examples, along a path on which each fit starts from the one before."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,12 @@ def _choose(path: list[Step], higher_is_better: bool) -> Choice:
 
 
 def split(
-    n: int, cv: int | None, share: float, seed: int | None, groups: Any = None, strata: Any = None
+    n: int,
+    cv: int | None,
+    share: float,
+    seed: int | None,
+    groups: Iterable[Hashable] | None = None,
+    strata: Iterable[Hashable] | None = None,
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """(kept, held out) numbers of n examples: `cv` folds, or else one split that holds out `share`.
 
@@ -85,8 +90,8 @@ def split(
     return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in masks]
 
 
-def _number(keys: Iterable[Any]) -> np.ndarray:
-    numbers: dict[Any, int] = {}
+def _number(keys: Iterable[Hashable]) -> np.ndarray:
+    numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 

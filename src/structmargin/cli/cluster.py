@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,11 +13,14 @@ from structmargin.errors import InputError
 
 from .command import Call
 from .data import read_chunks, read_labelled
-from .plugin import Plugin
+from .plugin import AnyPlugin, Reading
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @contextmanager
-def connected(call: Call) -> Iterator[Any]:
+def connected(call: Call) -> Iterator["Client"]:
     if call["scheduler"] and call["workers"]:
         raise click.UsageError("Give only one of --scheduler and --workers", call.context)
     if "-" in call["data"]:
@@ -31,12 +34,12 @@ def connected(call: Call) -> Iterator[Any]:
         yield client
 
 
-def settle_reading(call: Call, reading: dict[str, Any], client: Any) -> dict[str, Any]:
+def settle_reading(call: Call, reading: Reading, client: "Client") -> Reading:
     """Have a worker look at the start of the first file, so that all shards are read alike."""
     return client.submit(_first_look, call.plugin, _paths(call)[0], reading, pure=False).result()
 
 
-def fit_shards(call: Call, reading: dict[str, Any], model: AnyModel, client: Any) -> None:
+def fit_shards(call: Call, reading: Reading, model: AnyModel, client: "Client") -> None:
     from structmargin.distributed.training import train
 
     raise_or_warn(train(model, [partial(_shard, call.plugin, path, dict(reading)) for path in _paths(call)], client))
@@ -46,12 +49,12 @@ def _paths(call: Call) -> list[str]:
     return [os.path.abspath(path) for path in call["data"]]  # a worker has its own current folder
 
 
-def _first_look(plugin: Plugin, path: str, reading: dict[str, Any]) -> dict[str, Any]:
+def _first_look(plugin: AnyPlugin, path: str, reading: Reading) -> Reading:
     plugin.review(next(read_chunks(plugin, [path], reading, "train")), reading)
     return reading
 
 
-def _shard(plugin: Plugin, path: str, reading: dict[str, Any]) -> tuple[Any, ...]:
+def _shard(plugin: AnyPlugin, path: str, reading: Reading) -> tuple[object, ...]:
     from structmargin.distributed.shard import Located
 
     examples = read_labelled(plugin, [path], dict(reading))

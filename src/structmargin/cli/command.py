@@ -4,13 +4,16 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from .plugin import Plugin
+from .plugin import AnyPlugin, Given
 from .plugins import TASKS, plugin_for
+
+if TYPE_CHECKING:
+    from structmargin.base.model import AnyModel
 
 TASK = click.Argument(["task"], type=click.Choice(TASKS), metavar="TASK")
 MODEL = click.Argument(["model"], type=click.Path(exists=True, dir_okay=False))
@@ -20,18 +23,26 @@ MODEL = click.Argument(["model"], type=click.Path(exists=True, dir_okay=False))
 class Call:
     """What the user asked for."""
 
-    plugin: Plugin
-    model: Any  # the loaded `tasks.model.Model`, for commands that take one
+    plugin: AnyPlugin
     context: click.Context
+
+    @property
+    def has_model(self) -> bool:
+        return "model" in self.context.meta
+
+    @property
+    def model(self) -> "AnyModel":
+        """The loaded model, for the commands that take one."""
+        return self.context.meta["model"]
 
     def __getitem__(self, name: str) -> Any:
         return self.context.params[name]
 
-    def values(self, options: Sequence[click.Option]) -> dict[str, Any]:
+    def values(self, options: Sequence[click.Option]) -> Given:
         """The values of some options, defaults included."""
         return {name: self[name] for option in options if (name := option.name)}
 
-    def given(self, options: Sequence[click.Option]) -> dict[str, Any]:
+    def given(self, options: Sequence[click.Option]) -> Given:
         """The values of those that were typed."""
         source = self.context.get_parameter_source
         return {name: value for name, value in self.values(options).items() if source(name) != ParameterSource.DEFAULT}
@@ -51,7 +62,7 @@ class TaskCommand(click.Command):
         self,
         action: Callable[[Call], None],
         params: Sequence[click.Parameter],
-        task_options: Callable[[Plugin], Sequence[click.Option]],
+        task_options: Callable[[AnyPlugin], Sequence[click.Option]],
     ) -> None:
         name = action.__name__.lstrip("_")
         more = f"`structmargin {name} {params[0].human_readable_name} --help` adds the task's own options."
@@ -86,7 +97,7 @@ class TaskCommand(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         if "plugin" not in ctx.meta:
             raise click.UsageError(f"Give {self.params[0].human_readable_name} before the options", ctx)
-        self._action(Call(ctx.meta["plugin"], ctx.meta.get("model"), ctx))
+        self._action(Call(ctx.meta["plugin"], ctx))
 
     def _find_subject(self, args: list[str]) -> str | None:
         """The task or the model's path, among the words that the shared options leave."""
@@ -105,7 +116,7 @@ def _is_readable_file(path: str) -> bool:
     return os.path.isfile(path) and os.access(path, os.R_OK)
 
 
-def _load(path: str) -> Any:
+def _load(path: str) -> "AnyModel":
     from structmargin.base.model_file import load_model
 
     return load_model(path)

@@ -13,21 +13,21 @@ from structmargin.errors import ExampleError, InputError, ModelFileError, TokenW
 from .command import Call
 from .console import note
 from .options import READING_OPTIONS, could_give
-from .plugin import Examples, Plugin, Result
+from .plugin import AnyPlugin, Examples, M, Options, Plugin, Reading, Result
 
 Place = Callable[[int, int | None], str]
 
 
-def reading_for(call: Call) -> dict[str, Any]:
+def reading_for(call: Call) -> Reading:
     """How to read: what the model remembers, overridden by the options given."""
-    remembered = call.model.reading if call.model else {}
+    remembered = call.model.reading if call.has_model else {}
     options = [*READING_OPTIONS, *call.plugin.reading_options]
     for option in options:
         if option.name in remembered and not could_give(option, remembered[option.name]):
             raise ModelFileError(f"{call['model']}: the model is damaged: its {option.opts[0]} is not a possible one")
     if "encoding" in remembered and call["encoding"] is None:  # only models of format 1 hold one
         note(f"Reading DATA as {remembered['encoding']}, as the model's training data was. --encoding names another.")
-    reading = {**remembered, **call.given([*options, *(() if call.model else call.plugin.schema_options)])}
+    reading = {**remembered, **call.given([*options, *(() if call.has_model else call.plugin.schema_options)])}
     return {key: value for key, value in reading.items() if not (key in ("format", "encoding") and value == "auto")}
 
 
@@ -43,13 +43,13 @@ def require_paths(paths: Sequence[str]) -> None:
 
 
 def read_chunks(
-    plugin: Plugin, paths: Sequence[str], reading: dict[str, Any], purpose: str, task: Any = None
+    plugin: Plugin[M], paths: Sequence[str], reading: Reading, purpose: str, model: M | None = None
 ) -> Iterator[Examples]:
     """The chunks of all the files in turn. Only `predict` takes a file without examples."""
     offset = 0
     for path in paths:
         before = offset
-        for chunk in plugin.read(path, reading, purpose, task):
+        for chunk in plugin.read(path, reading, purpose, model):
             if len(chunk):
                 chunk.offset = offset
                 offset += len(chunk)
@@ -59,11 +59,11 @@ def read_chunks(
 
 
 def read_labelled(
-    plugin: Plugin, paths: Sequence[str], reading: dict[str, Any], purpose: str = "train", task: Any = None
+    plugin: Plugin[M], paths: Sequence[str], reading: Reading, purpose: str = "train", model: M | None = None
 ) -> Examples:
     """All the examples of some files. A Dask worker can be sent this call."""
     chunks = []
-    for chunk in read_chunks(plugin, paths, reading, purpose, task):
+    for chunk in read_chunks(plugin, paths, reading, purpose, model):
         chunk.source = None
         chunks.append(chunk)
     examples = chunks[0] if len(chunks) == 1 else _join(plugin, chunks)
@@ -73,7 +73,7 @@ def read_labelled(
     return examples
 
 
-def _join(plugin: Plugin, chunks: list[Examples]) -> Examples:
+def _join(plugin: AnyPlugin, chunks: list[Examples]) -> Examples:
     sizes = [len(chunk) for chunk in chunks]
     return Examples(
         plugin.join([chunk.X for chunk in chunks]),
@@ -84,7 +84,7 @@ def _join(plugin: Plugin, chunks: list[Examples]) -> Examples:
     )
 
 
-def subset(plugin: Plugin, examples: Examples, indices: Any) -> Examples:
+def subset(plugin: AnyPlugin, examples: Examples, indices: Any) -> Examples:
     from structmargin.base.examples import take
 
     y, weights, groups = (
@@ -94,11 +94,11 @@ def subset(plugin: Plugin, examples: Examples, indices: Any) -> Examples:
     return Examples(X, y, lambda example, token: examples.place(int(indices[example]), token), weights, groups)
 
 
-def assess(plugin: Plugin, task: Any, examples: Examples, options: dict[str, Any]) -> tuple[Any, Result]:
-    """A fitted task's predictions for labelled examples, and their scores."""
+def assess(plugin: Plugin[M], model: M, examples: Examples, options: Options) -> tuple[Any, Result]:
+    """A model's predictions for labelled examples, and their scores."""
     with located(examples):
-        predictions = plugin.predict(task, examples)
-        values, lines = plugin.score(task, examples, predictions, options)
+        predictions = plugin.predict(model, examples)
+        values, lines = plugin.score(model, examples, predictions, options)
     return predictions, Result({"n_examples": len(examples), **values}, lines)
 
 
@@ -107,7 +107,7 @@ def located(examples: Examples) -> Iterator[None]:
     """Name the file and line of a faulty example, in place of its number."""
     show = warnings.showwarning
 
-    def show_located(message: Any, *where: Any, **more: Any) -> None:
+    def show_located(message: Warning | str, *where: Any, **more: Any) -> None:
         if isinstance(message, TokenWarning):  # its number skips the examples of weight 0
             weights = [1] * len(examples) if examples.weights is None else examples.weights
             kept = [number for number, weight in enumerate(weights) if weight]
@@ -146,7 +146,7 @@ def _concatenate(parts: list[Any]) -> Any:
     return list(chain.from_iterable(parts))
 
 
-def _fill(parts: list[Any], sizes: list[int], default: Callable[[int], Any]) -> list[Any] | None:
+def _fill(parts: list[Any], sizes: list[int], default: Callable[[int], object]) -> list[Any] | None:
     """Join a column that some chunks lack."""
     if all(part is None for part in parts):
         return None

@@ -57,7 +57,7 @@ def _not_zero(ctx: click.Context, param: click.Parameter, value: int) -> int:
 class _Gamma(click.ParamType):
     name = "gamma"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return value if value in ("scale", "auto") else POSITIVE.convert(value, param, ctx)
 
 

@@ -5,7 +5,7 @@ inside its methods.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
@@ -13,10 +13,14 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 import click
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from structmargin.base.model import AnyModel
 
 M = TypeVar("M", bound="AnyModel")
 Options = Mapping[str, Any]  # the values of options, by name
+Given = dict[str, Any]  # the values of the options that the user typed, by name
+Reading = dict[str, Any]  # how to read data: the options given and what training found out, as JSON values
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Lines:
     """The places of examples that each start on a line of one file. Their tokens, if any, are a line each."""
 
     file: str
-    numbers: Any  # a sequence or array with each example's first line
+    numbers: "Sequence[int] | np.ndarray"  # each example's first line
     token_per_line: bool = False
 
     def __call__(self, example: int, token: int | None = None) -> str:
@@ -55,7 +59,7 @@ class Examples:
 class Result(NamedTuple):
     """The same findings twice: plain or NumPy values for `--json`, and lines for people (see `console.table`)."""
 
-    values: dict[str, Any]
+    values: Mapping[str, Any]
     lines: list[str]
 
 
@@ -79,35 +83,35 @@ class Plugin(ABC, Generic[M]):
     inspect_options: Sequence[click.Option] = ()
 
     @abstractmethod
-    def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
+    def read(self, path: str, reading: Reading, purpose: str, model: M | None = None) -> Iterator[Examples]:
         """Read one DATA argument (a file, folder, archive or "-") in chunks of bounded size.
 
         `purpose` is "train" or "evaluate", which need labels, or "predict", which takes input with or without them
-        and keeps every example. `task` is None in training and for `tune`'s held-out file.
+        and keeps every example. `model` is None in training and for `tune`'s held-out file.
 
         `reading` holds the reading options that the user gave, `format` and `encoding` among them; use `.get`. In
         training, add to it what later reads must know (the label's column, the number of columns), before the first
         chunk is yielded. Later files see that, and the model stores it for `predict` and `evaluate`.
         """
 
-    def join(self, parts: list[Any]) -> Any:
+    def join(self, parts: list[Any]) -> object:
         """One X from the X of several chunks or files."""
         return list(chain.from_iterable(parts))
 
-    def take(self, X: Any, indices: Any) -> Any:
+    def take(self, X: Any, indices: "np.ndarray") -> object:
         """Some of the inputs, by position."""
         from structmargin.base.examples import take
 
         return take(X, indices)
 
-    def strata(self, examples: Examples) -> Any:
+    def strata(self, examples: Examples) -> Iterable[Hashable] | None:
         """A class for each example, which `tune` spreads evenly over its parts; or None."""
         return None
 
-    def review(self, examples: Examples, reading: dict[str, Any]) -> None:
+    def review(self, examples: Examples, reading: Reading) -> None:
         """See all the training examples (of a shard) once they are joined, to warn about them or amend them."""
 
-    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
+    def parameters(self, params: Given, reading: Options) -> Given:
         """The model's parameters, from the options that were given. A task may turn a file into a template, say.
 
         It is called after the first chunk has been read, so `reading` is complete.
@@ -117,30 +121,30 @@ class Plugin(ABC, Generic[M]):
     def finish(self, model: M, examples: Examples | None, options: Options, reading: Options) -> None:
         """Change the trained model before it is saved. `examples` is None where a cluster holds them."""
 
-    def before_predicting(self, reading: dict[str, Any], options: Options) -> None:
+    def before_predicting(self, reading: Reading, options: Options) -> None:
         """Add to `reading` what `read` must know of `render`'s options, such as the columns to keep."""
 
-    def predict(self, task: Any, examples: Examples) -> Any:
+    def predict(self, model: M, examples: Examples) -> Any:
         """The predictions that `score` takes."""
-        return task.predict(examples.X)
+        return model.predict(examples.X)
 
     @abstractmethod
-    def render(self, task: Any, examples: Examples, options: Options) -> str:
+    def render(self, model: M, examples: Examples, options: Options) -> str:
         """Predict one chunk, as the text to write, with its last newline. A header goes where `offset` is 0.
 
         `options` has the values of `predict_options`, and `output`: the path of the file, or None.
         """
 
-    def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
+    def records(self, model: M, examples: Examples, options: Options) -> Sequence[object]:
         """Predict one chunk, as a value per example for `predict --json`. Unknown objects appear as their `str`."""
-        return self.predict(task, examples)
+        return self.predict(model, examples)
 
-    def truths(self, task: Any, examples: Examples) -> Any:
+    def truths(self, model: M, examples: Examples) -> Any:
         """The labels that were read, in the model's own types, so that they compare with predictions."""
         return examples.y
 
     @abstractmethod
-    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(self, model: M, examples: Examples, predictions: Any, options: Options) -> Result:
         """Compare predictions with `examples.y`. `options` has the values of `evaluate_options`.
 
         The values include `loss`, the mean of the model's own loss, and each of `metrics`; shares lie between 0 and
@@ -148,7 +152,7 @@ class Plugin(ABC, Generic[M]):
         """
 
     @abstractmethod
-    def inspect(self, task: Any, options: Options) -> Result:
+    def inspect(self, model: M, options: Options) -> Result:
         """The strongest weights by name. `options` has `top` (how many), `reading` and `inspect_options`."""
 
     def warmup(self) -> None:

@@ -11,7 +11,7 @@ from .console import note
 from .data import assess, name_of, read_labelled, reading_for, require_paths
 from .options import FORCE, N_JOBS, READING_OPTIONS, option
 from .output import writer
-from .using import fitted_task
+from .using import loaded_model
 
 
 def _report(call: Call) -> None:
@@ -28,24 +28,24 @@ def _report(call: Call) -> None:
     path = None if call["output"] == "-" else call["output"]
     require_paths(call["data"])
     check_output(call, call["output"], REPORT)
-    plugin, model, task = call.plugin, call.model, fitted_task(call)
-    data = _evaluated(call, task) if call["data"] else None
+    plugin, model = call.plugin, loaded_model(call)
+    data = _evaluated(call, model) if call["data"] else None
     unset = {option.name: None for option in plugin.inspect_options}
-    weights = plugin.inspect(task, {**unset, "top": call["top"], "reading": model.reading}).values
-    page = page_of(model, os.path.basename(call["model"]), Subject(task, weights, data, call["examples"]))
+    weights = plugin.inspect(model, {**unset, "top": call["top"], "reading": model.reading}).values
+    page = page_of(model, os.path.basename(call["model"]), Subject(model, weights, data, call["examples"]))
     with writer(path) as write:
         write(page)
     if path is not None:
         note(f"Wrote {path}")
 
 
-def _evaluated(call: Call, task: Any) -> Any:
+def _evaluated(call: Call, model: Any) -> Any:
     from structmargin.report.subject import Data
 
     plugin = call.plugin
-    examples = read_labelled(plugin, call["data"], reading_for(call), "evaluate", task)
-    predictions, result = assess(plugin, task, examples, call.values(plugin.evaluate_options))
-    truths, inputs = plugin.truths(task, examples), partial(plugin.take, examples.X)
+    examples = read_labelled(plugin, call["data"], reading_for(call), "evaluate", model)
+    predictions, result = assess(plugin, model, examples, call.values(plugin.evaluate_options))
+    truths, inputs = plugin.truths(model, examples), partial(plugin.take, examples.X)
     return Data(name_of(call["data"]), truths, predictions, result.values, inputs, lambda k: examples.place(k, None))
 
 

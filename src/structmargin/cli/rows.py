@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,11 +15,15 @@ from structmargin.io.output import counted, csv_line, listed
 from .console import note, one_line
 from .data import name_of, subset
 from .options import COUNT, FILE, KIND_OPTIONS, ROW_OPTIONS, SIMILAR_LABELS, TABLE_OPTIONS, option, switch
-from .plugin import Examples, Options, Plugin
+from .plugin import Examples, Given, Options, Plugin, Reading
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from structmargin.base.classifier import ClassifierModel
+    from structmargin.tables.features import TableFeatures
     from structmargin.tables.formats.grid import Grid
+    from structmargin.tables.formats.records import Records
 
 M = TypeVar("M", bound="ClassifierModel[Any]")
 _TABLE_PARAMETERS = ("scale", "ngrams", "min_count")
@@ -51,15 +55,15 @@ class RowPlugin(Plugin[M]):
     )
 
     @abstractmethod
-    def labels_of(self, records: Any, reading: dict[str, Any], purpose: str) -> list[Any]:
+    def labels_of(self, records: "Records", reading: Reading, purpose: str) -> list[object]:
         """The labels of a chunk of `formats.records.Records`."""
 
     @abstractmethod
-    def known_labels(self, task: Any) -> list[set[str]]:
+    def known_labels(self, model: M) -> list[set[str]]:
         """How a file may write the model's labels: a set for each column that a label takes."""
 
     @abstractmethod
-    def ranking(self, task: Any, X: Any, options: Options) -> tuple[Any, Any]:
+    def ranking(self, model: M, X: object, options: Options) -> "tuple[np.ndarray, np.ndarray]":
         """Each row's best labels and their scores, as arrays with `options["k_best"]` columns."""
 
     def label_column(self, grid: "Grid", usable: list[int], reading: Options) -> int | None:
@@ -68,25 +72,25 @@ class RowPlugin(Plugin[M]):
 
         return class_column(grid, usable)
 
-    def choices(self, task: Any, X: Any, options: Options) -> Any:
-        return task.predict(X)
+    def choices(self, model: M, X: object, options: Options) -> "np.ndarray":
+        return model.predict(X)
 
-    def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
+    def read(self, path: str, reading: Reading, purpose: str, model: M | None = None) -> Iterator[Examples]:
         from structmargin.tables.formats.records import read_records
 
         from .row_keys import Keys
 
         reading.update({key: list(reading[key]) for key in ("label", "ignore") if key in reading})
         columns, classes, schema = None, [], None
-        if task is not None:  # a model that was trained in Python remembers no layout
-            names, schema = task.encoder.input_names, task.encoder.table and task.encoder.table.schema_
-            columns = task.n_features if names is None else list(names)
-            classes = self.known_labels(task)
+        if model is not None:  # a model that was trained in Python remembers no layout
+            names, schema = model.encoder.input_names, model.encoder.table and model.encoder.table.schema_
+            columns = model.n_features if names is None else list(names)
+            classes = self.known_labels(model)
         pick_label = partial(self.label_column, reading=reading)
         for records in read_records(path, reading, purpose, columns, classes, schema, pick_label):
             if purpose == "train":
                 _remember(records, reading, path)
-            elif records.format == "svmlight" and (reading.get("tabular") if task is None else task.encoder.table):
+            elif records.format == "svmlight" and (reading.get("tabular") if model is None else model.encoder.table):
                 raise InputError(f"{name_of([path])}: this is an SVM-light file, but the model is for tables or texts")
             labels = None if purpose == "predict" else self.labels_of(records, reading, purpose)
             keys = Keys.of(records, reading) if purpose == "predict" else None
@@ -95,7 +99,7 @@ class RowPlugin(Plugin[M]):
                 self._drop_unlabelled(examples)
             yield examples
 
-    def review(self, examples: Examples, reading: dict[str, Any]) -> None:
+    def review(self, examples: Examples, reading: Reading) -> None:
         from structmargin.tables.formats.label_column import LABEL_NAMES
         from structmargin.tables.formats.labels import refuse_lone_labels
 
@@ -118,20 +122,20 @@ class RowPlugin(Plugin[M]):
             rest = subset(self, copy(examples), kept)
             examples.X, examples.y, examples.place = rest.X, rest.y, rest.place
 
-    def join(self, parts: list[Any]) -> Any:
+    def join(self, parts: list[Any]) -> object:
         from structmargin.tables.formats.records import join_inputs
 
         return join_inputs(parts)
 
-    def take(self, X: Any, indices: Any) -> Any:
+    def take(self, X: Any, indices: "np.ndarray") -> object:
         from structmargin.tables.formats.records import take_inputs
 
         return take_inputs(X, indices)
 
-    def strata(self, examples: Examples) -> Any:
+    def strata(self, examples: Examples) -> Iterable[Hashable]:
         return examples.y
 
-    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
+    def parameters(self, params: Given, reading: Options) -> Given:
         if "costs" in params:
             from structmargin.tables.formats.costs import read_costs
 
@@ -144,8 +148,8 @@ class RowPlugin(Plugin[M]):
         features = _table_features(params, reading)
         return super().parameters({**params, "features": features}, reading)
 
-    def render(self, task: Any, examples: Examples, options: Options) -> str:
-        header, rows = self._columns(task, examples.X, options)
+    def render(self, model: M, examples: Examples, options: Options) -> str:
+        header, rows = self._columns(model, examples.X, options)
         suffix = (options["output"] or "").lower().rpartition(".")[2]
         if keys := examples.source.columns(options["keep"], with_identifiers=suffix in ("csv", "tsv")):
             header = [*(f"input_{name}" if name in header else name for name in keys), *header]
@@ -155,23 +159,23 @@ class RowPlugin(Plugin[M]):
         rows = rows if examples.offset else [header, *rows]
         return "".join(csv_line(row, "," if suffix == "csv" else "\t") for row in rows)
 
-    def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
+    def records(self, model: M, examples: Examples, options: Options) -> Sequence[object]:
         if options["k_best"]:
-            rows = zip(*self.ranking(task, examples.X, options), strict=True)
+            rows = zip(*self.ranking(model, examples.X, options), strict=True)
             found = [[{"label": label, "score": score} for label, score in zip(*row, strict=True)] for row in rows]
         else:
-            found = self.choices(task, examples.X, options).tolist()
+            found = self.choices(model, examples.X, options).tolist()
         if keys := examples.source.columns(options["keep"], with_identifiers=False):
             names = [*("input_prediction" if name == "prediction" else name for name in keys), "prediction"]
             return [dict(zip(names, row, strict=True)) for row in zip(*keys.values(), found, strict=True)]
         return found
 
-    def _columns(self, task: Any, X: Any, options: Options) -> tuple[list[str], list[list[Any]]]:
+    def _columns(self, model: M, X: object, options: Options) -> tuple[list[str], list[list[Any]]]:
         """A header and cells. A label takes one cell, or one for each level."""
         import numpy as np
 
         ranked = bool(options["k_best"])
-        labels, scores = self.ranking(task, X, options) if ranked else (self.choices(task, X, options)[:, None], None)
+        labels, scores = self.ranking(model, X, options) if ranked else (self.choices(model, X, options)[:, None], None)
         cells = np.atleast_3d(labels).astype(object)
         cells[np.equal(cells, None)] = ""  # type: ignore[call-overload]
         names = ["prediction"] if labels.ndim == 2 else [f"level_{n + 1}" for n in range(cells.shape[2])]
@@ -181,14 +185,14 @@ class RowPlugin(Plugin[M]):
         return names, cells.reshape(len(cells), -1).tolist()
 
 
-def _remember(records: Any, reading: dict[str, Any], path: str) -> None:
+def _remember(records: "Records", reading: Reading, path: str) -> None:
     tabular = records.format != "svmlight"
     if reading.setdefault("tabular", tabular) != tabular:
         raise InputError(f"{path}: SVM-light files cannot be mixed with tables or texts")
     reading.setdefault("label_names", list(records.label_names))
 
 
-def _table_features(params: dict[str, Any], reading: Options) -> Any:
+def _table_features(params: Given, reading: Options) -> "TableFeatures | None":
     """Take the options that describe features out of `params`."""
     from structmargin.tables.features import TableFeatures
 
@@ -205,7 +209,7 @@ def _table_features(params: dict[str, Any], reading: Options) -> Any:
     return TableFeatures(kinds=kinds or None, decimal=layout["decimal"], date_order=layout["date_order"], **given)
 
 
-def typed(text: str, reading: Options) -> Any:
+def typed(text: str, reading: Options) -> int | str:
     """A label from an option, as the training labels were read."""
     return int(text) if reading.get("integer_labels") and is_integer(text) else text
 
@@ -215,7 +219,7 @@ def is_integer(text: str) -> bool:
     return text.isascii() and text.removeprefix("-").isdigit() and len(text) < 19 and str(int(text)) == text
 
 
-def spellings(labels: Iterable[Any]) -> dict[str, Any]:
+def spellings(labels: Iterable[object]) -> dict[str, int | float]:
     """How a file may write the labels of a model that are numbers or booleans."""
     found = {}
     for label in labels:
@@ -237,13 +241,16 @@ def numbered(pairs: Sequence[str], name: str) -> dict[str, float]:
     return numbers
 
 
-def strongest(task: Any, options: Options) -> list[dict[str, float]]:
+def strongest(model: "ClassifierModel[Any]", options: Options) -> list[dict[str, float]]:
     """For each part of a linear model, the features that speak most for it."""
     import numpy as np
 
-    names, first = task.encoder.feature_names, 0 if options["reading"].get("zero_based", True) else 1
+    from structmargin.engine.scoring.scorers import LinearScorer
+
+    names, first = model.encoder.feature_names, 0 if options["reading"].get("zero_based", True) else 1
     found = []
-    for weights in task.scorer.matrix.T:
+    assert isinstance(model.scorer, LinearScorer)
+    for weights in model.scorer.matrix.T:
         positive = np.flatnonzero(weights > 0)
         best = positive[np.argsort(-weights[positive], kind="stable")[: options["top"]]]
         found.append({f"#{k + first}" if names is None else str(names[k]): float(weights[k]) for k in best})

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +13,7 @@ from structmargin.errors import InputError
 
 from .command import Call
 from .interrupts import interrupts
+from .plugin import Reading
 
 if TYPE_CHECKING:
     from structmargin.base.model import AnyModel
@@ -38,7 +39,7 @@ def check_outputs(call: Call) -> None:
 
 
 @contextmanager
-def saving_partial(call: Call, reading: dict[str, Any], models: Sequence["AnyModel"]) -> Iterator[None]:
+def saving_partial(call: Call, reading: Reading, models: Sequence["AnyModel"]) -> Iterator[None]:
     """On Ctrl-C, save the first of these models that has weights, under a name of its own."""
     try:
         yield
@@ -49,7 +50,7 @@ def saving_partial(call: Call, reading: dict[str, Any], models: Sequence["AnyMod
         raise KeyboardInterrupt(save_partial(call, reading, model)) from None
 
 
-def save_partial(call: Call, reading: dict[str, Any], model: "AnyModel") -> str:
+def save_partial(call: Call, reading: Reading, model: "AnyModel") -> str:
     """Save an unfinished model, replacing no file, and say where."""
     path = _partial_path(call["output"])
     save(model, reading, path)
@@ -57,7 +58,7 @@ def save_partial(call: Call, reading: dict[str, Any], model: "AnyModel") -> str:
     return f"{resume}The model so far is saved as {path}"
 
 
-def save(model: "AnyModel", reading: dict[str, Any], path: str) -> None:
+def save(model: "AnyModel", reading: Reading, path: str) -> None:
     """Save a model with how its input was read. If the disk has filled or the folder has gone, try elsewhere."""
     # The encoding belongs to each file. Were it stored, a later file in UTF-8 could be misread in silence.
     model.reading = {key: value for key, value in reading.items() if key != "encoding"}

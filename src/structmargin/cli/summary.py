@@ -1,17 +1,20 @@
 """What every model says of its training."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from structmargin.tables.schema import Schema
 
 from .console import counted, one_line, percent
 
+if TYPE_CHECKING:
+    from structmargin.base.model import AnyModel
+
 _RESULTS = ("primal", "dual", "gap", "converged", "n_iter", "n_constraints")
 _SETTINGS = ("C", "rescaling", "penalty", "loss", "solver", "kernel")
 
 
-def summarise(model: Any) -> dict[str, Any]:
+def summarise(model: "AnyModel") -> dict[str, Any]:
     """The task, the main settings and the certificate of a model."""
     params = model.params
     settings = {name: params[name] for name in _SETTINGS if name in params}
@@ -21,7 +24,7 @@ def summarise(model: Any) -> dict[str, Any]:
     return {"task": model.name, "settings": settings, "n_features": model.n_features, **results, **_schema(model)}
 
 
-def _schema(model: Any) -> dict[str, dict[str, dict[str, str]]]:
+def _schema(model: "AnyModel") -> dict[str, dict[str, dict[str, str]]]:
     """How the model reads a table, if it reads one."""
     from structmargin.tables.formats.layout import Layout
 

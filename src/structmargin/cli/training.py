@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,7 +17,7 @@ from .console import counted, note
 from .data import located, name_of, read_labelled, reading_for, require_paths
 from .options import option
 from .output import show
-from .plugin import Examples, Options, Result
+from .plugin import Examples, Options, Reading, Result
 from .saving import check_outputs, save, save_partial, saving_partial
 from .summary import describe, summarise
 from .using import DATA
@@ -78,7 +78,7 @@ def check_call(call: Call) -> None:
             raise click.UsageError(f"--{name} needs --kernel {' or '.join(kernels)}", call.context)
 
 
-def parameters(call: Call, reading: dict[str, Any]) -> Options:
+def parameters(call: Call, reading: Reading) -> Options:
     """All the model's parameters: those that the options give, and the defaults of the others."""
     shared = [option for option in _PARAMETERS if option.name in call.context.params]
     params = call.given([*shared, *call.plugin.parameter_options])
@@ -90,7 +90,7 @@ def new_model(call: Call, params: Options) -> "AnyModel":
     return registry.task(call["task"]).model()(params)
 
 
-def fit(call: Call, reading: dict[str, Any], params: Options, examples: Examples) -> "AnyModel":
+def fit(call: Call, reading: Reading, params: Options, examples: Examples) -> "AnyModel":
     with training_on(examples, call):
         model = new_model(call, params)
         with saving_partial(call, reading, [model]):
@@ -109,7 +109,7 @@ def training_on(examples: Examples, call: Call) -> Iterator[None]:
             raise InputError(f"cannot train on {name_of(call['data'])}: {error}") from None
 
 
-def finish(call: Call, reading: dict[str, Any], model: "AnyModel", examples: Examples | None, start: float) -> Result:
+def finish(call: Call, reading: Reading, model: "AnyModel", examples: Examples | None, start: float) -> Result:
     """Apply the finishing options, save the model and sum it up."""
     try:
         with saving_partial(call, reading, [model]):

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import click
 
@@ -14,7 +13,7 @@ from .console import counted, note, table
 from .data import assess, read_labelled, reading_for, require_paths, subset
 from .options import POSITIVE, Number, option
 from .output import show
-from .plugin import Examples, Options, Plugin, Result
+from .plugin import AnyPlugin, Examples, Options, Reading, Result
 from .saving import saving_partial
 from .training import COMMON, OUTPUT, check_call, finish, fit, new_model, parameters, training_on
 from .using import DATA
@@ -56,7 +55,7 @@ def _tune(call: Call) -> None:
 class _Parts:
     """The data, cut into parts to train on and parts to judge by."""
 
-    def __init__(self, call: Call, reading: dict[str, Any], examples: Examples, params: Options) -> None:
+    def __init__(self, call: Call, reading: Reading, examples: Examples, params: Options) -> None:
         from structmargin.base.tuning import split
 
         self.call, self.reading, self.examples, self.params = call, reading, examples, params
@@ -107,7 +106,7 @@ def _parse_grid(ctx: click.Context, param: click.Parameter, text: str | None) ->
     return None if text is None else sorted({POSITIVE.convert(word, param, ctx) for word in text.split(",")})
 
 
-def _task_options(plugin: Plugin) -> list[click.Option]:
+def _task_options(plugin: AnyPlugin) -> list[click.Option]:
     names = list(plugin.metrics)
     help = f"What to judge by. Default: {names[0]}."
     metric = option("--metric", type=click.Choice(names), default=names[0], help=help)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +13,9 @@ from .options import COUNT, FORCE, JSON, N_JOBS, READING_OPTIONS, option
 from .output import show, unpacked_name, writer
 from .plugin import Result
 from .summary import describe, summarise
+
+if TYPE_CHECKING:
+    from structmargin.base.model import AnyModel
 
 DATA = click.Argument(["data"], nargs=-1, required=True, type=click.Path(allow_dash=True))
 
@@ -39,19 +42,19 @@ def _predict(call: Call) -> None:
 
 
 def _predictions(call: Call, name: str | None) -> Iterator[str]:
-    plugin, task = call.plugin, fitted_task(call)
+    plugin, model = call.plugin, loaded_model(call)
     options = {**call.values(plugin.predict_options), "output": name}
     as_json = call["as_json"] or (name or "").lower().endswith(".json")
     opening = '{"predictions": ['
     count = 0
     reading = reading_for(call)
     plugin.before_predicting(reading, options)
-    for chunk in read_chunks(plugin, call["data"], reading, "predict", task):
+    for chunk in read_chunks(plugin, call["data"], reading, "predict", model):
         with located(chunk):
             if as_json:
-                yield (", " if count else opening) + ", ".join(map(to_json, plugin.records(task, chunk, options)))
+                yield (", " if count else opening) + ", ".join(map(to_json, plugin.records(model, chunk, options)))
             else:
-                yield plugin.render(task, chunk, options)
+                yield plugin.render(model, chunk, options)
         count += len(chunk)
     if as_json:
         yield ("" if count else opening) + f'], "n_examples": {count}}}\n'
@@ -60,9 +63,9 @@ def _predictions(call: Call, name: str | None) -> Iterator[str]:
 def _evaluate(call: Call) -> None:
     """Score a model on labelled DATA."""
     require_paths(call["data"])
-    plugin, task = call.plugin, fitted_task(call)
-    examples = read_labelled(plugin, call["data"], reading_for(call), "evaluate", task)
-    _, result = assess(plugin, task, examples, call.values(plugin.evaluate_options))
+    plugin, model = call.plugin, loaded_model(call)
+    examples = read_labelled(plugin, call["data"], reading_for(call), "evaluate", model)
+    _, result = assess(plugin, model, examples, call.values(plugin.evaluate_options))
     show(result, call["as_json"])
 
 
@@ -80,8 +83,8 @@ def _inspect(call: Call) -> None:
     show(Result({**summary, **own.values}, [*describe(summary), "", *own.lines]), call["as_json"])
 
 
-def fitted_task(call: Call) -> Any:
-    """The model's task, set to use this machine's cores rather than those that it was trained with."""
+def loaded_model(call: Call) -> "AnyModel":
+    """The model, set to use this machine's cores rather than those that it was trained with."""
     call.model.params["n_jobs"] = call["n_jobs"]
     return call.model
 

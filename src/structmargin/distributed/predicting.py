@@ -1,5 +1,6 @@
 """`predict` on a cluster."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import dask
@@ -11,7 +12,7 @@ from .cluster import checked_workers, current
 from .sources import is_remote, listed
 
 
-def predict(model: Any, shards: Any, client: Client | None = None) -> list[Future]:
+def predict(model: Any, shards: Iterable[object], client: Client | None = None) -> list[Future]:
     """Predict on a Dask cluster, for inputs that are larger than one machine's memory.
 
     Each shard is an X, or a delayed object, a future or a function without arguments that gives one. Returns a future
@@ -27,7 +28,7 @@ def predict(model: Any, shards: Any, client: Client | None = None) -> list[Futur
     return client.compute([dask.delayed(_predict)(shared, number, X) for number, X in enumerate(inputs)])
 
 
-def _predict(model: Any, number: int, X: Any) -> Any:
+def _predict(model: Any, number: int, X: object) -> object:
     try:
         return model.predict(X() if callable(X) else X)
     except ExampleError as error:

@@ -1,6 +1,7 @@
 """`fit` on a cluster."""
 
 from collections import Counter
+from collections.abc import Hashable, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 E = TypeVar("E", bound="BaseSVM[Any]")
 
 
-def fit(estimator: E, shards: Any, client: Client | None = None) -> E:
+def fit(estimator: E, shards: Iterable[object], client: Client | None = None) -> E:
     """Fit an estimator on examples that stay on a Dask cluster's workers, and return it.
 
     The result is an ordinary model with the ordinary certificate. It depends on the shards and the seed, but not on
@@ -61,7 +62,7 @@ def fit(estimator: E, shards: Any, client: Client | None = None) -> E:
     return estimator
 
 
-def train(model: AnyModel, sources: list[Any], client: Client | None, convert: Convert | None = None) -> Solution:
+def train(model: AnyModel, sources: list[object], client: Client | None, convert: Convert | None = None) -> Solution:
     """Train a model on shards, as `Model.train` does in one process. `convert` is applied to each shard's X and y."""
     settings = Settings.from_params(model.params)
     model.check_cluster()
@@ -83,7 +84,7 @@ class ClusterTrainer(Trainer):
 
     def weigh(self, model: AnyModel, convert: Convert | None) -> np.ndarray:
         """Check the shards and settle their sample weights. Returns the mask of the examples of positive weight."""
-        totals: Any = Counter()
+        totals: Counter[Hashable] = Counter()
         for some in self.pool.call_with_retry("validate", model, standing=True).values():
             totals.update(some)
         counts = self.pool.call_with_retry("weigh", model, dict(totals), convert, standing=True)

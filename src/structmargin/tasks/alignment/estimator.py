@@ -1,7 +1,7 @@
 """The estimator that learns to align from reference alignments, and what it shares with `HomologySVM`."""
 
 import os
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
@@ -83,6 +83,6 @@ class AlignmentSVM(AlignmentParameters, AligningSVM[AlignmentModel]):
         """The best alignment of each pair. A data frame's columns are found by their names in training."""
         return self._model.predict(X)
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         """Q: the share of trusted pairs recovered, averaged over the references that have any."""
         return self._model.score(X, y, sample_weight)

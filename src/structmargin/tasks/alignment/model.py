@@ -1,6 +1,6 @@
 """Learning scores under which the best alignments reproduce reference alignments."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -33,7 +33,7 @@ class AlignmentModel(AligningModel):
     name = "alignment"
     parameter_class = AlignmentParameters
 
-    choices: ClassVar[dict[str, tuple[Any, ...]]] = {
+    choices: ClassVar[dict[str, tuple[str | bool, ...]]] = {
         **AligningModel.choices,
         "mode": MODES,
         "loss": LOSSES,
@@ -55,20 +55,20 @@ class AlignmentModel(AligningModel):
     def batch(self, X: Any) -> Batch:
         return Batch(X)
 
-    def problem(self, X: Any, y: Any) -> AlignmentProblem:
+    def problem(self, X: object, y: object) -> AlignmentProblem:
         X, y = paired(X, y)
         return AlignmentProblem(self, self.batch(X), items_of(y, "a list of alignments"))
 
-    def prepare(self, X: Any, y: Any) -> AlignmentProblem:
+    def prepare(self, X: object, y: object) -> AlignmentProblem:
         X, y = paired(X, y)
         batch = self.batch(X)
         self.adopt([survey_of(batch)])
         return AlignmentProblem(self, batch, items_of(y, "a list of alignments"))
 
-    def predict(self, X: Any) -> list[Alignment]:
+    def predict(self, X: object) -> list[Alignment]:
         return self.align_batch(self.batch(pairs_of(X, self.reading.get("names", []))))
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         X, y = paired(X, y)
         references = items_of(y, "a list of alignments")
         return q_score(references, self.predict(X), checked_weights(sample_weight, len(references)))

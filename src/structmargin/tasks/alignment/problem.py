@@ -19,15 +19,15 @@ from .search.dynamic_programming import HULL_SEARCHES, best_alignments, most_vio
 class AlignmentProblem(AligningProblem):
     """The wrong outputs are all other alignments of the same two sequences, even those that lose no trusted pair."""
 
-    def __init__(self, task: AligningModel, batch: Batch, given: list[Any]) -> None:
-        sequences, references = task.encode(batch), []
+    def __init__(self, model: AligningModel, batch: Batch, given: list[Any]) -> None:
+        sequences, references = model.encode(batch), []
         for example, reference in enumerate(given):
             with in_example(example):
                 references.append(reference_for(reference, *batch.sides(example)))
         self.anchors = anchors_of(references)
-        truths = completed(references, self.anchors, batch, task.starting_scores(), sequences, task.params["n_jobs"])
-        super().__init__(task, batch, sequences, batch.pairs, truths)
-        self.n_trusted, self.loss = np.diff(self.anchors.spans).ravel(), task.params["loss"]
+        truths = completed(references, self.anchors, batch, model.starting_scores(), sequences, model.params["n_jobs"])
+        super().__init__(model, batch, sequences, batch.pairs, truths)
+        self.n_trusted, self.loss = np.diff(self.anchors.spans).ravel(), model.params["loss"]
 
     def has_shortcut(self, objective: Objective) -> bool:
         return not objective.additive or self.loss == "zero_one"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from importlib import import_module
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -71,8 +71,8 @@ class AligningParameters(Parameters):
     """
 
     symmetric: bool = False
-    start: Any = None
-    prior: Any = None
+    start: object = None
+    prior: object = None
     ignore_case: bool = True
     unknown: str = "warn"
 
@@ -84,7 +84,7 @@ class AligningModel(Model[Survey]):
     context: Context
     protein: bool
     weights: np.ndarray
-    choices: ClassVar[dict[str, tuple[Any, ...]]] = {
+    choices: ClassVar[dict[str, tuple[str | bool, ...]]] = {
         "gaps": ("affine", "linear"),
         "symmetric": (False, True),
         "ignore_case": (False, True),
@@ -102,10 +102,10 @@ class AligningModel(Model[Survey]):
                 self.params[name] = aligner_of(self.params[name])  # which a model file can hold
 
     @abstractmethod
-    def batch(self, X: Any) -> Batch:
+    def batch(self, X: object) -> Batch:
         """All the pairs of sequences in some inputs."""
 
-    def survey(self, X: Any, y: Any) -> Survey:
+    def survey(self, X: object, y: object) -> Survey:
         return survey_of(self.batch(X))
 
     def adopt(self, surveys: list[Survey]) -> None:
@@ -233,17 +233,23 @@ class AligningProblem(Problem):
     """Examples that each have one true alignment. `true_pairs` names its two sequences."""
 
     def __init__(
-        self, task: AligningModel, batch: Batch, sequences: Sequences, true_pairs: np.ndarray, truths: list[Alignment]
+        self, model: AligningModel, batch: Batch, sequences: Sequences, true_pairs: np.ndarray, truths: list[Alignment]
     ) -> None:
         self.batch, self.sequences, self.true_pairs, self.truths = batch, sequences, true_pairs, paths_of(truths)
-        self.layout, self.local, self.n_examples = task.layout, task.local, len(truths)
-        self.space = Space([], task.layout.size, task.prior_weights())
-        if task.context.size:  # the search would load SciPy's BLAS only after training has limited the threads
+        self.layout, self.local, self.n_examples = model.layout, model.local, len(truths)
+        self.space = Space([], model.layout.size, model.prior_weights())
+        if model.context.size:  # the search would load SciPy's BLAS only after training has limited the threads
             import_module("scipy.linalg.cython_blas")
-        self._start = task.start_weights(max(1, int(batch.lengths.sum(axis=1).max(initial=0))))
-        self._settings = (task.alphabet.symbols, task.context, task.mode, task.params.get("loss"), task.layout.size)
+        self._start = model.start_weights(max(1, int(batch.lengths.sum(axis=1).max(initial=0))))
+        self._settings = (
+            model.alphabet.symbols,
+            model.context,
+            model.mode,
+            model.params.get("loss"),
+            model.layout.size,
+        )
         cells = float(batch.lengths.prod(axis=1).sum()) / max(self.n_examples, 1)
-        self._cost = 3_000 + cells * (1 + task.context.size / 12) + task.layout.size / 16
+        self._cost = 3_000 + cells * (1 + model.context.size / 12) + model.layout.size / 16
         # Pieces of a millisecond or more keep the interpreter's share small.
         self.grain = next((grain for grain in (4, 8, 16, 32) if grain * self._cost >= 1e6), 64)
 

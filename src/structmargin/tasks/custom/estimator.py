@@ -31,7 +31,7 @@ class StructuralSVM(StructuralParameters, BaseSVM[StructuralModel]):
 
     _model_class = StructuralModel
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         """Minus the mean loss of the predictions."""
         return self._model.score(X, y, sample_weight)
 

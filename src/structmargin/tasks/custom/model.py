@@ -38,8 +38,8 @@ class Survey(NamedTuple):
 class StructuralParameters(Parameters):
     """The defaults. `StructuralSVM` describes each parameter."""
 
-    structure: Any = field(kw_only=False)
-    prior: Any = None
+    structure: object = field(kw_only=False)
+    prior: ArrayLike | None = None
 
 
 class StructuralModel(Model[Survey]):
@@ -64,7 +64,7 @@ class StructuralModel(Model[Survey]):
     def has_kernel(self) -> bool:
         return self.kernelised
 
-    def survey(self, X: Any, y: Any) -> Survey:
+    def survey(self, X: object, y: object) -> Survey:
         structure = user.working_copy(self.params["structure"])
         first = list(zip(user.one_by_one(X)[:1], user.one_by_one(y)[:1], strict=True))
         prepared = state_of.prepare(structure, X, y) if first and user.has(structure, "prepare") else {}
@@ -94,7 +94,7 @@ class StructuralModel(Model[Survey]):
                     "sets it from the list of prepared structures, or give the structure its sizes before training."
                 )
 
-    def problem(self, X: Any, y: Any) -> Problem:
+    def problem(self, X: object, y: object) -> Problem:
         X, y = user.one_by_one(X), user.one_by_one(y)
         problem: Problem
         if self.kernelised:
@@ -124,7 +124,7 @@ class StructuralModel(Model[Survey]):
                 stacklevel=5,
             )
 
-    def predict(self, X: Any) -> list[Any]:
+    def predict(self, X: object) -> list[Any]:
         inputs = user.one_by_one(X)
         # n_jobs may come from a file that a larger machine wrote.
         workers = min(count_workers(self.params["n_jobs"]), max(2, count_workers(-1)))
@@ -136,7 +136,7 @@ class StructuralModel(Model[Survey]):
         calls: list[Any] = [(decode, (inputs[piece[0] : piece[-1] + 1], int(piece[0])), {}) for piece in pieces]
         return [y for some in joblib.Parallel(workers, max_nbytes=None)(calls) for y in some]
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         X, y = paired(X, y)
         truths = user.one_by_one(y)
         weights, losses = checked_weights(sample_weight, len(truths)), []
@@ -176,10 +176,10 @@ class StructuralModel(Model[Survey]):
 
     @classmethod
     def from_pickle(cls, params: Params, state: State) -> Self:
-        task = cls(params, state["structure"])
-        task.w, task.support_pairs, task.support = state["w"], state["pairs"], state["support"]
-        task.size, task.prepared = len(task.w), state["prepared"]
-        return task
+        model = cls(params, state["structure"])
+        model.w, model.support_pairs, model.support = state["w"], state["pairs"], state["support"]
+        model.size, model.prepared = len(model.w), state["prepared"]
+        return model
 
     def restore(self, state: State) -> None:
         if self.kernelised != (state["pairs"] is not None):
@@ -211,7 +211,7 @@ def _predict(structure: Any, w: np.ndarray, support: list[Any] | None, inputs: l
     w, features = user.read_only(w), user.Features(structure, len(w))
     listed = user.has(structure, "outputs") and not features.takes_truth
 
-    def score(x: Any, y: Any) -> float:
+    def score(x: object, y: object) -> float:
         if support is None:
             return user.score(features(x, y, None), w)
         return float(w @ [user.kernel(structure, (x, y), pair) for pair in support])

@@ -1,6 +1,6 @@
 """The estimator that gives a parse tree to a sentence."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
@@ -45,7 +45,7 @@ class GrammarSVM(GrammarParameters, BaseSVM[GrammarModel]):
 
     _model_class = GrammarModel
 
-    def predict(self, X: Any) -> list[Tree]:
+    def predict(self, X: object) -> list[Tree]:
         """The best tree for each sentence, or a flat one whose `parsed` is False where there is none."""
         return self._model.predict(X)
 
@@ -53,7 +53,7 @@ class GrammarSVM(GrammarParameters, BaseSVM[GrammarModel]):
         """Cut a raw sentence as the treebank is cut. The result's `words` are one input for `predict`."""
         return self._model.tokenize(text)
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: Sequence[object], sample_weight: ArrayLike | None = None) -> float:
         """Labelled bracket F1, as `metrics.bracket_scores` gives it. Each bracket has its sentence's weight."""
         return self._model.score(X, y, sample_weight)
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, compress, pairwise, repeat, starmap
@@ -112,11 +113,11 @@ class GrammarModel(Model[_Survey]):
             self.tagger = tagger
         self.finish(trainer.train())
 
-    def true_trees(self, X: Any, y: Any) -> list[Tree]:
+    def true_trees(self, X: object, y: object) -> list[Tree]:
         """The checked and cleaned trees of training examples."""
         return training_trees(as_sentences(X, self.params["input"]), y, self.params["function_tags"])
 
-    def _read(self, X: Any, y: Any) -> _Shard:
+    def _read(self, X: object, y: object) -> _Shard:
         sentences, wanted = as_sentences(X, self.params["input"]), self.params["features"]
         trees = training_trees(sentences, y, self.params["function_tags"])
         if not trees:
@@ -127,7 +128,7 @@ class GrammarModel(Model[_Survey]):
         siblings = {"auto": 0 if featured else None, "all": None}.get(self.params["siblings"], self.params["siblings"])
         return _Shard(trees, Derivations.of(derive(tree, self.params["parents"], siblings) for tree in trees), featured)
 
-    def survey(self, X: Any, y: Any) -> _Survey:
+    def survey(self, X: object, y: object) -> _Survey:
         return _survey(self._read(X, y), self.params["n_jobs"])
 
     def adopt(self, surveys: list[_Survey]) -> None:
@@ -141,10 +142,10 @@ class GrammarModel(Model[_Survey]):
         words = sum((survey.words for survey in surveys), Counter[str]())
         self.tokenizer = choose_tokenizer(words, self.params["tokenizer"])
 
-    def problem(self, X: Any, y: Any) -> GrammarProblem:
+    def problem(self, X: object, y: object) -> GrammarProblem:
         return self._encode(self._read(X, y))
 
-    def prepare(self, X: Any, y: Any) -> GrammarProblem:
+    def prepare(self, X: object, y: object) -> GrammarProblem:
         shard = self._read(X, y)
         self.adopt([_survey(shard, self.params["n_jobs"])])
         return self._encode(shard)
@@ -168,7 +169,7 @@ class GrammarModel(Model[_Survey]):
     def finish(self, weights: Weights) -> None:
         self.weights = weights
 
-    def predict(self, X: Any, max_length: int | None = None) -> list[Tree]:
+    def predict(self, X: object, max_length: int | None = None) -> list[Tree]:
         """The best tree for each sentence, or a fallback where there is none or the sentence is too long."""
         words, tags = self._completed(as_sentences(X, self.params["input"]))
         lengths = np.diff(offsets_of(tags))
@@ -183,7 +184,7 @@ class GrammarModel(Model[_Survey]):
         parsed = iter(trees)
         return [next(parsed) if fit else self._fallback(*own) for fit, *own in zip(fits, words, tags, strict=True)]
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: Sequence[object], sample_weight: ArrayLike | None = None) -> float:
         if sample_weight is None:
             return bracket_f1(y, self.predict(X))
         X, y, weights, _ = weighted_examples(X, y, sample_weight)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from structmargin.cli.console import note, percent, table
 from structmargin.cli.options import COUNT, choice, option
-from structmargin.cli.plugin import Examples, Options, Result
+from structmargin.cli.plugin import Examples, Options, Reading, Result
 from structmargin.tasks.alignment.cli.shared import (
     KEEP,
     PAIR_READING_OPTIONS,
@@ -36,7 +36,9 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
         KEEP,
     )
 
-    def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
+    def read(
+        self, path: str, reading: Reading, purpose: str, model: "HomologyModel | None" = None
+    ) -> Iterator[Examples]:
         from .formats import read_queries
 
         labelled, weighted = purpose != "predict", purpose == "train" and "weight" in reading
@@ -50,14 +52,14 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
         for line in _latent(model):
             note(line)
 
-    def predict(self, task: Any, examples: Examples) -> Any:
-        return task.decision_function(examples.X)
+    def predict(self, model: "HomologyModel", examples: Examples) -> Any:
+        return model.decision_function(examples.X)
 
-    def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
+    def records(self, model: "HomologyModel", examples: Examples, options: Options) -> Sequence[object]:
         from structmargin.tasks.alignment.formats.pairs import describe
 
         records, (names, gap, kept) = [], examples.source
-        for found, (own, *others), cells in zip(task.align(examples.X), names, kept, strict=True):
+        for found, (own, *others), cells in zip(model.align(examples.X), names, kept, strict=True):
             order = sorted(range(len(found)), key=[-alignment.score for alignment in found].__getitem__)
             rival = found[order[1]].score if len(order) > 1 else 0.0
             for rank, k in enumerate(order[: options["k_best"] or 1]):
@@ -67,12 +69,12 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
                 records.append(with_kept(cells[k] if cells else {}, row))
         return records
 
-    def render(self, task: Any, examples: Examples, options: Options) -> str:
+    def render(self, model: "HomologyModel", examples: Examples, options: Options) -> str:
         from structmargin.tasks.alignment.formats.pairs import write_table
 
-        return write_table(self.records(task, examples, options), examples.offset == 0, is_csv(options))
+        return write_table(self.records(model, examples, options), examples.offset == 0, is_csv(options))
 
-    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(self, model: "HomologyModel", examples: Examples, predictions: Any, options: Options) -> Result:
         from structmargin.tasks.alignment.metrics import homologues_found
 
         accuracy = float(homologues_found([index for index, _ in examples.y], predictions).mean())
@@ -84,9 +86,9 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
         )
         return Result({"loss": 1 - accuracy, "accuracy": accuracy}, lines)
 
-    def inspect(self, task: Any, options: Options) -> Result:
-        values, lines = super().inspect(task, options)
-        return Result({**values, "n_rounds": task.n_rounds, "settled": task.settled}, [*_latent(task), *lines])
+    def inspect(self, model: "HomologyModel", options: Options) -> Result:
+        values, lines = super().inspect(model, options)
+        return Result({**values, "n_rounds": model.n_rounds, "settled": model.settled}, [*_latent(model), *lines])
 
     def warmup(self) -> None:
         from .demo import warmup
@@ -94,13 +96,13 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
         warmup()
 
 
-def _latent(task: Any) -> list[str]:
-    if not task.n_latent:
+def _latent(model: "HomologyModel") -> list[str]:
+    if not model.n_latent:
         return []
-    state = "settled" if task.settled else "had not settled"
-    missing = "1 alignment was" if task.n_latent == 1 else f"{task.n_latent:,} alignments were"
+    state = "settled" if model.settled else "had not settled"
+    missing = "1 alignment was" if model.n_latent == 1 else f"{model.n_latent:,} alignments were"
     return [
-        f"{missing} not given, and {state} after round {task.n_rounds} of aligning and "
+        f"{missing} not given, and {state} after round {model.n_rounds} of aligning and "
         "training. The gap holds for the last alignments only."
     ]
 

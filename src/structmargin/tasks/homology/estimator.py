@@ -1,7 +1,5 @@
 """The estimator that learns scores to tell a homologue from decoys: section 5.4 of the paper."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -42,14 +40,14 @@ class HomologySVM(HomologyParameters, AligningSVM[HomologyModel]):
         """False if `max_rounds` or Ctrl-C ended the alternation before the alignments stayed the same."""
         return self._model.settled
 
-    def decision_function(self, X: Any) -> list[np.ndarray]:
+    def decision_function(self, X: object) -> list[np.ndarray]:
         """For each input, the score of the best local alignment to each candidate."""
         return self._model.decision_function(X)
 
-    def align(self, X: Any) -> list[list[Alignment]]:
+    def align(self, X: object) -> list[list[Alignment]]:
         """For each input, the best local alignment to each candidate."""
         return self._model.align(X)
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         """The share of inputs whose homologue scores above every decoy. A tie is a miss."""
         return self._model.score(X, y, sample_weight)

@@ -1,7 +1,7 @@
 """The paper's alignment task: scores under which a homologue's alignment beats every local alignment to every decoy."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,7 +45,7 @@ class HomologyModel(AligningModel):
         super().__init__(params)
         require_whole("max_rounds", params["max_rounds"])
 
-    def batch(self, X: Any) -> Batch:
+    def batch(self, X: object) -> Batch:
         pairs, owners = [], []
         for example, item in enumerate(items_of(X, "a list of sequences, each with its candidates")):
             with in_example(example):
@@ -56,7 +56,7 @@ class HomologyModel(AligningModel):
             owners += [example] * len(candidates)
         return Batch(pairs, np.array(owners, np.int64))
 
-    def survey(self, X: Any, y: Any) -> Survey:
+    def survey(self, X: object, y: object) -> Survey:
         X, y = paired(X, y)
         batch = self.batch(X)
         given = homologues_of(y, np.bincount(batch.owners))[1]
@@ -69,7 +69,7 @@ class HomologyModel(AligningModel):
             raise InputError("no example has a decoy, so there is nothing to learn")
         self.n_latent = sum(survey.n_latent for survey in surveys)
 
-    def problem(self, X: Any, y: Any) -> HomologyProblem:
+    def problem(self, X: object, y: object) -> HomologyProblem:
         """Alignments that are not given are the best under the last round's scores."""
         return HomologyProblem(self, *paired(X, y))
 
@@ -94,19 +94,19 @@ class HomologyModel(AligningModel):
             if self.settled or self.n_rounds >= self.params["max_rounds"]:
                 return
 
-    def align(self, X: Any) -> list[list[Alignment]]:
+    def align(self, X: object) -> list[list[Alignment]]:
         """The best local alignment to each candidate."""
         batch = self.batch(X)
         found = self.align_batch(batch)
         return [found[start:stop] for start, stop in pairwise(bounds_of(np.bincount(batch.owners)).tolist())]
 
-    def decision_function(self, X: Any) -> list[np.ndarray]:
+    def decision_function(self, X: object) -> list[np.ndarray]:
         return [np.array([alignment.score for alignment in some]) for some in self.align(X)]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: object) -> np.ndarray:
         return np.array([np.argmax(scores) for scores in self.decision_function(X)], np.int64)
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         X, y = paired(X, y)
         scores = self.decision_function(X)
         weights = checked_weights(sample_weight, len(scores))

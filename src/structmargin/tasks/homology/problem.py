@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .model import HomologyModel
 
 
-def homologues_of(y: Any, sizes: Any) -> tuple[np.ndarray, list[Any]]:
+def homologues_of(y: object, sizes: Any) -> tuple[np.ndarray, list[Any]]:
     """Each homologue's index among so many candidates, and its alignment as given, or None."""
     indices, alignments = [], []
     for example, (label, size) in enumerate(zip(items_of(y, "a list of homologues"), sizes, strict=True)):
@@ -35,9 +35,9 @@ def homologues_of(y: Any, sizes: Any) -> tuple[np.ndarray, list[Any]]:
 class HomologyProblem(AligningProblem):
     """Every wrong output has loss 1, so under each objective the most violated is the best alignment to any decoy."""
 
-    def __init__(self, task: "HomologyModel", X: Any, y: Any) -> None:
-        batch, n_jobs, start = task.batch(X), task.params["n_jobs"], task.starting_scores()
-        sequences, bounds = task.encode(batch), bounds_of(np.bincount(batch.owners))
+    def __init__(self, model: "HomologyModel", X: object, y: object) -> None:
+        batch, n_jobs, start = model.batch(X), model.params["n_jobs"], model.starting_scores()
+        sequences, bounds = model.encode(batch), bounds_of(np.bincount(batch.owners))
         indices, given = homologues_of(y, np.diff(bounds))
         homologues = bounds[:-1] + indices
         references = []
@@ -48,15 +48,15 @@ class HomologyProblem(AligningProblem):
         truths = completed(references, anchors_of(references), batch.among(homologues), start, sequences, n_jobs)
         latent = np.flatnonzero([alignment is None for alignment in given])
         unaligned = batch.among(homologues[latent])
-        found = unaligned.align(task.scores if task.n_rounds else start, sequences, n_jobs)
-        if not task.n_rounds:
+        found = unaligned.align(model.scores if model.n_rounds else start, sequences, n_jobs)
+        if not model.n_rounds:
             # The best local alignment of carl and karl leaves out c and k, so training would never learn of that pair.
             wholes = unaligned.align(start._replace(local=False), sequences, n_jobs)
             alike = [whole.score is not None and whole.score > 0 for whole in wholes]
             found = [wholes[k]._as(local=True) if alike[k] else part for k, part in enumerate(found)]
         for example, alignment in zip(latent.tolist(), found, strict=True):
             truths[example] = alignment
-        super().__init__(task, batch, sequences, batch.pairs[homologues], truths)
+        super().__init__(model, batch, sequences, batch.pairs[homologues], truths)
         self.decoys = np.delete(batch.pairs, homologues, axis=0)
         self.bounds = bounds - np.arange(len(bounds))
 

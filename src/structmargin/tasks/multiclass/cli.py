@@ -7,7 +7,7 @@ import click
 
 from structmargin.cli.console import counted, percent, table
 from structmargin.cli.options import choice, option
-from structmargin.cli.plugin import Examples, Options, Result
+from structmargin.cli.plugin import Examples, Given, Options, Reading, Result
 from structmargin.cli.rows import (
     K_BEST,
     KEEP,
@@ -25,6 +25,10 @@ from structmargin.errors import InputError
 from structmargin.io.output import listed
 
 if TYPE_CHECKING:
+    import numpy as np
+
+    from structmargin.tables.formats.records import Records
+
     from .model import MulticlassModel
 
 
@@ -39,17 +43,17 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
     )
     predict_options = (K_BEST, KEEP)
 
-    def labels_of(self, records: Any, reading: dict[str, Any], purpose: str) -> list[Any]:
+    def labels_of(self, records: "Records", reading: Reading, purpose: str) -> list[object]:
         if records.labels.shape[1] != 1:
             cause = f"multiclass takes one label a row, but there are more in {listed(records.label_names)}"
             sets = "Sets are the `multilabel` task, which this release does not have"
             raise InputError(f"{cause}. Levels are the `taxonomy` task. {sets}")
         return records.labels[:, 0].tolist()
 
-    def known_labels(self, task: "MulticlassModel") -> list[set[str]]:
-        return [{*map(str, task.labels.numbers), *spellings(task.labels.numbers)}]
+    def known_labels(self, model: "MulticlassModel") -> list[set[str]]:
+        return [{*map(str, model.labels.numbers), *spellings(model.labels.numbers)}]
 
-    def review(self, examples: Examples, reading: dict[str, Any]) -> None:
+    def review(self, examples: Examples, reading: Reading) -> None:
         from structmargin.tables.formats.labels import one_spelling
 
         super().review(examples, reading)
@@ -59,7 +63,7 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
         if reading.setdefault("integer_labels", all(map(is_integer, set(examples.y)))):
             examples.y = [typed(label, reading) for label in examples.y]
 
-    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
+    def parameters(self, params: Given, reading: Options) -> Given:
         if (weights := params.get("class_weight")) == ("balanced",):
             params["class_weight"] = "balanced"
         elif weights:
@@ -68,28 +72,30 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
             params["class_weight"] = {typed(k, reading): w for k, w in numbered(weights, "--class-weight").items()}
         return super().parameters(params, reading)
 
-    def ranking(self, task: "MulticlassModel", X: Any, options: Options) -> tuple[Any, Any]:
-        return task.k_best(X, options["k_best"])
+    def ranking(self, model: "MulticlassModel", X: object, options: Options) -> "tuple[np.ndarray, np.ndarray]":
+        return model.k_best(X, options["k_best"])
 
-    def truths(self, task: "MulticlassModel", examples: Examples) -> list[Any]:
+    def truths(self, model: "MulticlassModel", examples: Examples) -> list[Any]:
         """The file's labels in the model's own type, so that they compare with predictions.
 
         A label that the model lacks counts as the only one of its labels that it is another spelling of.
         """
         from structmargin.tables.formats.labels import known_spellings
 
-        known = known_spellings(set(examples.y), task.labels.numbers) | spellings(task.labels.numbers)
+        known = known_spellings(set(examples.y), model.labels.numbers) | spellings(model.labels.numbers)
         return [known.get(label, label) for label in examples.y]
 
-    def score(self, task: "MulticlassModel", examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(
+        self, model: "MulticlassModel", examples: Examples, predictions: "np.ndarray", options: Options
+    ) -> Result:
         import warnings
 
         from structmargin.base.metrics import confusions, token_report, total_cost
         from structmargin.errors import InputWarning
 
-        true, predicted, n = [self.truths(task, examples)], [predictions.tolist()], len(examples)
+        true, predicted, n = [self.truths(model, examples)], [predictions.tolist()], len(examples)
         report, wrong = token_report(true, predicted), confusions(true, predicted)
-        if unknown := Counter(label for label in true[0] if label not in task.labels.numbers):
+        if unknown := Counter(label for label in true[0] if label not in model.labels.numbers):
             message = f"{unknown.total():,} examples count as mistakes, since the model lacks {listed(unknown)}"
             warnings.warn(message, InputWarning, stacklevel=1)
         by_label = {
@@ -97,7 +103,7 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
             for label, s in report.labels.items()
         }
         means = {key: sum(s[key] for s in by_label.values()) / len(by_label) for key in ("precision", "recall", "f1")}
-        cost = total_cost(wrong, task.costs(), task.labels.numbers)
+        cost = total_cost(wrong, model.costs(), model.labels.numbers)
         values = {"loss": cost / n, "accuracy": report.n_correct / n, **means}
         rows = [(label, *(percent(s[key]) for key in means), s["n_examples"]) for label, s in by_label.items()]
         lines = [
@@ -111,13 +117,13 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
         mistakes = [{"true": a, "predicted": b, "n_examples": count} for (a, b), count in wrong.items()]
         return Result({**values, "labels": by_label, "confusions": mistakes}, lines)
 
-    def inspect(self, task: "MulticlassModel", options: Options) -> Result:
-        classes = task.labels.classes.tolist()
-        if hasattr(task.scorer, "support"):
-            counts = dict(zip(classes, (task.scorer.coefficients > 0).sum(axis=0).tolist(), strict=True))
+    def inspect(self, model: "MulticlassModel", options: Options) -> Result:
+        classes = model.labels.classes.tolist()
+        if hasattr(model.scorer, "support"):
+            counts = dict(zip(classes, (model.scorer.coefficients > 0).sum(axis=0).tolist(), strict=True))
             lines = table(counts.items(), ("class", "support rows"))
-            return Result({"classes": classes, "n_support": len(task.scorer.support), "support": counts}, lines)
-        weights = dict(zip(classes, strongest(task, options), strict=True))
+            return Result({"classes": classes, "n_support": len(model.scorer.support), "support": counts}, lines)
+        weights = dict(zip(classes, strongest(model, options), strict=True))
         rows = [(label, in_a_line(features)) for label, features in weights.items()]
         return Result({"classes": classes, "weights": weights}, table(rows, ("class", "strongest features"), "<<"))
 

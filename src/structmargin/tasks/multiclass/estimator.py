@@ -33,11 +33,11 @@ class MulticlassSVM(MulticlassParameters, RowClassifier[MulticlassModel]):
 
     _model_class = MulticlassModel
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: object) -> np.ndarray:
         """The highest-scoring class of each row; the first in `classes_` on a tie."""
         return self._model.predict(X)
 
-    def predict_kbest(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
+    def predict_kbest(self, X: object, k: int) -> list[list[tuple[Any, float]]]:
         """The k best (class, score) of each row, best first. With fewer classes, all of them."""
         return self._model.predict_kbest(X, k)
 

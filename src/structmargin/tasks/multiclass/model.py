@@ -27,8 +27,8 @@ from .problem import MulticlassProblem
 class MulticlassParameters(ClassifierParameters):
     """The defaults. `MulticlassSVM` describes each parameter."""
 
-    loss: Any = "zero_one"
-    class_weight: Any = None
+    loss: object = "zero_one"
+    class_weight: str | Mapping[Any, float] | None = None
 
 
 class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
@@ -37,7 +37,7 @@ class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
 
     labels: Labels
 
-    def validate(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def validate(self, X: object, y: object) -> tuple[object, object]:
         X, y = paired(X, y)
         if isinstance(y, list | tuple) and not any(isinstance(label, list) for label in y[:1]):
             return X, y  # as an array, a mix of strings and numbers would silently become strings
@@ -77,7 +77,7 @@ class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
             raise InputError(f"class_weight must be None, 'balanced' or a mapping, not {class_weight!r}")
         return weights * np.array([factors.get(label, 1.0) for label in y])
 
-    def survey(self, X: Any, y: Any) -> tuple[State, np.ndarray]:
+    def survey(self, X: object, y: Any) -> tuple[State, np.ndarray]:
         return self.encoder.survey(X), Labels.survey(y)
 
     def adopt(self, surveys: list[tuple[State, np.ndarray]]) -> None:
@@ -89,10 +89,10 @@ class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
         if not self.params.get("whole_labels"):
             refuse_several(self.labels.numbers)
 
-    def problem(self, X: Any, y: Any) -> Problem:
+    def problem(self, X: object, y: object) -> Problem:
         return self._problem(self.encoder.rows(X), y)
 
-    def prepare(self, X: Any, y: Any) -> Problem:
+    def prepare(self, X: object, y: Any) -> Problem:
         rows = self.encoder.fit_rows(X)
         self._adopt_labels([Labels.survey(y)])
         return self._problem(rows, y)
@@ -120,20 +120,20 @@ class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
             )
         return self.encoder.rows(X)
 
-    def scores(self, X: Any) -> np.ndarray:
+    def scores(self, X: object) -> np.ndarray:
         return self.scorer.scores(self._rows(X))
 
-    def _scores_in_pieces(self, X: Any) -> Iterator[np.ndarray]:
+    def _scores_in_pieces(self, X: object) -> Iterator[np.ndarray]:
         return map(self.scorer.scores, pieces(self._rows(X), self.scorer.n_parts))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: object) -> np.ndarray:
         return self.labels.decode(np.concatenate([scores.argmax(axis=1) for scores in self._scores_in_pieces(X)]))
 
-    def predict_kbest(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
+    def predict_kbest(self, X: object, k: int) -> list[list[tuple[Any, float]]]:
         labels, scores = self.k_best(X, k)
         return [list(zip(*row, strict=True)) for row in zip(labels.tolist(), scores.tolist(), strict=True)]
 
-    def k_best(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def k_best(self, X: object, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The labels and scores of the k best classes of each row, or of all if there are fewer."""
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"k must be a whole number from 1, not {k!r}")

@@ -1,5 +1,6 @@
 """The estimator that gives a label to each token of a sequence."""
 
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -53,7 +54,7 @@ class SequenceSVM(SequenceParameters, BaseSVM[SequenceModel]):
 
     _model_class = SequenceModel
 
-    def predict(self, X: Any, allowed: Any = None) -> list[list[Any]]:
+    def predict(self, X: object, allowed: object = None) -> list[list[Any]]:
         """The best tagging of each sequence."""
         return self._model.predict(X, allowed)
 
@@ -61,32 +62,32 @@ class SequenceSVM(SequenceParameters, BaseSVM[SequenceModel]):
         """Cut raw text as the training data was cut. The document's `words` are one input for `predict`."""
         return self._model.tokenize(text)
 
-    def predict_kbest(self, X: Any, k: int, allowed: Any = None) -> list[list[tuple[list[Any], float]]]:
+    def predict_kbest(self, X: object, k: int, allowed: object = None) -> list[list[tuple[list[Any], float]]]:
         """For each sequence, its k best taggings (or all, if there are fewer) as (labels, score), best first."""
         return self._model.predict_kbest(X, k, allowed)
 
-    def max_marginals(self, X: Any, allowed: Any = None) -> list[np.ndarray]:
+    def max_marginals(self, X: object, allowed: object = None) -> list[np.ndarray]:
         """For each sequence, a (tokens, labels) array: the best score with that label there; −inf if it is barred."""
         return self._model.max_marginals(X, allowed)
 
-    def predict_tokens(self, X: Any, allowed: Any = None) -> list[list[Token]]:
+    def predict_tokens(self, X: object, allowed: object = None) -> list[list[Token]]:
         """The best taggings, with each token as (label, margin, probability). The last is None before `calibrate`."""
         return self._model.predict_tokens(X, allowed)
 
-    def predict_spans(self, X: Any, allowed: Any = None) -> list[list[Span]]:
+    def predict_spans(self, X: object, allowed: object = None) -> list[list[Span]]:
         """The chunks of the best taggings, each as (label, start, end, margin, probability) over tokens start:end."""
         return self._model.predict_spans(X, allowed)
 
-    def calibrate(self, X: Any, y: Any) -> Self:
+    def calibrate(self, X: object, y: Iterable[Sequence[Hashable]]) -> Self:
         """Learn from held-out sequences how often a token or span with a given margin is right. `fit` forgets it."""
         self._model.calibrate(X, y)
         return self
 
-    def explain(self, x: Any, position: int, top: int | None = 10) -> Explanation:
+    def explain(self, x: object, position: int, top: int | None = 10) -> Explanation:
         """Why a token of one sequence got its label: (label, rival, margin, features), with the `top` features."""
         return self._model.explain(x, position, top)
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: Iterable[Sequence[Hashable]], sample_weight: ArrayLike | None = None) -> float:
         """The share of tokens labelled right. A sequence's weight goes to each of its tokens."""
         return self._model.score(X, y, sample_weight)
 
@@ -95,8 +96,8 @@ class SequenceSVM(SequenceParameters, BaseSVM[SequenceModel]):
         max_weights: int | None = None,
         threshold: float = 0.0,
         *,
-        X: Any = None,
-        y: Any = None,
+        X: object = None,
+        y: object = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Shrink the model: of the named or sparse features' weights, keep the largest `max_weights` above `threshold`.

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from itertools import chain, pairwise
 from numbers import Integral, Real
@@ -49,7 +49,7 @@ _MASK = -100  # the label with which PyTorch and Hugging Face leave a token out 
 
 
 class _Survey(NamedTuple):
-    labels: Any
+    labels: np.ndarray
     transitions: Transitions
     features: Any
     words: Counter[str]
@@ -60,12 +60,12 @@ class SequenceParameters(RowParameters):
     """The defaults. `SequenceSVM` describes each parameter."""
 
     C: float = 0.1
-    loss: Any = "hamming"
-    features: Any = None
+    loss: object = "hamming"
+    features: object = None
     min_count: int = 1
     n_hash: int | None = None
     constraints: str | None = "auto"
-    forbidden: Any = ()
+    forbidden: Sequence[tuple[object, object]] = ()
     tokenizer: str = "auto"
 
 
@@ -94,7 +94,7 @@ class SequenceModel(Model[_Survey]):
         if isinstance(kernel, str) and kernel == "precomputed":
             raise InputError("kernel='precomputed' is for classes; give a sequence's kernel as a callable")
 
-    def survey(self, X: Any, y: Any) -> _Survey:
+    def survey(self, X: object, y: object) -> _Survey:
         features, sequences = self.encoder.survey(X), Sequences(X)
         return _survey(_taggings(y, sequences.starts), features, self.encoder.count_words(sequences))
 
@@ -103,11 +103,11 @@ class SequenceModel(Model[_Survey]):
         self._adopt_labels(surveys)
         self._adopt_tokenizer(sum((survey.words for survey in surveys), Counter()))
 
-    def problem(self, X: Any, y: Any) -> SequenceProblem:
+    def problem(self, X: object, y: object) -> SequenceProblem:
         encoded = self.encoder.encode(X)
         return self._problem(encoded, _taggings(y, encoded.starts))
 
-    def prepare(self, X: Any, y: Any) -> SequenceProblem:
+    def prepare(self, X: object, y: object) -> SequenceProblem:
         encoded = self.encoder.fit_encode(X)
         taggings = _taggings(y, encoded.starts)
         self._adopt_labels([_survey(taggings, None, Counter())])
@@ -256,13 +256,13 @@ class SequenceModel(Model[_Survey]):
     def _named(self, codes: np.ndarray) -> list[Any]:
         return np.array(self.classes, object).take(codes).tolist()
 
-    def predict(self, X: Any, allowed: Any = None) -> list[list[Any]]:
+    def predict(self, X: object, allowed: object = None) -> list[list[Any]]:
         return self._decode(self.encoder.encode(X), allowed, lambda sweep: _split(sweep, self._named(sweep.paths)))
 
     def tokenize(self, text: str) -> Document:
         return Document(text, tokenizer=self.tokenizer)
 
-    def predict_kbest(self, X: Any, k: int, allowed: Any = None) -> list[list[tuple[list[Any], float]]]:
+    def predict_kbest(self, X: object, k: int, allowed: object = None) -> list[list[tuple[list[Any], float]]]:
         require_whole("k", k)
 
         def read(sweep: Sweep) -> list[list[tuple[list[Any], float]]]:
@@ -271,17 +271,17 @@ class SequenceModel(Model[_Survey]):
 
         return self._decode(self.encoder.encode(X), allowed, read)
 
-    def max_marginals(self, X: Any, allowed: Any = None) -> list[np.ndarray]:
+    def max_marginals(self, X: object, allowed: object = None) -> list[np.ndarray]:
         return self._decode(self.encoder.encode(X), allowed, lambda sweep: _split(sweep, max_marginals(sweep)))
 
-    def predict_tokens(self, X: Any, allowed: Any = None) -> list[list[Token]]:
+    def predict_tokens(self, X: object, allowed: object = None) -> list[list[Token]]:
         def read(sweep: Sweep) -> list[list[Token]]:
             margins = regrets(max_marginals(sweep), sweep.paths).min(axis=1).tolist()
             return _split(sweep, list(map(Token, self._named(sweep.paths), margins, self._chances("tokens", margins))))
 
         return self._decode(self.encoder.encode(X), allowed, read)
 
-    def predict_spans(self, X: Any, allowed: Any = None) -> list[list[Span]]:
+    def predict_spans(self, X: object, allowed: object = None) -> list[list[Span]]:
         if not is_chunk_tagging(self.classes):
             raise InputError(f"spans need chunk tags such as B-PER, and the labels are {listed(self.classes)}")
         find = SpanMargins(self.classes)
@@ -294,7 +294,7 @@ class SequenceModel(Model[_Survey]):
 
         return self._decode(self.encoder.encode(X), allowed, read)
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: Iterable[Sequence[Hashable]], sample_weight: ArrayLike | None = None) -> float:
         if sample_weight is None:
             return token_report(y, self.predict(X)).recall
         X, y, weights, _ = weighted_examples(X, y, sample_weight)
@@ -305,7 +305,7 @@ class SequenceModel(Model[_Survey]):
     def _chances(self, kind: str, margins: list[float]) -> Sequence[float | None]:
         return self.calibrations[kind](margins) if kind in self.calibrations else [None] * len(margins)
 
-    def calibrate(self, X: Any, y: Any) -> None:
+    def calibrate(self, X: object, y: Iterable[Sequence[Hashable]]) -> None:
         pairs = paired(y, self.predict_tokens(X))
         for example, (labels, _) in enumerate(pairs):
             if None in labels:
@@ -321,7 +321,7 @@ class SequenceModel(Model[_Survey]):
             kind: Calibration.fit(*map(np.array, zip(*seen, strict=True))) for kind, seen in outcomes.items() if seen
         }
 
-    def explain(self, x: Any, position: int, top: int | None = 10) -> Explanation:
+    def explain(self, x: object, position: int, top: int | None = 10) -> Explanation:
         self.weights.linear("explain")
         encoded = self.encoder.encode([x])
         length = int(encoded.starts[-1])
@@ -342,8 +342,8 @@ class SequenceModel(Model[_Survey]):
         self,
         max_weights: int | None,
         threshold: float = 0.0,
-        X: Any = None,
-        y: Any = None,
+        X: object = None,
+        y: object = None,
         sample_weight: ArrayLike | None = None,
     ) -> None:
         """Drop weak weights. The certificate is recomputed if the training data is given, and otherwise cleared."""
@@ -363,7 +363,7 @@ class SequenceModel(Model[_Survey]):
             converged = bool(gap <= self.params["tol"])
             self.results = results | {"primal": primal, "gap": gap, "slacks": slacks, "converged": converged}
 
-    def _certify(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[float, np.ndarray]:
+    def _certify(self, X: object, y: object, sample_weight: ArrayLike | None) -> tuple[float, np.ndarray]:
         """The primal value of the weights held, and the slacks."""
         objective = Objective(*(self.params[name] for name in ("C", "rescaling", "penalty")))
         X, y, weights, kept = weighted_examples(X, y, sample_weight)
@@ -371,7 +371,7 @@ class SequenceModel(Model[_Survey]):
         slacks[kept] = self.slacks(X, y, objective)
         return self.weights.squared_norm() / 2 + objective.primal_penalty(slacks[kept], weights), slacks
 
-    def slacks(self, X: Any, y: Any, objective: Objective) -> np.ndarray:
+    def slacks(self, X: object, y: object, objective: Objective) -> np.ndarray:
         """Each example's slack under the weights held, by an exact search."""
         encoded, costs = self.encoder.encode(X), self.costs
         truth = self.rules.repair(encoded.starts, self._codes(_taggings(y, encoded.starts)), warn=False)

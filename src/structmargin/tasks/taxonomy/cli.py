@@ -8,7 +8,7 @@ import click
 
 from structmargin.cli.console import note, percent, table
 from structmargin.cli.options import AMOUNT, FILE, choice, option, switch
-from structmargin.cli.plugin import Examples, Options, Result
+from structmargin.cli.plugin import Examples, Given, Options, Reading, Result
 from structmargin.cli.rows import (
     K_BEST,
     KEEP,
@@ -23,8 +23,12 @@ from structmargin.cli.rows import (
 from structmargin.errors import InputError
 
 if TYPE_CHECKING:
-    from structmargin.tables.formats.grid import Grid
+    import numpy as np
 
+    from structmargin.tables.formats.grid import Grid
+    from structmargin.tables.formats.records import Records
+
+    from .labels import Hierarchy
     from .model import TaxonomyModel
 
 
@@ -62,7 +66,7 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
         ),
     )
 
-    def labels_of(self, records: Any, reading: dict[str, Any], purpose: str) -> list[Any]:
+    def labels_of(self, records: "Records", reading: Reading, purpose: str) -> list[object]:
         if purpose == "train" and records.taxonomy is not None:
             reading["declared"] = list(dict.fromkeys([*reading.get("declared", ()), *records.taxonomy]))
         return [row[0] if len(row) == 1 else tuple(row) for row in records.labels.tolist()]
@@ -73,11 +77,11 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
         paths = path_column(grid, usable)
         return super().label_column(grid, usable, reading) if paths is None else paths
 
-    def known_labels(self, task: Any) -> list[set[str]]:
-        levels = task.decode(task.class_nodes).reshape(len(task.class_nodes), -1).T
-        return [{*map(str, level), *_spellings(task)} for level in levels.tolist()]
+    def known_labels(self, model: "TaxonomyModel") -> list[set[str]]:
+        levels = model.decode(model.class_nodes).reshape(len(model.class_nodes), -1).T
+        return [{*map(str, level), *_spellings(model)} for level in levels.tolist()]
 
-    def review(self, examples: Examples, reading: dict[str, Any]) -> None:
+    def review(self, examples: Examples, reading: Reading) -> None:
         from structmargin.tables.formats.labels import one_spelling
 
         from .separators import find_separator
@@ -95,7 +99,7 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
             found = {old: usual.get(path, path) for old, path in steps.items()}
             examples.y = [mark.join(found[old]) if isinstance(old, str) else found[old] for old in examples.y]
 
-    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
+    def parameters(self, params: Given, reading: Options) -> Given:
         if "taxonomy" in params:
             from .formats.hierarchy_files import read_taxonomy
 
@@ -110,29 +114,29 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
         if model.params["separator"] is None and model.hierarchy.separator != "/":
             note(f"The paths are split at {model.hierarchy.separator!r}; --separator chooses another mark.")
 
-    def choices(self, task: Any, X: Any, options: Options) -> Any:
-        return task.predict(X, within=_within(task, options), min_margin=options["min_margin"])
+    def choices(self, model: "TaxonomyModel", X: object, options: Options) -> "np.ndarray":
+        return model.predict(X, within=_within(model, options), min_margin=options["min_margin"])
 
-    def ranking(self, task: Any, X: Any, options: Options) -> tuple[Any, Any]:
+    def ranking(self, model: "TaxonomyModel", X: object, options: Options) -> "tuple[np.ndarray, np.ndarray]":
         if options["min_margin"]:
             raise click.UsageError("Give only one of --k-best and --min-margin")
-        nodes, scores = task.k_best(X, options["k_best"], _within(task, options))
-        return task.decode(nodes), scores
+        nodes, scores = model.k_best(X, options["k_best"], _within(model, options))
+        return model.decode(nodes), scores
 
-    def truths(self, task: Any, examples: Examples) -> list[Any]:
+    def truths(self, model: "TaxonomyModel", examples: Examples) -> list[Any]:
         """The file's labels in the model's own type."""
         from structmargin.tables.formats.labels import known_spellings
 
         texts = {step for label in set(examples.y) for step in (label if isinstance(label, tuple) else [label])}
-        names = {name for name in task.decode(task.class_nodes).ravel().tolist() if isinstance(name, str)}
-        known = known_spellings(texts, names) | _spellings(task)
+        names = {name for name in model.decode(model.class_nodes).ravel().tolist() if isinstance(name, str)}
+        known = known_spellings(texts, names) | _spellings(model)
         return [tuple(known.get(s, s) for s in y) if isinstance(y, tuple) else known.get(y, y) for y in examples.y]
 
-    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(self, model: "TaxonomyModel", examples: Examples, predictions: "np.ndarray", options: Options) -> Result:
         from .metrics import scores_in
 
-        truths = self.truths(task, examples)
-        scores, loss = scores_in(task.hierarchy, truths, predictions), task.mean_loss(truths, predictions)
+        truths = self.truths(model, examples)
+        scores, loss = scores_in(model.hierarchy, truths, predictions), model.mean_loss(truths, predictions)
         rows = [
             ("examples", f"{len(examples):,}"),
             ("tree loss", f"{scores.tree_loss:.4f}"),
@@ -146,10 +150,10 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
         ]
         return Result({"loss": loss, **scores._asdict()}, table(rows))
 
-    def inspect(self, task: Any, options: Options) -> Result:
-        hierarchy, linear = task.hierarchy, hasattr(task.scorer, "matrix")
-        taxonomy, classes = hierarchy.taxonomy, set(task.class_nodes.tolist())
-        weights = strongest(task, options) if linear else [{}] * len(taxonomy)
+    def inspect(self, model: "TaxonomyModel", options: Options) -> Result:
+        hierarchy, linear = model.hierarchy, hasattr(model.scorer, "matrix")
+        taxonomy, classes = hierarchy.taxonomy, set(model.class_nodes.tolist())
+        weights = strongest(model, options) if linear else [{}] * len(taxonomy)
         nodes = [
             {
                 "node": hierarchy.name(node),
@@ -160,7 +164,7 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
             for node in range(1, len(taxonomy))
         ]
         rows = [(branch, "(as above)" if again else in_a_line(weights[n])) for n, branch, again in _outline(hierarchy)]
-        support = {} if linear else {"n_support": len(task.scorer.support)}
+        support = {} if linear else {"n_support": len(model.scorer.support)}
         title = "strongest features" if linear else f"(a kernel model, with {support['n_support']:,} support rows)"
         return Result({"nodes": nodes, "separator": hierarchy.separator, **support}, table(rows, ("node", title), "<<"))
 
@@ -170,7 +174,7 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
         warm_up(TaxonomyModel, ["a/a", "a/b", "c"])
 
 
-def _node_weights(texts: tuple[str, ...]) -> Any:
+def _node_weights(texts: tuple[str, ...]) -> dict[str, float] | list[float]:
     if any("=" in text for text in texts):
         return numbered(texts, "--node-weights")
     try:
@@ -179,13 +183,13 @@ def _node_weights(texts: tuple[str, ...]) -> Any:
         raise click.UsageError(f"--node-weights takes numbers, or a node, = and a number, not {texts[-1]!r}") from None
 
 
-def _spellings(task: Any) -> dict[str, Any]:
-    return spellings(key[-1] if isinstance(key, tuple) else key for key in task.hierarchy.taxonomy.keys)
+def _spellings(model: "TaxonomyModel") -> dict[str, int | float]:
+    return spellings(key[-1] if isinstance(key, tuple) else key for key in model.hierarchy.taxonomy.keys)
 
 
-def _within(task: Any, options: Options) -> Any:
+def _within(model: "TaxonomyModel", options: Options) -> object:
     """The node that `inspect --json` gives this name, which serves levels that hold the separator too."""
-    text, hierarchy = options["within"], task.hierarchy
+    text, hierarchy = options["within"], model.hierarchy
     if text is None:
         return None
     keys = (key for node, key in enumerate(hierarchy.taxonomy.keys) if node and str(hierarchy.name(node)) == text)
@@ -195,7 +199,7 @@ def _within(task: Any, options: Options) -> Any:
         raise InputError(f"--within: {error}") from None
 
 
-def _outline(hierarchy: Any) -> Iterator[tuple[int, str, bool]]:
+def _outline(hierarchy: "Hierarchy") -> Iterator[tuple[int, str, bool]]:
     """Each node, its line of the drawn tree, and whether it was already drawn under another parent."""
     taxonomy = hierarchy.taxonomy
     children: list[list[int]] = [[] for _ in taxonomy.keys]

@@ -44,7 +44,7 @@ class TaxonomySVM(TaxonomyParameters, RowClassifier[TaxonomyModel]):
 
     _model_class = TaxonomyModel
 
-    def predict(self, X: Any, *, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
+    def predict(self, X: object, *, within: object = None, min_margin: float = 0.0) -> np.ndarray:
         """The highest-scoring class of each row; the first in `classes_` on a tie.
 
         `within` keeps to that node and the classes below it. With `min_margin`, the answer is the lowest common
@@ -52,11 +52,11 @@ class TaxonomySVM(TaxonomyParameters, RowClassifier[TaxonomyModel]):
         """
         return self._model.predict(X, within=within, min_margin=min_margin)
 
-    def predict_kbest(self, X: Any, k: int, *, within: Any = None) -> list[list[tuple[Any, float]]]:
+    def predict_kbest(self, X: object, k: int, *, within: object = None) -> list[list[tuple[Any, float]]]:
         """The k best (class, score) of each row, best first. With fewer classes, all of them."""
         return self._model.predict_kbest(X, k, within=within)
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         """Minus the mean tree loss, whatever `loss` is."""
         return self._model.score(X, y, sample_weight)
 

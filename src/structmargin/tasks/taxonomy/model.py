@@ -33,10 +33,10 @@ _SCORES_AT_ONCE = 2**20
 class TaxonomyParameters(ClassifierParameters):
     """The defaults. `TaxonomySVM` describes each parameter."""
 
-    taxonomy: Any = None
+    taxonomy: object = None
     separator: str | None = None
-    loss: Any = "tree"
-    node_weights: Any = None
+    loss: object = "tree"
+    node_weights: object = None
     share_weights: bool = True
 
 
@@ -57,7 +57,7 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
         if params["taxonomy"] is not None:  # a model file holds no graph object
             self.params["taxonomy"] = plain_taxonomy(params["taxonomy"])
 
-    def survey(self, X: Any, y: Any) -> tuple[State, list[Any]]:
+    def survey(self, X: object, y: object) -> tuple[State, list[Any]]:
         labels = plain_labels(y)
         Hierarchy.build(self.params["taxonomy"], labels, self.params["separator"]).encode(labels)
         return self.encoder.survey(X), list(dict.fromkeys(labels))
@@ -68,10 +68,10 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
         self._refuse_several(labels)
         self._adopt_labels(labels)
 
-    def problem(self, X: Any, y: Any) -> Problem:
+    def problem(self, X: object, y: object) -> Problem:
         return self._problem(self.encoder.rows(X), plain_labels(y))
 
-    def prepare(self, X: Any, y: Any) -> Problem:
+    def prepare(self, X: object, y: object) -> Problem:
         labels = plain_labels(y)
         self._refuse_several(labels)
         self._adopt_labels(labels)
@@ -103,14 +103,14 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
         truths = self.hierarchy.encode(labels)
         return TaxonomyProblem(rows, truths, self.class_nodes, self.attributes, self.costs, self.params)
 
-    def scores(self, X: Any, within: Any = None) -> np.ndarray:
+    def scores(self, X: object, within: object = None) -> np.ndarray:
         """A column for each class, or for each of `classes_within`."""
         return self._reduce(X, self.classes_within(within), lambda scores: scores)
 
-    def predict(self, X: Any, *, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
+    def predict(self, X: object, *, within: object = None, min_margin: float = 0.0) -> np.ndarray:
         return self.decode(self.predict_nodes(X, within, min_margin))
 
-    def predict_nodes(self, X: Any, within: Any = None, min_margin: float = 0.0) -> np.ndarray:
+    def predict_nodes(self, X: object, within: object = None, min_margin: float = 0.0) -> np.ndarray:
         """The best class; or the lowest common ancestor of all that are less than `min_margin` behind it."""
         if not isinstance(min_margin, Real) or not min_margin >= 0:
             raise InputError(f"min_margin must be a number of at least 0, not {min_margin!r}")
@@ -126,12 +126,12 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
 
         return self._reduce(X, classes, decide)
 
-    def predict_kbest(self, X: Any, k: int, *, within: Any = None) -> list[list[tuple[Any, float]]]:
+    def predict_kbest(self, X: object, k: int, *, within: object = None) -> list[list[tuple[Any, float]]]:
         nodes, scores = self.k_best(X, k, within)
         rows = zip(self.decode(nodes).tolist(), scores.tolist(), strict=True)
         return [list(zip(*row, strict=True)) for row in rows]
 
-    def k_best(self, X: Any, k: int, within: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    def k_best(self, X: object, k: int, within: object = None) -> tuple[np.ndarray, np.ndarray]:
         """The nodes and scores of the k best classes of each row, or of all if there are fewer."""
         require_whole("k", k)
         classes = self.classes_within(within)
@@ -143,10 +143,10 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
         ranked = self._reduce(X, classes, rank)
         return ranked[..., 0].astype(np.int32), ranked[..., 1]
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         return -scores_in(self.hierarchy, plain_targets(y), self.predict(X), sample_weight).tree_loss
 
-    def classes_within(self, within: Any) -> np.ndarray:
+    def classes_within(self, within: object) -> np.ndarray:
         if within is None:
             return self.class_nodes
         inside = self.hierarchy.taxonomy.subtree(self.hierarchy.node(plain_label(within)))
@@ -160,7 +160,7 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
             labels[nodes == ROOT] = None
         return labels
 
-    def _reduce(self, X: Any, classes: np.ndarray, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def _reduce(self, X: object, classes: np.ndarray, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Score some classes for a few rows at a time, so that memory does not grow with rows times classes."""
         rows = self.encoder.rows(X)
         step = max(1, _SCORES_AT_ONCE // self.scorer.n_parts)
@@ -173,7 +173,7 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
         with Threads(self.params["n_jobs"]) as threads:
             return np.concatenate(threads.map(piece, range(0, max(len(rows), 1), step)))
 
-    def mean_loss(self, y_true: Any, y_pred: Any) -> float:
+    def mean_loss(self, y_true: object, y_pred: object) -> float:
         """The loss that the model was trained on. A pair without a stated cost costs 1."""
         hierarchy, pairs = count_pairs(self.hierarchy, y_true, y_pred)
         loss = self.loss_in(hierarchy)

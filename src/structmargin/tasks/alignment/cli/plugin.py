@@ -7,7 +7,7 @@ import click
 
 from structmargin.cli.console import percent, table
 from structmargin.cli.options import COUNT, choice, option, switch
-from structmargin.cli.plugin import Examples, Options, Result
+from structmargin.cli.plugin import Examples, Options, Reading, Result
 
 from .shared import KEEP, PAIR_READING_OPTIONS, SCORE_OPTIONS, AligningPlugin, Places, chunks, is_csv, with_kept
 
@@ -42,12 +42,12 @@ class AlignmentPlugin(AligningPlugin["AlignmentModel"]):
     )
 
     def read(
-        self, path: str, reading: dict[str, Any], purpose: str, task: "AlignmentModel" = None
+        self, path: str, reading: Reading, purpose: str, model: "AlignmentModel | None" = None
     ) -> Iterator[Examples]:
         from ..formats.pairs import families, read_pairs
 
         labelled, weighted = purpose != "predict", purpose == "train" and "weight" in reading
-        if task and (gap := reading.get("gap", "-")) in task.alphabet.symbols:
+        if model and (gap := reading.get("gap", "-")) in model.alphabet.symbols:
             raise click.UsageError(f"The model has {gap!r} as a symbol, so name another for gaps with --gap")
         if purpose != "train":
             reading.pop("max_pairs", None)
@@ -57,24 +57,24 @@ class AlignmentPlugin(AligningPlugin["AlignmentModel"]):
             source = (names, reading.get("gap", "-"), kept)
             yield Examples(X, y if labelled else None, Places(places), weights if weighted else None, groups, source)
 
-    def records(self, task: "AlignmentModel", examples: Examples, options: Options) -> Sequence[Any]:
+    def records(self, model: "AlignmentModel", examples: Examples, options: Options) -> Sequence[object]:
         from ..formats.pairs import describe
 
         names, gap, kept = examples.source
-        rows = zip(task.predict(examples.X), names, kept, strict=True)
+        rows = zip(model.predict(examples.X), names, kept, strict=True)
         return [with_kept(cells, describe(found, own, gap)) for found, own, cells in rows]
 
-    def render(self, task: "AlignmentModel", examples: Examples, options: Options) -> str:
+    def render(self, model: "AlignmentModel", examples: Examples, options: Options) -> str:
         from ..formats.alignments import Row, format_by_name, write_group
         from ..formats.pairs import write_table
 
         format = options["output_format"] or format_by_name(options["output"] or "") or "table"
         if format == "table":
-            return write_table(self.records(task, examples, options), examples.offset == 0, is_csv(options))
+            return write_table(self.records(model, examples, options), examples.offset == 0, is_csv(options))
         if options["keep"]:
             raise click.UsageError(f"{format} has no room for the columns of --keep; use --output-format table")
         texts = []
-        for found, names in zip(task.predict(examples.X), examples.source[0], strict=True):
+        for found, names in zip(model.predict(examples.X), examples.source[0], strict=True):
             if format == "text":
                 texts.append(f"{names[0]} with {names[1]}: {found}\n\n")
                 continue
@@ -84,17 +84,17 @@ class AlignmentPlugin(AligningPlugin["AlignmentModel"]):
             texts.append(write_group(map(Row, names, rows), format))
         return "".join(texts)
 
-    def score(self, task: "AlignmentModel", examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(self, model: "AlignmentModel", examples: Examples, predictions: Any, options: Options) -> Result:
         from ..metrics import alignment_loss, mean_q, missed_pairs
 
         missed, trusted = missed_pairs(examples.y, predictions)
         q, whole = mean_q(missed, trusted), float((missed[trusted > 0] == 0).mean())
-        loss = float(alignment_loss(task.params["loss"], missed, trusted).mean())
+        loss = float(alignment_loss(model.params["loss"], missed, trusted).mean())
         rows = [
             ("alignments", f"{len(examples):,}"),
             ("Q (trusted pairs recovered)", percent(q)),
             ("alignments with all of them", percent(whole)),
-            (f"mean loss ({task.params['loss']})", f"{loss:.4g}"),
+            (f"mean loss ({model.params['loss']})", f"{loss:.4g}"),
         ]
         if unscored := int((trusted == 0).sum()):
             rows.append(("references with no trusted pair, left out of Q", f"{unscored:,}"))

@@ -9,7 +9,7 @@ import click
 
 from structmargin.cli.console import note, one_line, table
 from structmargin.cli.options import FORCE, choice, option, switch
-from structmargin.cli.plugin import Examples, Options, Plugin, Result
+from structmargin.cli.plugin import Examples, Given, Options, Plugin, Reading, Result
 
 if TYPE_CHECKING:
     from ..scoring import AligningModel
@@ -73,7 +73,7 @@ class AligningPlugin(Plugin[M]):
         FORCE,
     )
 
-    def review(self, examples: Examples, reading: dict[str, Any]) -> None:
+    def review(self, examples: Examples, reading: Reading) -> None:
         reading.pop("header", None)  # later files have one if it holds the same names, or the usual ones
 
     def finish(self, model: M, examples: Examples | None, options: Options, reading: Options) -> None:
@@ -100,12 +100,12 @@ class AligningPlugin(Plugin[M]):
             lines.append(f"Read as {', '.join(others)}. {pairing}{trusted} trusted.")
         return list(map(one_line, lines))
 
-    def before_predicting(self, reading: dict[str, Any], options: Options) -> None:
+    def before_predicting(self, reading: Reading, options: Options) -> None:
         reading.pop("identifier", None)
         reading["keep"] = [name.strip() for names in options["keep"] for name in names.split(",")]
         reading["keep_identifier"] = str(options["output"]).lower().endswith((".csv", ".tsv"))
 
-    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
+    def parameters(self, params: Given, reading: Options) -> Given:
         from ..aligner import aligner_of
         from ..formats.matrices import read_matrix
 
@@ -121,17 +121,17 @@ class AligningPlugin(Plugin[M]):
             params[name] = replace(aligner, **gaps)
         return super().parameters(params, reading)
 
-    def inspect(self, task: Any, options: Options) -> Result:
+    def inspect(self, model: M, options: Options) -> Result:
         import numpy as np
 
         from ..formats.matrices import write_matrix
 
         if options.get("export"):
-            write_matrix(task.aligner, options["export"])
-        matrix, top = task.substitution, options["top"]
-        context = dict(sorted(task.context_weights.items(), key=lambda item: -abs(item[1]))[:top])
-        lines = table((name.replace("_", " "), f"{score:.4g}") for name, score in task.gap_scores.items())
-        cells = np.argwhere(np.triu(np.ones_like(matrix.values)) + (not task.params["symmetric"]))
+            write_matrix(model.aligner, options["export"])
+        matrix, top = model.substitution, options["top"]
+        context = dict(sorted(model.context_weights.items(), key=lambda item: -abs(item[1]))[:top])
+        lines = table((name.replace("_", " "), f"{score:.4g}") for name, score in model.gap_scores.items())
+        cells = np.argwhere(np.triu(np.ones_like(matrix.values)) + (not model.params["symmetric"]))
         cells = cells[np.argsort(-matrix.values[tuple(cells.T)], kind="stable")]
         for title, some in (("Highest", cells[:top]), ("Lowest", cells[::-1][:top])):
             rows = [
@@ -142,6 +142,6 @@ class AligningPlugin(Plugin[M]):
             lines += ["", *table([(name, f"{weight:.4g}") for name, weight in context.items()], ("Context", "weight"))]
         if options.get("matrix"):
             lines += ["", *str(matrix).split("\n")]
-        heading = [*self._how_it_reads(options["reading"]), f"{task.mode} alignment"]
-        values = {"symbols": list(matrix.symbols), "substitution": matrix.values, **task.gap_scores}
-        return Result({"mode": task.mode, **values, "context": context}, [*heading, *lines])
+        heading = [*self._how_it_reads(options["reading"]), f"{model.mode} alignment"]
+        values = {"symbols": list(matrix.symbols), "substitution": matrix.values, **model.gap_scores}
+        return Result({"mode": model.mode, **values, "context": context}, [*heading, *lines])

@@ -7,7 +7,7 @@ import click
 
 from structmargin.cli.console import note, one_line, percent, table
 from structmargin.cli.options import COUNT, FILE, choice, option, switch
-from structmargin.cli.plugin import Examples, Options, Plugin, Result
+from structmargin.cli.plugin import Examples, Given, Options, Plugin, Reading, Result
 
 if TYPE_CHECKING:
     from ..model import GrammarModel
@@ -52,14 +52,16 @@ class GrammarPlugin(Plugin["GrammarModel"]):
         option("--evalb-parameters", type=FILE, help="A parameter file of EVALB. Default: as its COLLINS.prm."),
     )
 
-    def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
+    def read(
+        self, path: str, reading: Reading, purpose: str, model: "GrammarModel | None" = None
+    ) -> Iterator[Examples]:
         from .input import read_labelled, read_unlabelled
 
         if purpose == "predict":
-            return read_unlabelled(path, reading, task)
-        return read_labelled(path, reading, purpose, task)
+            return read_unlabelled(path, reading, model)
+        return read_labelled(path, reading, purpose, model)
 
-    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
+    def parameters(self, params: Given, reading: Options) -> Given:
         return super().parameters(
             {**params, **{key: reading[key] for key in ("input", "tokenizer") if key in reading}}, reading
         )
@@ -68,25 +70,25 @@ class GrammarPlugin(Plugin["GrammarModel"]):
         if model.params["verbose"]:
             note(_how_it_reads(model))
 
-    def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
+    def records(self, model: "GrammarModel", examples: Examples, options: Options) -> Sequence[object]:
         from .input import parse
 
-        return [{"tree": str(tree), "parsed": tree.parsed} for tree in parse(task, examples)]
+        return [{"tree": str(tree), "parsed": tree.parsed} for tree in parse(model, examples)]
 
-    def render(self, task: Any, examples: Examples, options: Options) -> str:
+    def render(self, model: "GrammarModel", examples: Examples, options: Options) -> str:
         from ..formats import write_trees
         from .input import parse
 
-        trees = parse(task, examples)
+        trees = parse(model, examples)
         return "".join([f"{tree.draw()}\n\n" for tree in trees]) if options["draw"] else write_trees(trees)
 
-    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(self, model: "GrammarModel", examples: Examples, predictions: Any, options: Options) -> Result:
         from ..metrics import bracket_scores
         from .input import read_evalb_parameters
 
         mode, path = "evalb" if options.get("evalb") else "all", options.get("evalb_parameters")
         scores = bracket_scores(examples.y, predictions, mode, read_evalb_parameters(path) if path else None)
-        loss = sum(map(task.loss, examples.y, predictions)) / len(predictions)
+        loss = sum(map(model.loss, examples.y, predictions)) / len(predictions)
         values = {
             "loss": loss,
             "precision": scores.precision,
@@ -105,26 +107,26 @@ class GrammarPlugin(Plugin["GrammarModel"]):
             ("bracket F1", percent(scores.f1)),
             ("exact match", percent(scores.exact_match)),
             ("tag accuracy", percent(scores.tag_accuracy)),
-            (f"mean loss ({task.params['loss']})", f"{loss:.4g}"),
+            (f"mean loss ({model.params['loss']})", f"{loss:.4g}"),
             ("unparsed, " + ("left out (EVALB)" if mode == "evalb" else "counted"), f"{scores.n_unparsed:,}"),
         ]
         if mode == "evalb":
             rows.append(("punctuation differs, left out (EVALB)", f"{scores.n_errors:,}"))
         return Result(values, table(rows))
 
-    def inspect(self, task: Any, options: Options) -> Result:
-        grammar, top = task.grammar, options["top"]
-        rules = zip(grammar.rule_names(), task.weights.plain.tolist(), grammar.rule_counts(), strict=True)
+    def inspect(self, model: "GrammarModel", options: Options) -> Result:
+        grammar, top = model.grammar, options["top"]
+        rules = zip(grammar.rule_names(), model.weights.plain.tolist(), grammar.rule_counts(), strict=True)
         ranked = sorted(rules, key=lambda rule: -rule[1])
         lists = {"highest": ranked[:top], "lowest": ranked[top:][::-1][:top]}
         sizes = {"n_rules": grammar.n_rules, "n_symbols": len(grammar.symbols), "n_tags": len(grammar.tags)}
-        extras = ["span features"] * bool(task.features) + ["a tagger"] * bool(task.tagger)
+        extras = ["span features"] * bool(model.features) + ["a tagger"] * bool(model.tagger)
         lines = [
             "{n_rules:,} rules over {n_symbols:,} symbols, of which {n_tags:,} are tags".format(**sizes)
             + (f"; with {' and '.join(extras)}." if extras else "."),
-            one_line(_how_it_reads(task)),
+            one_line(_how_it_reads(model)),
         ]
-        values: dict[str, Any] = {**sizes, "input": task.params["input"], "tokenizer": task.tokenizer.name}
+        values: dict[str, Any] = {**sizes, "input": model.params["input"], "tokenizer": model.tokenizer.name}
         for name, chosen in lists.items():
             values[f"{name}_rules"] = [dict(zip(("rule", "weight", "count"), rule, strict=True)) for rule in chosen]
             rows = [(rule, f"{weight:+.4f}", f"{count:,}") for rule, weight, count in chosen]
@@ -138,10 +140,12 @@ class GrammarPlugin(Plugin["GrammarModel"]):
         warmup()
 
 
-def _how_it_reads(task: Any) -> str:
-    if task.params["input"] == "words":
-        return f"The input is words, which the model tags. Tokenizer: {task.tokenizer}."
-    return "The input is words with their tags." if task.features else "The input is tags, with or without their words."
+def _how_it_reads(model: "GrammarModel") -> str:
+    if model.params["input"] == "words":
+        return f"The input is words, which the model tags. Tokenizer: {model.tokenizer}."
+    return (
+        "The input is words with their tags." if model.features else "The input is tags, with or without their words."
+    )
 
 
 PLUGIN = GrammarPlugin()

@@ -18,7 +18,7 @@ from structmargin.cli.options import (
     option,
     switch,
 )
-from structmargin.cli.plugin import Examples, Options, Plugin, Result
+from structmargin.cli.plugin import Examples, Given, Options, Plugin, Reading, Result
 from structmargin.errors import InputError
 
 if TYPE_CHECKING:
@@ -90,17 +90,19 @@ class SequencePlugin(Plugin["SequenceModel"]):
         option("--strict", is_flag=True, help="Drop ill-formed chunks, such as one that opens with I-."),
     )
 
-    def read(self, path: str, reading: dict[str, Any], purpose: str, task: Any = None) -> Iterator[Examples]:
+    def read(
+        self, path: str, reading: Reading, purpose: str, model: "SequenceModel | None" = None
+    ) -> Iterator[Examples]:
         from .input import read
 
-        return read(path, reading, purpose, task)
+        return read(path, reading, purpose, model)
 
-    def review(self, examples: Examples, reading: dict[str, Any]) -> None:
+    def review(self, examples: Examples, reading: Reading) -> None:
         from .labels import in_one_spelling
 
         examples.y = in_one_spelling(examples.y, reading.get("similar_labels"))
 
-    def parameters(self, params: dict[str, Any], reading: Options) -> dict[str, Any]:
+    def parameters(self, params: Given, reading: Options) -> Given:
         from .schema import SequenceSchema
 
         params = {name: value for name, value in params.items() if value != ()}
@@ -144,26 +146,26 @@ class SequencePlugin(Plugin["SequenceModel"]):
             with located(held):
                 model.calibrate(held.X, held.y)
 
-    def render(self, task: Any, examples: Examples, options: Options) -> str:
+    def render(self, model: "SequenceModel", examples: Examples, options: Options) -> str:
         from .output import render
 
-        return render(task, examples, options)
+        return render(model, examples, options)
 
-    def records(self, task: Any, examples: Examples, options: Options) -> Sequence[Any]:
+    def records(self, model: "SequenceModel", examples: Examples, options: Options) -> Sequence[object]:
         from .output import records
 
-        return records(task, examples, options)
+        return records(model, examples, options)
 
-    def score(self, task: Any, examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(self, model: "SequenceModel", examples: Examples, predictions: Any, options: Options) -> Result:
         from .scores import score
 
-        return score(task, examples.y, predictions, bool(options.get("strict")))
+        return score(model, examples.y, predictions, bool(options.get("strict")))
 
-    def inspect(self, task: Any, options: Options) -> Result:
+    def inspect(self, model: "SequenceModel", options: Options) -> Result:
         from .schema import SequenceSchema
         from .scores import strongest
 
-        return strongest(task, options["top"], SequenceSchema.from_state(options["reading"].get("tokens", {})))
+        return strongest(model, options["top"], SequenceSchema.from_state(options["reading"].get("tokens", {})))
 
     def warmup(self) -> None:
         from ..demo import warmup
@@ -176,7 +178,7 @@ def _label(text: str, schema: "SequenceSchema") -> str | int:
     return int(text) if schema.integer_labels and text.removeprefix("-").isdecimal() else text
 
 
-def _features(params: dict[str, Any], schema: "SequenceSchema", reading: Options) -> Any:
+def _features(params: Given, schema: "SequenceSchema", reading: Options) -> Any:
     """Take the options that describe features out of `params`."""
     import structmargin
     from structmargin.io.source import source
