@@ -21,32 +21,13 @@ from structmargin import (
     read_matrix,
 )
 from structmargin.engine.objective import Objective
-from structmargin.tasks.alignment.generator import alignment_examples, homology_examples
 from tests import qp
 from tests.tasks.alignment import brute
-from tests.tasks.alignment.outputs import decoy_outputs, enumerated
+from tests.tasks.alignment.outputs import enumerated
+from tests.tasks.alignment.problems import TIGHT, assert_exact, examples_for, tiny
 from tests.tasks.alignment.test_aligner import MODES, biopython
 
-TIGHT = {"tol": 1e-5, "max_iter": 5000}
 PROTEINS = [("MKVLAAGIWHE-DPST", "MRILA-GLYHEQDPNT"), ("GC-FWNQLK", "GCAYW-ELR"), ("ACDEFGHIKL", "SCNEYG-VRM")]
-
-
-def tiny(seed, sizes=((3, 3), (4, 2), (2, 3), (1, 1), (0, 2), (3, 4))):
-    random = np.random.default_rng(seed)
-    X, y = [], []
-    for m, n in sizes:
-        a, b, count = brute.word(random, m, "AB"), brute.word(random, n, "AB"), min(m, n) - (m == n == 3)
-        X.append((a, b))
-        y.append(Alignment(a, b, np.column_stack([np.sort(random.choice(k, count, replace=False)) for k in (m, n)])))
-    return X, y
-
-
-def assert_exact(model, names, examples, **more):
-    settings = (model.C, model.rescaling, model.penalty)
-    qp.assert_brackets(model, qp.optimum(examples, *settings, **more))
-    if not model.context_weights_:
-        w = np.array([model.gap_scores_[key] if isinstance(key, str) else model.substitution_[key] for key in names])
-        assert qp.primal(w, examples, *settings, **more) == pytest.approx(model.primal_, rel=1e-6)
 
 
 @pytest.mark.parametrize(("rescaling", "penalty"), qp.FORMULATIONS)
@@ -97,59 +78,6 @@ def test_a_partial_reference_is_completed_through_its_trusted_pairs(mode):
     assert_exact(model, *enumerated(model, complete, trusted=[[(2, 2)], [(0, 0), (2, 1)]]))
 
 
-def tiny_homology(seed):
-    random = np.random.default_rng(seed)
-    X, y = [], []
-    for truth in tiny(seed)[1]:
-        candidates = [brute.word(random, size, "ABC") for size in random.integers(0, 4, random.integers(0, 4))]
-        candidates.insert(index := int(random.integers(len(candidates) + 1)), truth.b)
-        X.append((truth.a, candidates))
-        y.append((index, Alignment(truth.a, truth.b, truth.pairs, local=True)))
-    return X, y
-
-
-@pytest.mark.parametrize(("rescaling", "penalty"), qp.FORMULATIONS)
-@pytest.mark.parametrize(("gaps", "solver"), list(product(["linear", "affine"], qp.SOLVERS)))
-def test_homology_brackets_the_optimum(rescaling, penalty, gaps, solver):
-    X, y = tiny_homology(len(penalty))
-    model = HomologySVM(C=2, rescaling=rescaling, penalty=penalty, gaps=gaps, solver=solver, **TIGHT).fit(X, y)
-    assert_exact(model, *decoy_outputs(model, X, y))
-    assert model.n_rounds_ == 1
-
-
-def test_homology_with_a_hard_margin():
-    X, y = [("ABC", ["CA", "BCD"]), ("CAB", ["DC", "AA"])], [(1, ("ABC", "BCD")), (0, ("CAB", "D-C"))]
-    model = HomologySVM(C=np.inf, **TIGHT).fit(X, y)
-    placed = [(index, Alignment.from_gapped(*rows)) for index, rows in y]
-    qp.assert_brackets(model, qp.optimum(decoy_outputs(model, X, placed)[1], np.inf))
-
-
-def test_latent_alignments_settle_and_are_what_is_certified():
-    X, y = [("ABCA", ["CC", "ABDA", "BA"]), ("CABD", ["CBD", "DA"]), ("BCB", ["AA", "BDB"])], [1, 0, 1]
-    model = HomologySVM(start=Aligner(mismatch=-3, gap_open=-3), **TIGHT).fit(X, y)
-    assert model.settled_
-    assert model.n_rounds_ > 1
-    found = [(index, some[index]) for index, some in zip(y, model.align(X), strict=True)]
-    assert_exact(model, *decoy_outputs(model, X, found))
-    first = clone(model).set_params(max_rounds=1).fit(X, y)
-    assert not first.settled_
-    assert model.primal_ < first.primal_
-
-
-def test_the_papers_task_has_401_weights_and_a_tie_is_a_miss():
-    random = np.random.default_rng(0)
-    model = HomologySVM(C=0.01, penalty="quadratic").fit(*homology_examples(30, random))
-    X, y = homology_examples(60, random)
-    assert model._model.n_features == 401
-    assert model.score(X, y) == np.mean(model.predict(X) == [index for index, _ in y]) > 0.8
-    tied = [(X[0][0], [X[0][1][0]] * 2)]
-    assert (model.predict(tied).tolist(), model.score(tied, [0])) == ([0], 0)
-
-
-def examples_for(kind, count=24):
-    return (alignment_examples if kind is AlignmentSVM else homology_examples)(count, np.random.default_rng(5))
-
-
 @pytest.mark.parametrize("kind", [AlignmentSVM, HomologySVM])
 def test_clone_pickle_save_and_search(kind, tmp_path):
     (X, y), model = examples_for(kind, 12), kind(C=3, start=Aligner(gap_open=-2), tol=0.1)
@@ -183,21 +111,6 @@ def test_shards_give_the_same_constraints(model):
     expected = problem.search(np.arange(1, 6), w, Objective(), True)
     found = pickle.loads(pickle.dumps(merged)).problem(*shards[1]).search(np.arange(5), w, Objective(), True)
     assert all(np.array_equal(one, other) for one, other in zip(expected[1:], found[1:], strict=True))
-
-
-def test_shards_find_the_same_missing_alignments():
-    X, y = examples_for(HomologySVM, 6)
-    y = [label if k % 2 else label[0] for k, label in enumerate(y)]
-    task = HomologySVM(C=0.01, max_rounds=2).fit(X, y)._model
-    copy = pickle.loads(pickle.dumps(task))
-    parts = [copy.problem(X[part], y[part]).fingerprints() for part in (slice(1), slice(1, 6))]
-    assert np.array_equal(np.concatenate(parts), task.problem(X, y).fingerprints())
-    fresh = HomologySVM()._new_model()
-    fresh.adopt([fresh.survey(X[:1], y[:1]), fresh.survey(X[1:], y[1:])])
-    assert fresh.n_latent == 3
-    same = fresh.problem(X, y).fingerprints() == task.problem(X, y).fingerprints()
-    assert same[1::2].all()
-    assert not same[::2].all()
 
 
 def test_a_warm_start_drops_constraints_of_changed_examples():
