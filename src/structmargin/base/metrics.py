@@ -1,9 +1,11 @@
 """Precision, recall and F1 for each label of a tagging, and the confusions between labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from structmargin.errors import ExampleError, InputError
 
@@ -52,11 +54,11 @@ class LabelReport(Scores):
         return "\n".join(lines)
 
 
-def token_report(y_true: Iterable[Sequence[Any]], y_pred: Iterable[Sequence[Any]]) -> LabelReport:
+def token_report(y_true: Iterable[Sequence[Hashable]], y_pred: Iterable[Sequence[Hashable]]) -> LabelReport:
     """Precision, recall and F1 of each label, token by token. Pooled, all three are the accuracy."""
-    true: Counter[Any] = Counter()
-    predicted: Counter[Any] = Counter()
-    correct: Counter[Any] = Counter()
+    true: Counter[Hashable] = Counter()
+    predicted: Counter[Hashable] = Counter()
+    correct: Counter[Hashable] = Counter()
     for (label, guess), count in _label_pairs(y_true, y_pred).items():
         true[label] += count
         predicted[guess] += count
@@ -64,12 +66,16 @@ def token_report(y_true: Iterable[Sequence[Any]], y_pred: Iterable[Sequence[Any]
     return LabelReport._of("tokens", true, predicted, correct)
 
 
-def confusions(y_true: Iterable[Sequence[Any]], y_pred: Iterable[Sequence[Any]]) -> dict[tuple[Any, Any], int]:
+def confusions(
+    y_true: Iterable[Sequence[Hashable]], y_pred: Iterable[Sequence[Hashable]]
+) -> dict[tuple[Hashable, Hashable], int]:
     """How many tokens have each wrong pair of (true, predicted) labels, the most frequent first."""
     return {pair: count for pair, count in _label_pairs(y_true, y_pred).most_common() if pair[0] != pair[1]}
 
 
-def paired(y_true: Iterable[Sequence[Any]], y_pred: Iterable[Sequence[Any]]) -> list[tuple[list[Any], list[Any]]]:
+def paired(
+    y_true: Iterable[Sequence[Hashable]], y_pred: Iterable[Sequence[Hashable]]
+) -> list[tuple[list[Any], list[Any]]]:
     """Each true tagging with its prediction, checked to be as long."""
     truths, predictions = as_taggings(y_true), as_taggings(y_pred)
     if len(truths) != len(predictions):
@@ -90,15 +96,19 @@ def as_taggings(y: Iterable[Any]) -> list[list[Any]]:
     return taggings
 
 
-def _label_pairs(y_true: Iterable[Sequence[Any]], y_pred: Iterable[Sequence[Any]]) -> Counter[tuple[Any, Any]]:
+def _label_pairs(
+    y_true: Iterable[Sequence[Hashable]], y_pred: Iterable[Sequence[Hashable]]
+) -> Counter[tuple[Hashable, Hashable]]:
     return Counter(pair for truth, guess in paired(y_true, y_pred) for pair in zip(truth, guess, strict=True))
 
 
-def _printable(label: Any) -> str:
+def _printable(label: object) -> str:
     return str(label) if str(label).isprintable() else repr(label)
 
 
-def total_cost(wrong: Mapping[tuple[Any, Any], int], costs: Any, codes: Mapping[Any, int]) -> float:
+def total_cost(
+    wrong: Mapping[tuple[Hashable, Hashable], int], costs: np.ndarray | None, codes: Mapping[Any, int]
+) -> float:
     """Of counted (true, predicted) pairs. A label that the model lacks costs 1, like any pair without a stated cost."""
     each = (1 if costs is None or true not in codes else costs[codes[true], codes[given]] for true, given in wrong)
     return float(sum(cost * count for cost, count in zip(each, wrong.values(), strict=True)))

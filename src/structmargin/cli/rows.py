@@ -83,7 +83,7 @@ class RowPlugin(Plugin[M]):
         reading.update({key: list(reading[key]) for key in ("label", "ignore") if key in reading})
         columns, classes, schema = None, [], None
         if model is not None:  # a model that was trained in Python remembers no layout
-            names, schema = model.encoder.input_names, model.encoder.table and model.encoder.table.schema_
+            names, schema = model.encoder.input_names, model.encoder.table.schema_ if model.encoder.table else None
             columns = model.n_features if names is None else list(names)
             classes = self.known_labels(model)
         pick_label = partial(self.label_column, reading=reading)

@@ -147,3 +147,7 @@ def test_ncbis_matrix(data):
     aligner, built_in = read_matrix(data / "formats/blosum/BLOSUM62"), Aligner("BLOSUM62").matrix
     assert (len(aligner.matrix.symbols), aligner.gap_open, aligner.gap_extend) == (25, -11, -1)
     assert (aligner.matrix.values[:20, :20] == built_in.values[:20, :20]).all()
+
+
+def test_accents_as_other_programs_write_them():
+    assert rows("cafe\u0301-,caffe\n") == [("caf\u00e9-", "caffe")]

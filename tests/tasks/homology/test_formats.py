@@ -29,8 +29,7 @@ def test_a_table_of_matches_is_grouped_by_its_first_cell():
     assert queries(text, False) == [("carl", ["earl", "karl", "charles"], None), ("ann", ["anne", "dan"], None)]
 
 
-def test_accents_and_labels_as_other_programs_write_them():
-    assert rows("cafe\u0301-,caffe\n") == [("caf\u00e9-", "caffe")]
+def test_labels_as_other_programs_write_them():
     assert queries('ab,ac,1.00E+00\nab,ad,"0,0"\nab,ae,-1\nab,af,FALSE\n') == [
         ("ab", ["ac", "ad", "ae", "af"], (0, None))
     ]

@@ -1,6 +1,6 @@
 """Learning scores under which the best alignments reproduce reference alignments."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 

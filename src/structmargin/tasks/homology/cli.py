@@ -1,6 +1,6 @@
 """The `homology` task on the command line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from structmargin.cli.console import note, percent, table
@@ -55,15 +55,16 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
     def predict(self, model: "HomologyModel", examples: Examples) -> Any:
         return model.decision_function(examples.X)
 
-    def records(self, model: "HomologyModel", examples: Examples, options: Options) -> Sequence[object]:
+    def records(self, model: "HomologyModel", examples: Examples, options: Options) -> list[dict[str, object]]:
         from structmargin.tasks.alignment.formats.pairs import describe
 
         records, (names, gap, kept) = [], examples.source
         for found, (own, *others), cells in zip(model.align(examples.X), names, kept, strict=True):
-            order = sorted(range(len(found)), key=[-alignment.score for alignment in found].__getitem__)
-            rival = found[order[1]].score if len(order) > 1 else 0.0
+            scores = [alignment.score or 0.0 for alignment in found]
+            order = sorted(range(len(found)), key=scores.__getitem__, reverse=True)
+            rival = scores[order[1]] if len(order) > 1 else 0.0
             for rank, k in enumerate(order[: options["k_best"] or 1]):
-                margin = found[k].score - (found[order[0]].score if rank else rival)
+                margin = scores[k] - (scores[order[0]] if rank else rival)
                 row = describe(found[k], (own, others[k]), gap)
                 row = {"query": row.pop("name_a"), "candidate": row.pop("name_b"), "margin": margin, **row}
                 records.append(with_kept(cells[k] if cells else {}, row))

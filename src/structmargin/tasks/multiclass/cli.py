@@ -44,6 +44,7 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
     predict_options = (K_BEST, KEEP)
 
     def labels_of(self, records: "Records", reading: Reading, purpose: str) -> list[object]:
+        assert records.labels is not None
         if records.labels.shape[1] != 1:
             cause = f"multiclass takes one label a row, but there are more in {listed(records.label_names)}"
             sets = "Sets are the `multilabel` task, which this release does not have"
@@ -57,7 +58,7 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
         from structmargin.tables.formats.labels import one_spelling
 
         super().review(examples, reading)
-        counts = {(label,): n for label, n in Counter(examples.y).items()}
+        counts: dict[tuple[str, ...], int] = {(label,): n for label, n in Counter(examples.y).items()}
         if usual := one_spelling(counts, reading.get("similar_labels")):
             examples.y = [usual.get((label,), (label,))[0] for label in examples.y]
         if reading.setdefault("integer_labels", all(map(is_integer, set(examples.y)))):
@@ -118,8 +119,10 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
         return Result({**values, "labels": by_label, "confusions": mistakes}, lines)
 
     def inspect(self, model: "MulticlassModel", options: Options) -> Result:
+        from structmargin.engine.scoring.scorers import KernelScorer
+
         classes = model.labels.classes.tolist()
-        if hasattr(model.scorer, "support"):
+        if isinstance(model.scorer, KernelScorer):
             counts = dict(zip(classes, (model.scorer.coefficients > 0).sum(axis=0).tolist(), strict=True))
             lines = table(counts.items(), ("class", "support rows"))
             return Result({"classes": classes, "n_support": len(model.scorer.support), "support": counts}, lines)

@@ -67,6 +67,7 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
     )
 
     def labels_of(self, records: "Records", reading: Reading, purpose: str) -> list[object]:
+        assert records.labels is not None
         if purpose == "train" and records.taxonomy is not None:
             reading["declared"] = list(dict.fromkeys([*reading.get("declared", ()), *records.taxonomy]))
         return [row[0] if len(row) == 1 else tuple(row) for row in records.labels.tolist()]
@@ -151,7 +152,9 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
         return Result({"loss": loss, **scores._asdict()}, table(rows))
 
     def inspect(self, model: "TaxonomyModel", options: Options) -> Result:
-        hierarchy, linear = model.hierarchy, hasattr(model.scorer, "matrix")
+        from structmargin.engine.scoring.scorers import KernelScorer
+
+        hierarchy, linear = model.hierarchy, not model.has_kernel
         taxonomy, classes = hierarchy.taxonomy, set(model.class_nodes.tolist())
         weights = strongest(model, options) if linear else [{}] * len(taxonomy)
         nodes = [
@@ -164,7 +167,7 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
             for node in range(1, len(taxonomy))
         ]
         rows = [(branch, "(as above)" if again else in_a_line(weights[n])) for n, branch, again in _outline(hierarchy)]
-        support = {} if linear else {"n_support": len(model.scorer.support)}
+        support = {"n_support": len(model.scorer.support)} if isinstance(model.scorer, KernelScorer) else {}
         title = "strongest features" if linear else f"(a kernel model, with {support['n_support']:,} support rows)"
         return Result({"nodes": nodes, "separator": hierarchy.separator, **support}, table(rows, ("node", title), "<<"))
 

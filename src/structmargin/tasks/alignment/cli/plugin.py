@@ -1,6 +1,6 @@
 """The `alignment` task on the command line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -57,7 +57,7 @@ class AlignmentPlugin(AligningPlugin["AlignmentModel"]):
             source = (names, reading.get("gap", "-"), kept)
             yield Examples(X, y if labelled else None, Places(places), weights if weighted else None, groups, source)
 
-    def records(self, model: "AlignmentModel", examples: Examples, options: Options) -> Sequence[object]:
+    def records(self, model: "AlignmentModel", examples: Examples, options: Options) -> list[dict[str, object]]:
         from ..formats.pairs import describe
 
         names, gap, kept = examples.source
