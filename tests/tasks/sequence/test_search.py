@@ -8,7 +8,7 @@ import pytest
 from structmargin.engine.objective import Objective
 from structmargin.tasks.sequence.search.chain import Lattice, Sweep, split_links
 from structmargin.tasks.sequence.search.fronts import FrontsTooLarge
-from structmargin.tasks.sequence.search.most_violated import most_violated, search_lambda, split_taggings
+from structmargin.tasks.sequence.search.most_violated import candidate_taggings, most_violated, search_lambda
 from structmargin.tasks.sequence.search.ranking import k_best, max_marginals
 
 OBJECTIVES = [Objective(1, r, p) for r in ("margin", "slack") for p in ("linear", "quadratic")]
@@ -88,7 +88,7 @@ def test_oracles_equal_brute_force(seed):
             exact = cheap = most_violated(case.lattice, case.truth, costs, objective)
             if costs is not None:
                 cheap = search_lambda(Sweep(case.lattice), case.truth, costs, objective)[0]
-            offered = list(zip(*split_taggings(case.lattice, case.truth, costs, objective, exact), strict=True))
+            offered = list(zip(*candidate_taggings(case.lattice, case.truth, costs, objective, exact), strict=True))
             for n, tokens, scores in sequences:
                 gold = tuple(case.truth[tokens])
                 paths = np.array(list(scores), int).reshape(len(scores), -1)
@@ -114,7 +114,7 @@ def test_the_most_violated_runs_are_offered_beside_a_tagging():
     unary[:, 1] = np.where(np.arange(40) % 2, -9, np.arange(40) / 100)
     lattice, truth = Lattice.build(np.array([0, 40]), unary, np.zeros(8)), np.zeros(40, np.int32)
     problem = lattice, truth, 1 - np.eye(2), Objective()
-    stretches = split_taggings(*problem, most_violated(*problem))
+    stretches = candidate_taggings(*problem, most_violated(*problem))
     assert stretches.start.tolist() == [0, *range(38, 22, -2)]
     assert stretches.end.tolist() == [40, *range(39, 23, -2)]
     assert stretches.loss.tolist() == [20] + [1] * 8

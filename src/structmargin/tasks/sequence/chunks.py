@@ -1,21 +1,22 @@
 """Chunks in taggings of the IOB family."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 from structmargin.errors import InputError
 from structmargin.parameters import require_choice
 
 Chunk = tuple[str, int, int]  # the type, the first token, and the token after the last
 
+
 SCHEMES = ("IOB1", "IOB2", "IOE2", "IOBES")
+# BILOU's L and U and BMES's M are other letters for the prefixes of IOBES.
 _PREFIXES = {"B": "B", "I": "I", "E": "E", "S": "S", "L": "E", "U": "S", "M": "I"}
 
 
 @lru_cache(maxsize=4096)
-def split_tag(tag: Any) -> tuple[str, str]:
-    """A tag's prefix (O, B, I, E or S) and type, which keeps its hyphens. L, U and M come back as E, S and I."""
+def split_tag(tag: Hashable) -> tuple[str, str]:
+    """Split a tag into its prefix (O, B, I, E or S) and its type, which may hold hyphens."""
     if tag == "O":
         return "O", ""
     prefix, _, kind = tag.partition("-") if isinstance(tag, str) else ("", "", "")
@@ -25,8 +26,8 @@ def split_tag(tag: Any) -> tuple[str, str]:
     return _PREFIXES[prefix], kind
 
 
-def is_chunk_tagging(labels: Iterable[Any]) -> bool:
-    """Whether all labels are chunk tags, and not just letters that look like them."""
+def is_chunk_tagging(labels: Iterable[Hashable]) -> bool:
+    """Whether the labels are chunk tags. Tags without types count only as a full set, such as B, I and O."""
     try:
         tags = {label: split_tag(label) for label in set(labels)}
     except InputError:
@@ -36,14 +37,14 @@ def is_chunk_tagging(labels: Iterable[Any]) -> bool:
     return is_untyped or any(kind for _, kind in tags.values())
 
 
-def stray_labels(labels: Iterable[Any]) -> list[Any]:
-    """The labels that are no chunk tags, if most of the others are: such as a `0` that was typed for `O`."""
+def stray_labels(labels: Iterable[Hashable]) -> list[Hashable]:
+    """The few labels that are not chunk tags where most are, such as a `0` that was typed for `O`."""
     others = set(labels) - {"O"}
     strays = sorted((label for label in others if not is_chunk_tagging([label])), key=str)
     return strays if 2 * len(strays) < len(others) and not is_chunk_tagging(others) else []
 
 
-def detect_scheme(labels: Iterable[Any]) -> str:
+def detect_scheme(labels: Iterable[Hashable]) -> str:
     """The scheme that a set of tags implies. IOB1 has the tags of IOB2, so it is recognised only if there is no B."""
     prefixes = {split_tag(label)[0] for label in set(labels)}
     if "S" in prefixes or {"B", "E"} <= prefixes:
@@ -51,7 +52,7 @@ def detect_scheme(labels: Iterable[Any]) -> str:
     return "IOE2" if "E" in prefixes else "IOB2" if "B" in prefixes else "IOB1"
 
 
-def chunks(tags: Sequence[Any], strict: bool = False, scheme: str | None = None) -> list[Chunk]:
+def chunks(tags: Sequence[Hashable], strict: bool = False, scheme: str | None = None) -> list[Chunk]:
     """The chunks of one tagging.
 
     Leniently, as in conlleval, any tag that cannot continue a chunk opens one. Strictly, only the chunks that are
@@ -72,7 +73,7 @@ def chunks(tags: Sequence[Any], strict: bool = False, scheme: str | None = None)
     return [chunk for chunk in found if _is_well_formed(tags, chunk, scheme)]
 
 
-def _is_well_formed(tags: Sequence[Any], chunk: Chunk, scheme: str) -> bool:
+def _is_well_formed(tags: Sequence[Hashable], chunk: Chunk, scheme: str) -> bool:
     kind, start, end = chunk
     first, last = split_tag(tags[start])[0], split_tag(tags[end - 1])[0]
     if scheme == "IOBES":
@@ -81,14 +82,14 @@ def _is_well_formed(tags: Sequence[Any], chunk: Chunk, scheme: str) -> bool:
         return first + last in ("EE", "IE")
     if scheme == "IOB2":
         return first == "B" and last != "E"
-    touches = start > 0 and split_tag(tags[start - 1]) in (("B", kind), ("I", kind))
-    return last in "BI" and (first == "I" or touches)
+    follows_same_type = start > 0 and split_tag(tags[start - 1]) in (("B", kind), ("I", kind))
+    return last in "BI" and (first == "I" or follows_same_type)
 
 
-def is_iob1(taggings: Iterable[Sequence[Any]]) -> bool:
-    """Whether more chunks are well formed in IOB1, where B only parts two chunks of a type, than in IOB2."""
-    lead = 0
+def is_iob1(taggings: Iterable[Sequence[Hashable]]) -> bool:
+    """Whether more chunks are well formed in IOB1 than in IOB2. IOB1 uses B only between two chunks of one type."""
+    excess = 0
     for tags in taggings:
         for chunk in chunks(tags):
-            lead += _is_well_formed(tags, chunk, "IOB1") - _is_well_formed(tags, chunk, "IOB2")
-    return lead > 0
+            excess += _is_well_formed(tags, chunk, "IOB1") - _is_well_formed(tags, chunk, "IOB2")
+    return excess > 0

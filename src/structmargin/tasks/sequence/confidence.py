@@ -14,7 +14,7 @@ from .rules import INSIDE, OPEN
 
 @public
 class Token(NamedTuple):
-    """A predicted label, with the score by which the best tagging beats all that label this token otherwise."""
+    """A predicted label, with the best tagging's lead over the best one that gives this token another label."""
 
     label: Any
     margin: float
@@ -33,7 +33,7 @@ class Span(NamedTuple):
 
 
 def regrets(marginals: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """The score lost by forcing each other label on each token, from max-marginals. It is inf on the path itself."""
+    """The score that is lost by forcing each label on each token, from the max-marginals; inf for the path's own."""
     taken = np.arange(len(path)), path
     lost = np.maximum(marginals[taken][:, None] - marginals, 0.0)
     lost[taken] = np.inf
@@ -41,13 +41,17 @@ def regrets(marginals: np.ndarray, path: np.ndarray) -> np.ndarray:
 
 
 class SpanMargins:
-    """Finds the chunks of a path and their margins."""
+    """Finds the chunks of a path and their margins.
+
+    A chunk changes if one of its tokens gets another label, or if the token before or after it joins it. Its margin is
+    the least regret of those changes.
+    """
 
     def __init__(self, classes: list[str]) -> None:
         self._classes = classes
         tags = [split_tag(label) for label in classes]
-        self._goes_on = [prefix in INSIDE for prefix, _ in tags]
-        self._stays_open = [prefix in OPEN for prefix, _ in tags]
+        self._continues = [prefix in INSIDE for prefix, _ in tags]
+        self._can_be_continued = [prefix in OPEN for prefix, _ in tags]
         self._of_type: dict[str, list[int]] = {}
         for code, (_, kind) in enumerate(tags):
             self._of_type.setdefault(kind, []).append(code)
@@ -57,10 +61,10 @@ class SpanMargins:
         spans = []
         for kind, start, end in chunks([self._classes[code] for code in codes]):
             margins = tokens[start:end]
-            if end < len(codes) and self._stays_open[codes[end - 1]]:
-                margins += [lost[end, code] for code in self._of_type[kind] if self._goes_on[code]]
-            if start > 0 and self._goes_on[codes[start]]:
-                margins += [lost[start - 1, code] for code in self._of_type[kind] if self._stays_open[code]]
+            if end < len(codes) and self._can_be_continued[codes[end - 1]]:
+                margins += [lost[end, code] for code in self._of_type[kind] if self._continues[code]]
+            if start > 0 and self._continues[codes[start]]:
+                margins += [lost[start - 1, code] for code in self._of_type[kind] if self._can_be_continued[code]]
             spans.append((kind, start, end, float(min(margins))))
         return spans
 
@@ -74,9 +78,9 @@ class Calibration:
 
     @classmethod
     def fit(cls, margins: np.ndarray, right: np.ndarray) -> "Calibration":
-        """Isotonic regression, drawn through the centre of each level so that it rises smoothly.
+        """Fit an isotonic regression, and join the centres of its steps by straight lines.
 
-        As in Platt's method, the targets stop short of 0 and 1 by as much as the counts leave in doubt.
+        The targets are smoothed as in Platt scaling, so that no probability is exactly 0 or 1.
         """
         from scipy.optimize import isotonic_regression
 
@@ -86,11 +90,11 @@ class Calibration:
         margins = np.where(finite, margins, margins.max(where=finite, initial=0.0))
         values, groups, counts = np.unique(margins, return_inverse=True, return_counts=True)
         levels = isotonic_regression(np.bincount(groups, targets) / counts, weights=counts).x
-        # Equal targets come out unequal by rounding, and would each become a knot.
+        # Rounding makes equal levels differ slightly. Without a tolerance, each would become a knot.
         firsts = np.flatnonzero(np.diff(levels, prepend=-1.0) > 1e-9)
         return cls(np.add.reduceat(values * counts, firsts) / np.add.reduceat(counts, firsts), levels[firsts])
 
-    def __call__(self, margins: Any) -> list[float]:
+    def __call__(self, margins: np.ndarray | list[float]) -> list[float]:
         return np.interp(margins, self.margins, self.probabilities).tolist()
 
     def to_state(self) -> dict[str, np.ndarray]:

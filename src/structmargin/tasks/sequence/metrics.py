@@ -1,8 +1,7 @@
 """The precision, recall and F1 of chunks."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
 
 from structmargin.base.metrics import LabelReport, paired
 from structmargin.errors import ExampleError, InputError
@@ -11,7 +10,10 @@ from .chunks import chunks, detect_scheme, is_iob1, split_tag
 
 
 def chunk_report(
-    y_true: Iterable[Sequence[Any]], y_pred: Iterable[Sequence[Any]], strict: bool = False, scheme: str | None = None
+    y_true: Iterable[Sequence[Hashable]],
+    y_pred: Iterable[Sequence[Hashable]],
+    strict: bool = False,
+    scheme: str | None = None,
 ) -> LabelReport:
     """Precision, recall and F1 of chunks, in all and by type. A chunk is right if its type and both its ends are.
 
@@ -24,7 +26,7 @@ def chunk_report(
         What is well formed, for `strict`. By default it is told from the tags. BILOU and BMES count as IOBES.
     """
     pairs = paired(y_true, y_pred)
-    tags: set[Any] = set()
+    tags: set[Hashable] = set()
     for number, pair in enumerate(pairs):
         try:
             tags.update(tag for tagging in pair for tag in dict.fromkeys(tagging) if split_tag(tag))
@@ -45,7 +47,10 @@ def chunk_report(
 
 
 def chunk_f1(
-    y_true: Iterable[Sequence[Any]], y_pred: Iterable[Sequence[Any]], strict: bool = False, scheme: str | None = None
+    y_true: Iterable[Sequence[Hashable]],
+    y_pred: Iterable[Sequence[Hashable]],
+    strict: bool = False,
+    scheme: str | None = None,
 ) -> float:
     """The F1 of `chunk_report`, as a function for scikit-learn's `make_scorer`."""
     return chunk_report(y_true, y_pred, strict, scheme).f1

@@ -13,14 +13,16 @@ from structmargin.native.jit import inline, kernel
 
 from .search.chain import Lattice
 from .search.fronts import FrontsTooLarge
-from .search.most_violated import most_violated, split_taggings
+from .search.most_violated import Taggings, candidate_taggings, most_violated
 
 
 class SequenceProblem(Problem):
-    """The space has `n_unary` blocks that score labels, then perhaps one that scores label pairs.
+    """Ψ joins each token's features with its label, and counts the transitions between labels.
 
-    Its plain vector holds the links (see `split_links`), and `barriers` is −inf at those that are not allowed, else 0.
-    `costs` is a [true, predicted] matrix to sum over the tokens, or None for 0/1 loss.
+    The space has `n_unary` blocks that score labels and, with `has_edges`, one more that scores label pairs. Its plain
+    vector holds the transition weights in the layout of `split_links`. `barriers` has the same layout, and is −inf for
+    a forbidden transition and 0 for any other. `costs` is a [true, predicted] matrix whose entries are summed over the
+    tokens, or None for 0/1 loss.
     """
 
     def __init__(
@@ -49,10 +51,9 @@ class SequenceProblem(Problem):
             found = most_violated(lattice, truth, self.costs, objective, exact)
         except FrontsTooLarge as error:
             raise LimitError(f"sample {examples[error.example]}: {error.cause}") from None
-        *stretches, loss = split_taggings(lattice, truth, self.costs, objective, found)
-        layout = self.n_labels, self.n_unary, self.has_edges
-        cells = _differences(starts, tokens, truth, found.paths, tuple(stretches), *layout)
-        return Candidates(examples[stretches[0]], loss, *cells)
+        taggings = candidate_taggings(lattice, truth, self.costs, objective, found)
+        cells = _differences(starts, tokens, truth, found.paths, taggings, self.n_labels, self.n_unary, self.has_edges)
+        return Candidates(examples[taggings.sequence], taggings.loss, *cells)
 
     def fingerprints(self) -> np.ndarray:
         shared = fingerprint(self.n_labels, self.n_unary, self.has_edges, self.costs, self.barriers)
@@ -64,6 +65,7 @@ class SequenceProblem(Problem):
         return self.costs is not None and not objective.additive
 
     def search_cost(self, objective: Objective) -> float:
+        """Estimated nanoseconds for one sequence. The search over λ and the exact search take about three decodes."""
         k = self.n_labels
         decode = 30 + k + 0.1 * k * k
         token = sum(map(_scoring_cost, self.space.blocks)) + (3 if self.has_shortcut(objective) else 1) * decode
@@ -71,7 +73,7 @@ class SequenceProblem(Problem):
 
 
 def _scoring_cost(block: Block) -> float:
-    """Nanoseconds for one token."""
+    """Estimated nanoseconds to score one token's labels in a block."""
     if block.kernel:
         return block.n_parts
     if isinstance(block.rows, SparseRows):
@@ -81,7 +83,7 @@ def _scoring_cost(block: Block) -> float:
 
 @kernel
 def _gather(starts: np.ndarray, truth: np.ndarray, examples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The examples laid end to end: where each starts, and their tokens' numbers and true labels."""
+    """Concatenate the examples. Returns where each starts, and the row and the true label of each token."""
     bounds = np.empty(len(examples) + 1, np.int64)
     bounds[0] = 0
     for n in range(len(examples)):
@@ -95,7 +97,8 @@ def _gather(starts: np.ndarray, truth: np.ndarray, examples: np.ndarray) -> tupl
 
 
 @inline
-def _swap(cells: np.ndarray, at: int, block: int, row: int, right: int, wrong: int) -> int:
+def _add_cell_pair(cells: np.ndarray, at: int, block: int, row: int, right: int, wrong: int) -> int:
+    """Write the true part's cell and then the predicted part's. Their coefficients are +1 and −1."""
     cells[at, 0], cells[at, 1], cells[at, 2] = block, row, right
     cells[at + 1, 0], cells[at + 1, 1], cells[at + 1, 2] = block, row, wrong
     return at + 2
@@ -107,38 +110,39 @@ def _differences(
     tokens: np.ndarray,
     truth: np.ndarray,
     paths: np.ndarray,
-    stretches: tuple[np.ndarray, ...],
+    taggings: Taggings,
     k: int,
     n_unary: int,
     has_edges: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """δΨ of `Stretches`, as the start, cells and coefficients of `Candidates`."""
-    chosen, begins, ends = stretches
+    """δΨ = Ψ(truth) − Ψ(tagging) for each tagging, as the start, cells and coefficients of `Candidates`."""
+    chosen, begins, ends = taggings.sequence, taggings.start, taggings.end
     errors = 0
     for c in range(len(chosen)):
         for t in range(begins[c], ends[c]):
             errors += paths[t] != truth[t]
+    # A wrong label changes a part in each unary block and two transitions, each also in the block of edges.
     cells = np.empty((errors * (2 * n_unary + (8 if has_edges else 4)), 3), np.int32)
-    first = np.empty(len(chosen) + 1, np.int64)
-    first[0] = at = 0
+    cell_start = np.empty(len(chosen) + 1, np.int64)
+    cell_start[0] = at = 0
     for c in range(len(chosen)):
         lo, hi = starts[chosen[c]], starts[chosen[c] + 1]
         for t in range(begins[c], min(ends[c] + 1, hi)):
             wrong = paths[t] != truth[t]
             if wrong:
                 for block in range(n_unary):
-                    at = _swap(cells, at, block, tokens[t], truth[t], paths[t])
+                    at = _add_cell_pair(cells, at, block, tokens[t], truth[t], paths[t])
                 if t == lo:
-                    at = _swap(cells, at, PLAIN, 0, k * k + truth[t], k * k + paths[t])
+                    at = _add_cell_pair(cells, at, PLAIN, 0, k * k + truth[t], k * k + paths[t])
                 if t == hi - 1:
-                    at = _swap(cells, at, PLAIN, 0, k * k + k + truth[t], k * k + k + paths[t])
+                    at = _add_cell_pair(cells, at, PLAIN, 0, k * k + k + truth[t], k * k + k + paths[t])
             if t > lo and (wrong or paths[t - 1] != truth[t - 1]):
                 true_pair, pair = truth[t - 1] * k + truth[t], paths[t - 1] * k + paths[t]
-                at = _swap(cells, at, PLAIN, 0, true_pair, pair)
+                at = _add_cell_pair(cells, at, PLAIN, 0, true_pair, pair)
                 if has_edges:
-                    at = _swap(cells, at, n_unary, tokens[t], true_pair, pair)
-        first[c + 1] = at
+                    at = _add_cell_pair(cells, at, n_unary, tokens[t], true_pair, pair)
+        cell_start[c + 1] = at
     coefficients = np.empty(at)
     for cell in range(at):
         coefficients[cell] = 1.0 - 2.0 * (cell & 1)
-    return first, cells[:at], coefficients
+    return cell_start, cells[:at], coefficients

@@ -5,10 +5,10 @@ A transition is a (previous, next) pair of labels, where None is the start or th
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from numbers import Integral
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,24 @@ from structmargin.parameters import require_choice
 from .chunks import is_chunk_tagging, split_tag
 
 SCHEMES = ("bio", "iob1", "bioes", "none")
-_RARE = 0.1  # the share of chunks up to which illegal tags count as slips, and not as another scheme
-OPEN, INSIDE = ("B", "I"), ("I", "E")  # the prefixes after which a chunk can go on, and those with which it does
+# Up to this share of chunks may open with an illegal tag and count as annotation errors. More suggest another scheme.
+_MOST_MISTAGGED = 0.1
+OPEN = ("B", "I")  # the prefixes after which a chunk can continue
+INSIDE = ("I", "E")  # the prefixes that continue a chunk
 
-Transitions = Counter[tuple[Any, Any]]
+Transitions = Counter[tuple[Hashable, Hashable]]
 
 
-def is_legal(scheme: str, previous: Any, label: Any) -> bool:
+class _IllegalTransition(NamedTuple):
+    """A transition in the training data that the rules forbid. `token` is the position of its second label."""
+
+    example: int
+    token: int
+    previous: Hashable
+    label: Hashable
+
+
+def is_legal(scheme: str, previous: Hashable, label: Hashable) -> bool:
     if scheme == "none":
         return True
     (before, old), (prefix, new) = split_tag(previous or "O"), split_tag(label or "O")
@@ -34,21 +45,24 @@ def is_legal(scheme: str, previous: Any, label: Any) -> bool:
     return prefix != ("I" if scheme == "bio" else "B") or (before != "O" and old == new)
 
 
-def count_transitions(taggings: Iterable[Sequence[Any]]) -> Transitions:
-    framed: list[Any] = [None]
+def count_transitions(taggings: Iterable[Sequence[Hashable]]) -> Transitions:
+    padded: list[Hashable] = [None]
     for tags in taggings:
-        framed += tags
-        framed.append(None)
-    return Counter(pairwise(framed))
+        padded += tags
+        padded.append(None)
+    return Counter(pairwise(padded))
 
 
-def _framed_pairs(starts: np.ndarray, codes: np.ndarray, k: int) -> np.ndarray:
-    """Each transition as previous·(k + 1) + next, with k for a boundary. Sequence i's begin at starts[i] + i."""
-    framed = np.insert(codes.astype(np.int64), starts, k)
-    return framed[:-1] * (k + 1) + framed[1:]
+def _transition_codes(starts: np.ndarray, codes: np.ndarray, k: int) -> np.ndarray:
+    """Number each transition as previous·(k + 1) + next, where label k stands for the start or the end.
+
+    A sequence has one transition more than it has tokens, so those of sequence i begin at starts[i] + i.
+    """
+    padded = np.insert(codes.astype(np.int64), starts, k)
+    return padded[:-1] * (k + 1) + padded[1:]
 
 
-def choose_scheme(setting: Any, classes: list[Any], seen: Transitions) -> str:
+def choose_scheme(setting: str | bool | None, classes: list[Hashable], seen: Transitions) -> str:
     """The scheme that `constraints=setting` means for these labels and their training transitions."""
     if setting is None or setting is False:
         return "none"
@@ -64,15 +78,15 @@ def choose_scheme(setting: Any, classes: list[Any], seen: Transitions) -> str:
     if setting != "auto":
         if marks_ends and setting != "bioes":
             raise InputError(f"constraints={setting!r} takes B, I and O tags, and the labels are {listed(classes)}")
-        return setting
+        return str(setting)
     illegal = {name: sum(n for pair, n in seen.items() if not is_legal(name, *pair)) for name in SCHEMES}
     if marks_ends:
         if not illegal["bioes"]:
             return "bioes"
     else:
-        # Most chunks follow none of their own type, and their first tag is legal in just one of the two schemes.
+        # Most chunks do not follow one of their own type. Such a chunk opens with B in BIO and with I in IOB1.
         scheme = min(("bio", "iob1"), key=illegal.__getitem__)
-        if illegal[scheme] <= _RARE * (illegal["bio"] + illegal["iob1"]):
+        if illegal[scheme] <= _MOST_MISTAGGED * (illegal["bio"] + illegal["iob1"]):
             return scheme
     warnings.warn(
         "the labels look like chunk tags but follow none of BIO, IOB1 and BIOES, so every transition is allowed; "
@@ -83,22 +97,22 @@ def choose_scheme(setting: Any, classes: list[Any], seen: Transitions) -> str:
     return "none"
 
 
-def _mended(scheme: str, previous: Any, label: Any) -> Any:
-    """The tag that opens the same chunk legally."""
+def _repaired_tag(scheme: str, previous: Hashable, label: Hashable) -> Hashable:
+    """The label itself if it may follow `previous`, and otherwise the tag that opens the same chunk legally."""
     if scheme not in ("bio", "iob1") or is_legal(scheme, previous, label):
         return label
-    return ("B" if scheme == "bio" else "I") + label[1:]
+    return ("B" if scheme == "bio" else "I") + str(label)[1:]
 
 
-def mended_labels(scheme: str, seen: Transitions) -> list[Any]:
+def mended_labels(scheme: str, seen: Transitions) -> list[Hashable]:
     """The labels that `repair` will write, which the data itself may lack."""
-    return [mended for previous, label in seen if (mended := _mended(scheme, previous, label)) != label]
+    return [repaired for previous, label in seen if (repaired := _repaired_tag(scheme, previous, label)) != label]
 
 
 class Rules:
     """The allowed transitions between a model's labels."""
 
-    def __init__(self, classes: list[Any], scheme: str, forbidden: Iterable[Any] | None) -> None:
+    def __init__(self, classes: list[Hashable], scheme: str, forbidden: object) -> None:
         self.classes, self.scheme = classes, scheme
         self._names = [*classes, None]
         self._codes = {label: code for code, label in enumerate(classes)}
@@ -114,47 +128,52 @@ class Rules:
         links = np.concatenate([self._allowed[:k, :k].ravel(), self._allowed[k, :k], self._allowed[:k, k]])
         self.barriers = np.where(links, 0.0, -np.inf)  # in the layout of `split_links`
 
-    def _code(self, label: Any, where: str) -> int:
+    def _code(self, label: Hashable, where: str) -> int:
         try:
             return self._codes[label]
         except (KeyError, TypeError):
             raise InputError(f"{where} names {label!r}, which is not among the labels {listed(self.classes)}") from None
 
     def repair(self, starts: np.ndarray, truth: np.ndarray, warn: bool = True) -> np.ndarray:
-        """The truth with chunks that open with the wrong tag mended. Any other barred transition is an error."""
-        truth, breaches = truth.copy(), self._breaches(starts, truth)
+        """Correct the chunks that open with the wrong prefix. Any other forbidden transition is an error."""
+        truth, illegal = truth.copy(), self._illegal_transitions(starts, truth)
         repairs = []
-        for example, token, previous, label in breaches:
-            mended = _mended(self.scheme, previous, label)
-            if mended != label and mended in self._codes:
-                truth[starts[example] + token] = self._codes[mended]
-                repairs.append((example, token, label, mended))
-        for example, token, previous, label in self._breaches(starts, truth) if breaches else ():
+        for example, token, previous, label in illegal:
+            repaired = _repaired_tag(self.scheme, previous, label)
+            if repaired != label and repaired in self._codes:
+                truth[starts[example] + token] = self._codes[repaired]
+                repairs.append((example, token, label, repaired))
+        for example, token, previous, label in self._illegal_transitions(starts, truth) if illegal else ():
             why = "is forbidden" if is_legal(self.scheme, previous, label) else f"breaks the {self.scheme} scheme"
             step = f"{'the start' if previous is None else quoted(previous)} followed by "
             step += "the end" if label is None else quoted(label)
             raise ExampleError(example, f"{step} {why}", token - (label is None))
         if repairs and warn:
-            example, token, label, mended = repairs[0]
+            example, token, label, repaired = repairs[0]
             before = f"repaired {len(repairs):,} tag(s) that break the {self.scheme} scheme; the first is at "
-            after = f", where {quoted(label)} became {quoted(mended)}"
+            after = f", where {quoted(label)} became {quoted(repaired)}"
             warnings.warn(TokenWarning(before, example, token, after), stacklevel=2)
         return truth
 
-    def _breaches(self, starts: np.ndarray, truth: np.ndarray) -> list[tuple[int, int, Any, Any]]:
+    def _illegal_transitions(self, starts: np.ndarray, truth: np.ndarray) -> list[_IllegalTransition]:
         if self._allowed.all():
             return []
-        pairs, opens = _framed_pairs(starts, truth, len(self.classes)), starts + np.arange(len(starts))
+        pairs, opens = _transition_codes(starts, truth, len(self.classes)), starts + np.arange(len(starts))
         places = np.flatnonzero(~self._allowed.ravel()[pairs])
         examples = np.searchsorted(opens, places, side="right") - 1
         names = self._names
         return [
-            (example, int(place - opens[example]), names[pairs[place] // len(names)], names[pairs[place] % len(names)])
+            _IllegalTransition(
+                example,
+                int(place - opens[example]),
+                names[pairs[place] // len(names)],
+                names[pairs[place] % len(names)],
+            )
             for example, place in zip(examples.tolist(), places.tolist(), strict=True)
         ]
 
-    def pin(self, unary: np.ndarray, allowed: Any, example: int) -> None:
-        """Bar, in one sequence's (T, K) scores, the labels that its entry of `allowed` leaves out."""
+    def pin(self, unary: np.ndarray, allowed: object, example: int) -> None:
+        """In one sequence's (tokens, labels) scores, set to −inf the labels that `allowed` leaves out."""
         if allowed is None:
             return
         if not isinstance(allowed, Mapping):

@@ -17,17 +17,17 @@ from .features.sequences import EncodedSequences, SequenceEncoder
 from .search.chain import Lattice
 from .search.simd import padded
 
-_LARGEST = 1e290  # score of one token, which leaves room to sum those of any sequence
-_BATCH_VALUES = 2**16  # in one table of a batch, so that a batch's tables stay in the processor's cache
+_LARGEST_SCORE = 1e290  # a token's score stays below this, so that the sum over a sequence cannot overflow
+_BATCH_VALUES = 2**16  # the size of a batch's Viterbi table, which should fit the processor's cache
 
 
-def has_kernel(params: Mapping[str, Any]) -> bool:
+def has_kernel(params: Mapping[str, object]) -> bool:
     kernel = params.get("kernel", "linear")
     return not (isinstance(kernel, str) and kernel == "linear")
 
 
 def token_rows(encoded: EncodedSequences, joined: bool) -> list[Rows]:
-    """The rows of each block that scores labels: sparse, then dense. A kernel takes the two `joined`."""
+    """The feature rows of each block that scores labels: sparse, then dense. A kernel needs both `joined` in one."""
     if joined and encoded.sparse is not None and encoded.dense is not None:
         from scipy import sparse
 
@@ -36,14 +36,14 @@ def token_rows(encoded: EncodedSequences, joined: bool) -> list[Rows]:
 
 
 def check_lengths(starts: np.ndarray, n_labels: int, has_edges: bool) -> None:
-    """Refuse a sequence whose tables would not fit the limit."""
+    """Refuse a sequence whose Viterbi tables would exceed the memory limit."""
     if len(starts) > 1:
         lengths, row = np.diff(starts), 8 * padded(n_labels)
         pairs = 2 * n_labels * row * (int(lengths.max()) if has_edges else 1)
         SEARCH_BYTES.check(3 * row * int(lengths.max()) + pairs, f"sample {lengths.argmax()}")
 
 
-def _cut(rows: Rows, lo: int, hi: int) -> Rows:
+def _slice_rows(rows: Rows, lo: int, hi: int) -> Rows:
     if isinstance(rows, np.ndarray):
         return rows[lo:hi]
     entries = slice(rows.indptr[lo], rows.indptr[hi])
@@ -54,7 +54,11 @@ def _cut(rows: Rows, lo: int, hi: int) -> Rows:
 
 @dataclass(frozen=True)
 class ChainWeights:
-    """Scorers of labels (the first has the intercept) and of label pairs, and the links (see `split_links`)."""
+    """The weights of a linear chain.
+
+    `unary` scores a token's labels, and its first scorer has the intercept. `edges` scores pairs of adjacent labels
+    from a token's features. `links` holds the transition weights, in the layout of `split_links`.
+    """
 
     unary: list[Scorer]
     edges: LinearScorer | None
@@ -65,14 +69,14 @@ class ChainWeights:
         return self.unary[0].n_parts
 
     def linear(self, use: str) -> list[LinearScorer]:
-        """The scorers of labels, for a use that a kernel rules out."""
+        """The scorers of labels. With a kernel, raises an error that names `use` as what needs linear weights."""
         scorers = [scorer for scorer in self.unary if isinstance(scorer, LinearScorer)]
         if not scorers:
             raise InputError(f"{use} needs the linear kernel: with another, the features have no weights of their own")
         return scorers
 
     def batches(self, starts: np.ndarray) -> Iterator[tuple[int, int]]:
-        """Runs of whole sequences to decode together."""
+        """Cut the sequences into batches to decode together. Yields the (first, last + 1) of each."""
         check_lengths(starts, self.n_labels, self.edges is not None)
         size = max(_BATCH_VALUES // (padded(self.n_labels) * (self.n_labels if self.edges else 1)), 1)
         first, n = 0, len(starts) - 1
@@ -88,13 +92,13 @@ class ChainWeights:
         lo, hi = encoded.starts[first], encoded.starts[last]
         starts, edges = encoded.starts[first : last + 1] - lo, None
         with np.errstate(over="ignore", invalid="ignore"):
-            unary = self.unary[0].scores(_cut(rows[0], lo, hi))
+            unary = self.unary[0].scores(_slice_rows(rows[0], lo, hi))
             for scorer, more in zip(self.unary[1:], rows[1:], strict=True):
-                unary += scorer.scores(_cut(more, lo, hi))
+                unary += scorer.scores(_slice_rows(more, lo, hi))
         if self.edges is not None and encoded.edges is not None:
-            edges = self.edges.scores(_cut(encoded.edges, lo, hi))
-        if not -_LARGEST < unary.min(initial=0.0) <= unary.max(initial=0.0) < _LARGEST:
-            example, token = locate(starts, (np.abs(unary) < _LARGEST).all(axis=1).argmin())
+            edges = self.edges.scores(_slice_rows(encoded.edges, lo, hi))
+        if not -_LARGEST_SCORE < unary.min(initial=0.0) <= unary.max(initial=0.0) < _LARGEST_SCORE:
+            example, token = locate(starts, (np.abs(unary) < _LARGEST_SCORE).all(axis=1).argmin())
             raise ExampleError(first + example, "the features are so large that the scores overflow", int(token))
         return Lattice.build(starts, unary, self.links + barriers, edges)
 
@@ -120,7 +124,7 @@ class ChainWeights:
             sizes = np.concatenate([np.abs(scorer.matrix[scorer.matrix != 0]) for scorer in prunable])
             if len(sizes) > max_weights:
                 threshold = max(threshold, float(np.partition(sizes, -max_weights - 1)[-max_weights - 1]))
-        scorers, kept = zip(*(_thinned(scorer, threshold) for scorer in prunable), strict=True)
+        scorers, kept = zip(*(_pruned_scorer(scorer, threshold) for scorer in prunable), strict=True)
         encoder.select(kept[0] if sparse else None, kept[-1] if self.edges else None)
         thinned: list[Scorer] = [*scorers[: len(sparse)], *unary[len(sparse) :]]
         return ChainWeights(thinned, scorers[-1] if self.edges else None, self.links)
@@ -131,7 +135,7 @@ class ChainWeights:
 
     @classmethod
     def from_state(
-        cls, state: dict[str, Any], encoder: SequenceEncoder, k: int, params: Mapping[str, Any]
+        cls, state: dict[str, Any], encoder: SequenceEncoder, k: int, params: Mapping[str, object]
     ) -> "ChainWeights":
         widths = [width for width in (encoder.n_sparse, encoder.n_dense) if width]
         widths = [sum(widths)] if has_kernel(params) else widths
@@ -145,8 +149,11 @@ class ChainWeights:
         return cls(unary, edges, floats(state["links"], (k * k + 2 * k,), "the transitions"))
 
 
-def _thinned(scorer: LinearScorer, threshold: float) -> tuple[LinearScorer, np.ndarray]:
-    """A scorer without the weights up to the threshold, and its features. One stays, so that the block does."""
+def _pruned_scorer(scorer: LinearScorer, threshold: float) -> tuple[LinearScorer, np.ndarray]:
+    """Zero the weights up to the threshold in size, and drop the features left with none. Also returns those kept.
+
+    At least one feature is kept, so that the model keeps its layout of blocks.
+    """
     strong = np.abs(scorer.matrix) > threshold
     kept = np.flatnonzero(strong.any(axis=1)) if strong.any() else np.zeros(1, np.int64)
     return LinearScorer(np.where(strong[kept], scorer.matrix[kept], 0.0), scorer.intercept), kept

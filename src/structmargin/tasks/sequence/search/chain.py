@@ -1,7 +1,8 @@
 """Viterbi's algorithm on batches of label chains.
 
-The forward sweep keeps scores alone. The traceback finds each predecessor again, by looking for the sum that gave the
-stored maximum, so only one argmax is taken per token. Ties go to the lowest label, from the last token backwards.
+The forward pass stores scores and no back-pointers. The traceback finds each predecessor again, by looking for the sum
+that gave the stored maximum, so only one argmax is taken per token. Ties go to the lowest label, from the last token
+backwards. Indices are cast to unsigned integers in inner loops, which removes Numba's test for negative indices.
 """
 
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from .simd import max_plus, padded
 
 @dataclass(frozen=True)
 class Lattice:
-    """The scores of a batch of sequences, laid end to end. A score of −inf bars a label or a pair."""
+    """The scores of a batch of concatenated sequences. A score of −inf forbids a label or a pair of labels."""
 
     starts: np.ndarray  # int64 (n + 1,): sequence i is tokens starts[i]:starts[i + 1]
     unary: np.ndarray  # float64 (tokens, K), with the scores of the first and last label included
@@ -25,7 +26,10 @@ class Lattice:
     def build(
         cls, starts: np.ndarray, unary: np.ndarray, links: np.ndarray, edges: np.ndarray | None = None
     ) -> "Lattice":
-        """Add the links (see `split_links`) to `unary`, in place, and to the tokens' own (tokens, K·K) pair scores."""
+        """Combine the tokens' scores with the transition weights `links`. `unary` is changed in place.
+
+        `edges` holds each token's own (K·K) scores for the pair of the previous label and its label, if there are any.
+        """
         k = unary.shape[1]
         pairs = np.zeros((1 if edges is None else max(len(unary), 1), k, padded(k)))
         _add_links(starts, unary, pairs, links)
@@ -41,7 +45,7 @@ class Lattice:
         return self.unary.shape[1]
 
     def into(self, tokens: np.ndarray | int) -> np.ndarray | int:
-        """The layers of `pairs` that lead into these tokens."""
+        """The index into `pairs` of the transitions that lead into these tokens. Without edge scores, all share one."""
         return tokens if len(self.pairs) > 1 else 0
 
     def reversed(self) -> "Lattice":
@@ -53,39 +57,40 @@ class Lattice:
 
 
 def split_links(links: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Views of a vector of K·K + 2K values: the [previous, next] pairs, the first label and the last label."""
+    """Split the K·K + 2K transition weights into views: [previous, next] pairs, the first label and the last label."""
     square = n_labels * n_labels
     return links[:square].reshape(n_labels, n_labels), links[square : square + n_labels], links[square + n_labels :]
 
 
 class Sweep:
-    """The tables of a forward sweep over a lattice, and the best path of each sequence."""
+    """Viterbi's forward pass over a lattice: its tables, and the best path of each sequence."""
 
     def __init__(self, lattice: Lattice) -> None:
         self.lattice = lattice
         shape = (len(lattice.unary), lattice.pairs.shape[2])
-        self.before = np.empty(shape)  # the best prefix that leads into each token and label
-        self.upto = np.empty(shape)  # the same, with that label's own score
+        self.incoming = np.empty(shape)  # the best score of a prefix, with its transition into [token, label]
+        self.forward = np.empty(shape)  # `incoming` plus the label's own score: the Viterbi variable
         self.paths = np.empty(shape[0], np.int32)
 
     def decode(self) -> np.ndarray:
-        """Fill the tables and the paths. Returns the best scores, which are −inf where every path is barred."""
+        """Fill the tables and the paths. Returns the best scores, which are −inf where every path is forbidden."""
         lattice, scores = self.lattice, np.zeros(len(self.lattice))
-        _decode(lattice.starts, lattice.unary, lattice.pairs, self.before, self.upto, self.paths, scores)
+        _decode(lattice.starts, lattice.unary, lattice.pairs, self.incoming, self.forward, self.paths, scores)
         return scores
 
     def decode_against(
-        self, truth: np.ndarray, costs: np.ndarray, bonus: np.ndarray, chosen: np.ndarray, wrong: bool
+        self, truth: np.ndarray, costs: np.ndarray, bonus: np.ndarray, chosen: np.ndarray, exclude_truth: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Maximise score + bonus·loss for the chosen sequences, over the wrong paths alone if `wrong` is set.
+        """Loss-augmented decoding: maximise score + bonus·loss for the chosen sequences.
 
-        `bonus` has a value for each chosen sequence. Returns each path's loss and its gain, which is its score less the
-        truth's. Where no wrong path is allowed or, without `wrong`, the truth wins, the gain is −inf.
+        `bonus` has a value for each chosen sequence. Returns each path's loss and its gain, which is its score minus
+        the truth's. With `exclude_truth`, the second best path replaces a best path that is the truth. Where the path
+        is still the truth, the gain is −inf.
         """
         lattice, loss, gain = self.lattice, np.empty(len(chosen)), np.empty(len(chosen))
         _decode_against(
-            lattice.starts, lattice.unary, lattice.pairs, self.before, self.upto, self.paths,
-            truth, costs, bonus, chosen, wrong, loss, gain,
+            lattice.starts, lattice.unary, lattice.pairs, self.incoming, self.forward, self.paths,
+            truth, costs, bonus, chosen, exclude_truth, loss, gain,
         )  # fmt: skip
         return loss, gain
 
@@ -93,7 +98,7 @@ class Sweep:
         """Give the tokens from `first` up to `token` the best labels that lead into `paths[token - first]`."""
         pairs = self.lattice.pairs
         own = pairs[first:] if len(pairs) > 1 else pairs
-        _trace(0, token - first, own, self.before[first:], self.upto[first:], paths)
+        _trace(0, token - first, own, self.incoming[first:], self.forward[first:], paths)
 
 
 @no_alloc_kernel
@@ -111,37 +116,42 @@ def _add_links(starts: np.ndarray, unary: np.ndarray, pairs: np.ndarray, links: 
 
 
 @inline
-def _advance(lo: int, t: int, pairs: np.ndarray, before: np.ndarray, upto: np.ndarray) -> None:
+def _advance(lo: int, t: int, pairs: np.ndarray, incoming: np.ndarray, forward: np.ndarray) -> None:
+    """Fill token t's row of `incoming`, in the sequence that starts at token `lo`."""
     if t == lo:
-        for j in range(before.shape[1]):
-            before[t, j] = 0.0
+        for j in range(incoming.shape[1]):
+            incoming[t, j] = 0.0
     else:
-        max_plus(upto, t - 1, pairs, t if len(pairs) > 1 else 0, before, t)
+        max_plus(forward, t - 1, pairs, t if len(pairs) > 1 else 0, incoming, t)
 
 
 @no_alloc_kernel
-def _trace(lo: int, last: int, pairs: np.ndarray, before: np.ndarray, upto: np.ndarray, paths: np.ndarray) -> None:
+def _trace(lo: int, last: int, pairs: np.ndarray, incoming: np.ndarray, forward: np.ndarray, paths: np.ndarray) -> None:
+    """Fill `paths[lo:last]` with the best labels that lead into `paths[last]`."""
     k = pairs.shape[1]
     for t in range(last, lo, -1):
         layer, label = np.uint64(t if len(pairs) > 1 else 0), np.uint64(paths[t])
-        row, wanted = np.uint64(t - 1), before[t, label]
+        row, wanted = np.uint64(t - 1), incoming[t, label]
         found = 0
         for i in range(k):
-            if upto[row, i] + pairs[layer, i, label] == wanted:
+            if forward[row, i] + pairs[layer, i, label] == wanted:
                 found = i
                 break
         paths[t - 1] = found
 
 
 @no_alloc_kernel
-def _finish(lo: int, hi: int, pairs: np.ndarray, before: np.ndarray, upto: np.ndarray, paths: np.ndarray) -> float:
+def _trace_best(
+    lo: int, hi: int, pairs: np.ndarray, incoming: np.ndarray, forward: np.ndarray, paths: np.ndarray
+) -> float:
+    """Write the best path of the sequence of tokens lo:hi, and return its score."""
     best = 0
     for j in range(pairs.shape[1]):
-        if upto[hi - 1, j] > upto[hi - 1, best]:
+        if forward[hi - 1, j] > forward[hi - 1, best]:
             best = j
     paths[hi - 1] = best
-    _trace(lo, hi - 1, pairs, before, upto, paths)
-    return upto[hi - 1, best]
+    _trace(lo, hi - 1, pairs, incoming, forward, paths)
+    return forward[hi - 1, best]
 
 
 @no_alloc_kernel
@@ -149,45 +159,47 @@ def _decode(
     starts: np.ndarray,
     unary: np.ndarray,
     pairs: np.ndarray,
-    before: np.ndarray,
-    upto: np.ndarray,
+    incoming: np.ndarray,
+    forward: np.ndarray,
     paths: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     for n in range(len(starts) - 1):
         lo, hi = starts[n], starts[n + 1]
         for t in range(lo, hi):
-            _advance(lo, t, pairs, before, upto)
+            _advance(lo, t, pairs, incoming, forward)
             for j in range(unary.shape[1]):
-                upto[t, j] = before[t, j] + unary[t, j]
+                forward[t, j] = incoming[t, j] + unary[t, j]
         if lo < hi:
-            scores[n] = _finish(lo, hi, pairs, before, upto, paths)
+            scores[n] = _trace_best(lo, hi, pairs, incoming, forward, paths)
 
 
 @no_alloc_kernel
-def _deviate(lo: int, hi: int, pairs: np.ndarray, before: np.ndarray, upto: np.ndarray, paths: np.ndarray) -> None:
+def _second_best(
+    lo: int, hi: int, pairs: np.ndarray, incoming: np.ndarray, forward: np.ndarray, paths: np.ndarray
+) -> None:
     """Turn the best path into the second best, if there is one.
 
-    Any other path differs from the best for the last time at some token, and is best completed by a traceback from
-    there. What it gives up at that token is all that it gives up.
+    Any other path has a last token at which it differs from the best path. Given that token and its label, the best
+    prefix is an ordinary traceback. So it is enough to find the one token and label that lose the least score.
     """
     least, where, label = np.inf, -1, 0
     for t in range(lo, hi):
         inner = t + 1 < hi
         layer = np.uint64(t + 1 if inner and len(pairs) > 1 else 0)
         following = np.uint64(paths[t + 1] if inner else 0)
-        best = before[t + 1, following] if inner else upto[t, paths[t]]
+        best = incoming[t + 1, following] if inner else forward[t, paths[t]]
         for j in range(pairs.shape[1]):
-            regret = best - (upto[t, j] + pairs[layer, j, following] if inner else upto[t, j])
+            regret = best - (forward[t, j] + pairs[layer, j, following] if inner else forward[t, j])
             if regret < least and j != paths[t]:
                 least, where, label = regret, t, j
     if where >= 0:
         paths[where] = label
-        _trace(lo, where, pairs, before, upto, paths)
+        _trace(lo, where, pairs, incoming, forward, paths)
 
 
 @inline
-def _same(lo: int, hi: int, paths: np.ndarray, truth: np.ndarray) -> bool:
+def _is_truth(lo: int, hi: int, paths: np.ndarray, truth: np.ndarray) -> bool:
     differences = 0
     for t in range(lo, hi):
         differences += paths[t] != truth[t]
@@ -199,14 +211,14 @@ def _decode_against(
     starts: np.ndarray,
     unary: np.ndarray,
     pairs: np.ndarray,
-    before: np.ndarray,
-    upto: np.ndarray,
+    incoming: np.ndarray,
+    forward: np.ndarray,
     paths: np.ndarray,
     truth: np.ndarray,
     costs: np.ndarray,
     bonus: np.ndarray,
     chosen: np.ndarray,
-    wrong: bool,
+    exclude_truth: bool,
     loss: np.ndarray,
     gain: np.ndarray,
 ) -> None:
@@ -216,14 +228,14 @@ def _decode_against(
         if lo == hi:
             continue
         for t in range(lo, hi):
-            _advance(lo, t, pairs, before, upto)
+            _advance(lo, t, pairs, incoming, forward)
             row, right = np.uint64(t), np.uint64(truth[t])
             for j in range(unary.shape[1]):
-                upto[row, j] = before[row, j] + (unary[row, j] + weight * costs[right, j])
-        _finish(lo, hi, pairs, before, upto, paths)
-        if wrong and _same(lo, hi, paths, truth):
-            _deviate(lo, hi, pairs, before, upto, paths)
-        if _same(lo, hi, paths, truth):
+                forward[row, j] = incoming[row, j] + (unary[row, j] + weight * costs[right, j])
+        _trace_best(lo, hi, pairs, incoming, forward, paths)
+        if exclude_truth and _is_truth(lo, hi, paths, truth):
+            _second_best(lo, hi, pairs, incoming, forward, paths)
+        if _is_truth(lo, hi, paths, truth):
             continue
         cost, lead = 0.0, 0.0
         for t in range(lo, hi):

@@ -1,10 +1,12 @@
-"""The exact search for objectives that do not add up over tokens: a dynamic program that also counts the loss.
+"""The exact search for objectives that do not decompose over tokens: a dynamic program that also counts the loss.
 
 A positive violation rises with both loss and score, so for each token and label it is enough to keep the Pareto front
 of the suffixes' (loss, score). With Hamming loss a front has at most one state for each number of errors.
 
-Few of those states are ever made. A forward sweep of score + λ·loss bounds what any prefix can add to a suffix, and the
-suffix is dropped unless that bound leaves room to beat the tagging that the λ-search found.
+Branch and bound prunes most of those states. Viterbi's table for score + λ·loss bounds what any prefix can add to a
+suffix, and a suffix is dropped if even that bound cannot beat the tagging that the search over λ found.
+
+The violation is loss^q + loss^p·gain, where the gain is a tagging's score minus the truth's.
 """
 
 import numpy as np
@@ -16,8 +18,8 @@ from structmargin.native.jit import inline, kernel
 
 from .chain import Sweep
 
-_STATE_BYTES = 28
-_FEW_STATES = 4096
+_STATE_BYTES = 2 * 8 + 3 * 4  # a state's two floats in `values` and three integers in `pointers`
+_FIRST_CAPACITY = 4096  # states; pruning leaves most sequences fewer, and the buffers grow for the others
 _ROUNDING = 1e-13  # bounds that differ by less than this share of the scores are ties
 
 
@@ -39,18 +41,19 @@ def search_fronts(
 ) -> None:
     """Replace `paths`, `loss` and `violation` wherever a more violated tagging exists.
 
-    The sweep's tables are for score + bonus·loss, and no wrong tagging's gain + bonus·loss is above `bound`. Without
-    `exact`, sequences that need more than a few states are left as they are.
+    The sweep's tables must hold score + bonus·loss, and `bound` must be the maximum of gain + bonus·loss over each
+    sequence's wrong taggings. Without `exact`, sequences that need more than `_FIRST_CAPACITY` states are skipped.
     """
     lattice, (p, q) = sweep.lattice, objective.powers
     mistakes = costs[~np.eye(len(costs), dtype=bool)]
     # Under slack rescaling a mistake that costs nothing violates nothing.
-    least = float(np.min(mistakes, where=(mistakes > 0) | (p == 0), initial=np.inf))
+    least_cost = float(np.min(mistakes, where=(mistakes > 0) | (p == 0), initial=np.inf))
+    greatest_cost = float(costs.max())
     most_states = min(SEARCH_BYTES.value // _STATE_BYTES, 2**31 - 1)
-    done, capacity = 0, min(_FEW_STATES, most_states)
+    done, capacity = 0, min(_FIRST_CAPACITY, most_states)
     while True:
         done = _search(
-            done, lattice.starts, lattice.unary, lattice.pairs, sweep.upto, truth, costs, least, float(costs.max()),
+            done, lattice.starts, lattice.unary, lattice.pairs, sweep.forward, truth, costs, least_cost, greatest_cost,
             p, q, bonus, bound, paths, loss, violation, np.empty((capacity, 2)), np.empty((3, capacity), np.int32),
         )  # fmt: skip
         if done == len(lattice):
@@ -73,14 +76,14 @@ def _power(loss: float, exponent: float) -> float:
 
 
 @inline
-def _needed(target: float, loss: float, weight: float, p: float, q: float) -> float:
+def _required_score(target: float, loss: float, weight: float, p: float, q: float) -> float:
     """The gain + weight·loss at which a tagging with this loss has the target violation. It is convex in the loss."""
     return (target - _power(loss, q)) / _power(loss, p) + weight * loss
 
 
 @inline
 def _easiest_loss(target: float, weight: float, p: float, q: float) -> float:
-    """The loss at which `_needed` is least."""
+    """The loss at which `_required_score` is least."""
     if weight == 0:
         return np.inf
     return (q * target / weight) ** (1 / (1 + q)) if p > 0 else 0.25 / (weight * weight)
@@ -88,7 +91,7 @@ def _easiest_loss(target: float, weight: float, p: float, q: float) -> float:
 
 @kernel
 def _merge(heads: np.ndarray, ends: np.ndarray, n_fronts: int, values: np.ndarray, order: np.ndarray) -> None:
-    """List the states of adjacent fronts, each in order of falling loss, in one order of falling loss."""
+    """Merge the fronts heads[f]:ends[f], each sorted by falling loss, into one such list of states in `order`."""
     for slot in range(heads[0], ends[n_fronts - 1]):
         best = -1
         for front in range(n_fronts):
@@ -104,11 +107,11 @@ def _search(
     starts: np.ndarray,
     unary: np.ndarray,
     pairs: np.ndarray,
-    upto: np.ndarray,
+    forward: np.ndarray,
     truth: np.ndarray,
     costs: np.ndarray,
-    least: float,
-    dearest: float,
+    least_cost: float,
+    greatest_cost: float,
     p: float,
     q: float,
     bonus: np.ndarray,
@@ -119,26 +122,29 @@ def _search(
     values: np.ndarray,
     pointers: np.ndarray,
 ) -> int:
-    """Search the sequences from `first` on. Returns the one at which room for states ran out, or their number.
+    """Search the sequences from `first` on. Returns the one for which the buffers are too small, or else their number.
 
-    A state is a suffix: its loss and score in `values`, and its first label and the rest of it in `pointers`.
+    A state is a suffix of a tagging. `values` holds its loss and score. `pointers` holds its first label, the state for
+    the rest of it, and the merged order of each token's states. `least_cost` and `greatest_cost` bound the cost of one
+    wrong label.
     """
     k = unary.shape[1]
-    labels, rests, order = pointers[0], pointers[1], pointers[2]
+    labels, successors, order = pointers[0], pointers[1], pointers[2]
     heads, ends = np.empty(k, np.int64), np.empty(k, np.int64)
     for n in range(first, len(starts) - 1):
         lo, hi, weight, target = starts[n], starts[n + 1], bonus[n], max(violation[n], 0.0)
-        if bound[n] == -np.inf or least == np.inf:
+        if bound[n] == -np.inf or least_cost == np.inf:
             continue
         if len(values) == 0:
             return n
+        # No tagging can win unless its score + weight·loss exceeds the threshold.
         true_score = unary[lo, truth[lo]]
         for t in range(lo + 1, hi):
             true_score += unary[t, truth[t]] + pairs[t if len(pairs) > 1 else 0, truth[t - 1], truth[t]]
-        easiest = min(max(_easiest_loss(target, weight, p, q), least), dearest * (hi - lo))
+        easiest_loss = min(max(_easiest_loss(target, weight, p, q), least_cost), greatest_cost * (hi - lo))
         base = true_score + _ROUNDING * (1 + abs(true_score) + abs(bound[n]))
-        bar = base + _needed(target, easiest, weight, p, q)
-        if true_score + bound[n] <= bar:
+        threshold = base + _required_score(target, easiest_loss, weight, p, q)
+        if true_score + bound[n] <= threshold:
             continue
 
         values[0, 0], values[0, 1], labels[0], order[0] = 0.0, 0.0, 0, 0  # the empty suffix
@@ -148,16 +154,16 @@ def _search(
             layer = t + 1 if inner and len(pairs) > 1 else 0
             top, n_fronts = new, 0
             for j in range(k):
-                head, prefix, best = top, upto[t, j], -np.inf
+                head, prefix, best = top, forward[t, j], -np.inf
                 for slot in range(old, new):
                     state = np.uint64(order[slot])
                     score = values[state, 1] + (pairs[layer, j, np.uint64(labels[state])] if inner else 0.0)
-                    reach = prefix + score + weight * values[state, 0]
-                    if not reach > bar or score <= best:
+                    upper_bound = prefix + score + weight * values[state, 0]
+                    if not upper_bound > threshold or score <= best:
                         continue
                     cost = values[state, 0] + costs[truth[t], j]
-                    nearest = min(max(easiest, cost), cost + dearest * (t - lo))
-                    if nearest < least or reach <= base + _needed(target, nearest, weight, p, q):
+                    nearest = min(max(easiest_loss, cost), cost + greatest_cost * (t - lo))
+                    if nearest < least_cost or upper_bound <= base + _required_score(target, nearest, weight, p, q):
                         continue
                     if top == head or values[top - 1, 0] != cost:
                         if top == len(values):
@@ -165,7 +171,7 @@ def _search(
                         top += 1
                     best = score
                     values[top - 1, 0], values[top - 1, 1] = cost, score + unary[t, j]
-                    labels[top - 1], rests[top - 1] = j, state
+                    labels[top - 1], successors[top - 1] = j, state
                 if top > head:
                     heads[n_fronts], ends[n_fronts] = head, top
                     n_fronts += 1
@@ -174,6 +180,7 @@ def _search(
                 break
             _merge(heads, ends, n_fronts, values, order)
 
+        # The states that remain are whole taggings.
         winner = -1
         for whole in range(old, new):
             cost = values[whole, 0]
@@ -182,5 +189,5 @@ def _search(
                 winner, loss[n], violation[n] = whole, cost, value
         if winner >= 0:
             for t in range(lo, hi):
-                paths[t], winner = labels[winner], rests[winner]
+                paths[t], winner = labels[winner], successors[winner]
     return len(starts) - 1

@@ -1,11 +1,11 @@
 """The most violated tagging, under every objective.
 
-Call a tagging's score less the truth's its gain. The violation is Δ^q + Δᵖ·gain (see `Objective.powers`).
+A tagging's gain is its score minus the truth's. The violation is Δ^q + Δᵖ·gain (see `Objective.powers`).
 
 - With margin rescaling and a linear penalty it is Δ + gain: one decode.
 - With 0/1 loss it is 1 + gain under every objective: the best wrong tagging.
 - Otherwise `search_lambda` decodes gain + λ·Δ for a few λ, which sees little more than the convex hull of the
-  (Δ, gain) points, and `chain_fronts` searches inside the hull for anything better.
+  (Δ, gain) points, and `search_fronts` searches inside the hull for anything better.
 """
 
 from itertools import count
@@ -21,21 +21,21 @@ from .fronts import search_fronts
 from .runs import error_runs
 
 _FIRST_LAMBDA = {"slack": 0.12, "margin": 0.24}  # per unit of loss; near the best λ of a typical sentence
-_STEP = 0.35  # how far λ moves towards the slope, on a log scale; a whole step overshoots
-_ROUNDING = 1e-14
-_MOST_RUNS = 8  # offered beside a tagging; a solver's work on an example grows with the square of its constraints
+_DAMPING = 0.35  # the share of the way to its target that λ moves, on a log scale; a whole step overshoots
+_ROUNDING = 1e-14  # a tagging must be more violated by this share of its loss, so that rounding decides nothing
+_MOST_RUNS = 8  # extra candidates per sequence; a solver's work on an example grows with the square of its constraints
 
 
-class Found(NamedTuple):
-    """A tagging for each sequence. Those whose violation is not positive mean nothing."""
+class MostViolated(NamedTuple):
+    """The most violated tagging of each sequence. Where the violation is not positive, the tagging is undefined."""
 
     paths: np.ndarray  # int32 (tokens,)
     loss: np.ndarray
     violation: np.ndarray
 
 
-class Stretches(NamedTuple):
-    """Taggings that follow the found paths over tokens start:end, and the truth elsewhere."""
+class Taggings(NamedTuple):
+    """Candidate taggings. Each equals the most violated path over tokens start:end, and the truth elsewhere."""
 
     sequence: np.ndarray
     start: np.ndarray
@@ -45,7 +45,7 @@ class Stretches(NamedTuple):
 
 def most_violated(
     lattice: Lattice, truth: np.ndarray, costs: np.ndarray | None, objective: Objective, exact: bool = True
-) -> Found:
+) -> MostViolated:
     """Search each sequence. `costs` is a [true, predicted] matrix to sum over the tokens, or None for 0/1 loss.
 
     Without `exact`, a sequence whose exact search turns out costly keeps the tagging of the λ-search.
@@ -54,10 +54,10 @@ def most_violated(
     if costs is None:
         free = np.zeros((lattice.n_labels, lattice.n_labels))
         _, gain = sweep.decode_against(truth, free, np.zeros(n), np.arange(n), True)
-        return Found(sweep.paths, np.ones(n), 1 + gain)
+        return MostViolated(sweep.paths, np.ones(n), 1 + gain)
     if objective.additive:
         loss, gain = sweep.decode_against(truth, costs, np.ones(n), np.arange(n), False)
-        return Found(sweep.paths, loss, loss + gain)
+        return MostViolated(sweep.paths, loss, loss + gain)
     found, bonus, bound = search_lambda(sweep, truth, costs, objective)
     search_fronts(sweep, truth, costs, objective, bonus, bound, *found, exact)
     return found
@@ -65,18 +65,21 @@ def most_violated(
 
 def search_lambda(
     sweep: Sweep, truth: np.ndarray, costs: np.ndarray, objective: Objective
-) -> tuple[Found, np.ndarray, np.ndarray]:
-    """The cheap search. Also returns each sequence's last λ, which the sweep's tables hold, and its top gain + λ·Δ.
+) -> tuple[MostViolated, np.ndarray, np.ndarray]:
+    """An approximate search that decodes gain + λ·Δ for a few values of λ.
 
-    The taggings that beat a given one lie above a convex curve through it, and λ moves towards that curve's slope.
+    In the plane of loss and gain, the taggings that beat the best so far lie above a convex curve through it. Each step
+    moves λ towards that curve's slope. Also returns each sequence's last λ, for which the sweep's tables are filled,
+    and the maximum of gain + λ·Δ for that λ.
     """
     lattice, (p, q), n = sweep.lattice, objective.powers, len(sweep.lattice)
-    found = Found(truth.copy(), np.zeros(n), np.full(n, -np.inf))
+    found = MostViolated(truth.copy(), np.zeros(n), np.full(n, -np.inf))
     typical = costs.sum() / np.count_nonzero(costs) if costs.any() else 1.0
     bonus, bound = np.empty(n), np.empty(n)
     chosen, trial = np.arange(n), np.full(n, _FIRST_LAMBDA[objective.rescaling] * typical ** (q - p - 1))
-    # The exact search costs more on a long sequence, so a closer λ is worth more decodes.
-    allowed = np.maximum(2, 3 * np.log2(np.diff(lattice.starts) / 32 + 1e-9))
+    # The exact search costs more on a long sequence, so a better λ is worth more decodes there: two up to about 50
+    # tokens, and three more for each doubling of the length.
+    most_decodes = np.maximum(2, 3 * np.log2(np.diff(lattice.starts) / 32 + 1e-9))
     for done in count(1):
         loss, gain = sweep.decode_against(truth, costs, trial, chosen, True)
         bonus[chosen], bound[chosen] = trial, gain + trial * loss
@@ -84,8 +87,8 @@ def search_lambda(
         runs = error_runs(lattice, sweep.paths, truth, costs, chosen)
         order = np.lexsort((-runs.gain / (runs.loss + 1e-300), runs.sequence))
         _keep_best_runs(lattice.starts, sweep.paths, truth, chosen, tuple(runs), order, p, q, slopes, *found)
-        going = (done < allowed[chosen]) & (np.abs(slopes - trial) > trial / allowed[chosen] ** 2)
-        chosen, trial = chosen[going], (slopes**_STEP * trial ** (1 - _STEP))[going]
+        unfinished = (done < most_decodes[chosen]) & (np.abs(slopes - trial) > trial / most_decodes[chosen] ** 2)
+        chosen, trial = chosen[unfinished], (slopes**_DAMPING * trial ** (1 - _DAMPING))[unfinished]
         if not len(chosen):
             break
     return found, bonus, bound
@@ -106,9 +109,10 @@ def _keep_best_runs(
     best_loss: np.ndarray,
     best_violation: np.ndarray,
 ) -> None:
-    """Where some of a path's runs of errors beat the best tagging so far, keep them, and set the slope there.
+    """Replace the best tagging so far where a subset of a path's runs of errors is more violated, and update `slopes`.
 
-    A sequence's runs are taken in `order`, by falling gain per loss, which stands in for decoding at every smaller λ.
+    The subsets tried are the prefixes of `order`, which sorts a sequence's runs by falling gain per unit of loss. That
+    approximates decoding with every smaller λ.
     """
     sequence, start, end, losses, gains = runs
     rank = 0
@@ -133,12 +137,12 @@ def _keep_best_runs(
                     best_paths[t] = paths[t]
 
 
-def split_taggings(
-    lattice: Lattice, truth: np.ndarray, costs: np.ndarray | None, objective: Objective, found: Found
-) -> Stretches:
+def candidate_taggings(
+    lattice: Lattice, truth: np.ndarray, costs: np.ndarray | None, objective: Objective, found: MostViolated
+) -> Taggings:
     """The violated taggings, each followed by its most violated runs of errors as taggings of their own.
 
-    With those a solver mends several places of a sequence in one visit, each by as much as it needs.
+    With these extra constraints, a solver can correct several places of a sequence separately in one visit.
     """
     chosen = (found.violation > 0).nonzero()[0]
     runs = error_runs(
@@ -147,14 +151,14 @@ def split_taggings(
     if costs is None:
         runs.loss[:] = 1.0
     room = len(chosen) + len(runs.loss)
-    stretches = *np.empty((3, room), np.int64), np.empty(room)
+    columns = *np.empty((3, room), np.int64), np.empty(room)
     violations = objective.violation(runs.loss, -runs.gain)
-    count = _list_stretches(lattice.starts, chosen, found.loss, tuple(runs), violations, *stretches)
-    return Stretches(*(column[:count] for column in stretches))
+    count = _list_taggings(lattice.starts, chosen, found.loss, tuple(runs), violations, *columns)
+    return Taggings(*(column[:count] for column in columns))
 
 
 @no_alloc_kernel
-def _list_stretches(
+def _list_taggings(
     starts: np.ndarray,
     chosen: np.ndarray,
     whole_loss: np.ndarray,

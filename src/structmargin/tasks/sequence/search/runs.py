@@ -1,7 +1,7 @@
-"""A tagging's runs of errors.
+"""A tagging's runs of errors: its maximal stretches of wrong labels.
 
-The truth with one such run pasted in is a legal tagging too. Runs that a right token parts add up in both loss and
-gain, so one decode yields many taggings whose violations are known.
+The truth with just one of these runs substituted is a legal tagging too. Correct tokens separate the runs, so their
+losses and their gains in score add up. One decode therefore yields many taggings whose violations are known.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from .chain import Lattice
 
 
 class Runs(NamedTuple):
-    """Stretches of tokens start:end, in order, with the loss and the gain in score of each on its own."""
+    """Runs over tokens start:end, in order. Each has the loss and the gain over the truth's score that it adds."""
 
     sequence: np.ndarray
     start: np.ndarray
