@@ -2,22 +2,23 @@
 
 A phrase with more than two children branches to the right through added symbols: A → B C D becomes A → B @A and
 @A → C D. Every span of the binary tree then has one chain of symbols, from the one that its parent sees down to the
-one that its children build. A tree has one derivation, and a derivation's chains spell its tree.
+one that its children build. A tree has exactly one derivation, whose chains give the tree back.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .trees import Tree
 
-TAG, PHRASE, ADDED = 0, 1, 2
+TAG, PHRASE, ADDED = 0, 1, 2  # the kinds of symbol; binarising introduces those that are ADDED
 FOREST = ""  # the label of a wrapper with several children, which no loss counts
 
-# (kind, label, the nearest ancestors' labels, the first children still to come as (kind, label))
+# (kind, label, the labels of the nearest ancestors, the (kind, label) of an added symbol's first children)
 Symbol = tuple[int, str, tuple[str, ...], tuple[tuple[int, str], ...]]
 Chain = tuple[Symbol, ...]
 Binary = tuple[Symbol, Symbol, Symbol]
@@ -35,44 +36,57 @@ class Derivations(NamedTuple):
 
     @classmethod
     def of(cls, derivations: Iterable[list[Step]]) -> "Derivations":
-        binaries: dict[Any, int] = defaultdict(count().__next__, {None: -1})
+        binaries: dict[Binary | None, int] = defaultdict(count().__next__, {None: -1})
         chains: dict[Chain, int] = defaultdict(count().__next__)
         flat, starts = list[int](), [0]
         for steps in derivations:
             for start, split, end, binary, chain in steps:
                 flat += (start, split, end, binaries[binary], chains[chain])
             starts.append(len(flat) // 5)
-        return cls(np.array(flat, np.int32).reshape(-1, 5), np.array(starts), list(binaries)[1:], list(chains))
+        rules = [rule for rule in binaries if rule is not None]
+        return cls(np.array(flat, np.int32).reshape(-1, 5), np.array(starts), rules, list(chains))
+
+
+@dataclass(slots=True)
+class _Node:
+    """A phrase or a tag over words start:end, in a nested tree."""
+
+    kind: int
+    label: str
+    start: int
+    end: int
+    children: list["_Node"]
 
 
 def derive(tree: Tree, parents: int, siblings: int | None) -> list[Step]:
-    """The steps of a tree, parents first and left first.
+    """The steps of a tree's derivation, in preorder.
 
-    A phrase's symbol remembers `parents` ancestors, and an added symbol `siblings` of its children. With None it
-    remembers them all. Unless that is 0, the phrase at the bottom of a chain remembers the whole chain, so it has rules
-    of its own.
+    `parents` and `siblings` are the orders of vertical and horizontal Markovisation: a phrase's symbol records that
+    many ancestors, and an added symbol that many of its children, or all of them for None. Unless `siblings` is 0, the
+    phrase at the bottom of a unary chain records the whole chain, and so has rules of its own.
     """
-    steps = []
-    pending: list[tuple[Any, ...]] = [(_nest(tree), ())]
+    steps: list[Step] = []
+    # The stack holds finished steps, and nodes to expand, each with the ancestors that its symbol records.
+    pending: list[Step | tuple[_Node, tuple[str, ...]]] = [(_nest(tree), ())]
     while pending:
         item = pending.pop()
-        if len(item) > 2:
+        if len(item) != 2:
             steps.append(item)
             continue
         node, above = item
-        chain: Chain = ((node[0], node[1], above if node[0] else (), ()),)
-        while len(node[4]) == 1:
-            above = (node[1], *above)[:parents]
-            node = node[4][0]
-            chain += ((node[0], node[1], above if node[0] else (), ()),)
-        _, label, start, end, children = node
+        chain: Chain = ((node.kind, node.label, () if node.kind == TAG else above, ()),)
+        while len(node.children) == 1:
+            above = (node.label, *above)[:parents]
+            node = node.children[0]
+            chain += ((node.kind, node.label, () if node.kind == TAG else above, ()),)
+        label, children = node.label, node.children
         if not children:
-            steps.append((start, start, end, None, chain))
+            steps.append((node.start, node.start, node.end, None, chain))
             continue
         if siblings != 0 and len(chain) > parents + 1:
-            chain = (*chain[:-1], (PHRASE, label, tuple([symbol[1] for symbol in chain[-2::-1]]), ()))
+            chain = (*chain[:-1], (PHRASE, label, tuple([name for _, name, _, _ in chain[-2::-1]]), ()))
         below = (label, *above)[:parents]
-        symbols: list[Symbol] = [(child[0], child[1], below if child[0] else (), ()) for child in children]
+        symbols: list[Symbol] = [(c.kind, c.label, () if c.kind == TAG else below, ()) for c in children]
         right = symbols[-1]
         pending.append((children[-1], below))
         for index in range(len(children) - 2, -1, -1):
@@ -80,25 +94,25 @@ def derive(tree: Tree, parents: int, siblings: int | None) -> list[Step]:
             if index:
                 ahead = symbols[index:] if siblings is None else symbols[index : index + siblings]
                 own = ((ADDED, label, above, tuple([sibling[:2] for sibling in ahead])),)
-            pending += [(child, below), (child[2], child[3], end, (own[-1], symbols[index], right), own)]
+            pending += [(child, below), (child.start, child.end, node.end, (own[-1], symbols[index], right), own)]
             right = own[0]
     return steps
 
 
-def _nest(tree: Tree) -> tuple[Any, ...]:
-    """The tree as nested (kind, label, start, end, children)."""
-    top: tuple[Any, ...] = (PHRASE, FOREST, 0, len(tree.tags), [])
+def _nest(tree: Tree) -> _Node:
+    top = _Node(PHRASE, FOREST, 0, len(tree.tags), [])
     path, phrases, opened = [top], tree.phrases, 0
     for position, tag in enumerate(tree.tags):
-        while path[-1][3] <= position:
+        while path[-1].end <= position:
             path.pop()
         while opened < len(phrases) and phrases[opened][1] == position:
-            node: tuple[Any, ...] = (PHRASE, *phrases[opened], [])
-            path[-1][4].append(node)
+            label, start, end = phrases[opened]
+            node = _Node(PHRASE, label, start, end, [])
+            path[-1].children.append(node)
             path.append(node)
             opened += 1
-        path[-1][4].append((TAG, tag, position, position + 1, ()))
-    return top[4][0] if len(top[4]) == 1 else top
+        path[-1].children.append(_Node(TAG, tag, position, position + 1, []))
+    return top.children[0] if len(top.children) == 1 else top
 
 
 def chain_labels(chain: Chain) -> list[str]:

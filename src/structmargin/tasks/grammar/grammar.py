@@ -1,11 +1,11 @@
-"""A grammar read off trees, numbered and laid out for the chart parser."""
+"""A treebank grammar, numbered and laid out for the chart parser."""
 
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,9 +18,14 @@ from .search.cky import BINARY, BOTTOM, CHAIN, END, GROUP, LEFT, PARENT, RIGHT, 
 from .tree_making import make_trees
 from .trees import Tree
 
-MAX_PARTS = 32  # labels with span weights of their own; rarer ones share the last
-MAX_COLUMNS = 256  # ways in which rules are joined with the words at a boundary, one of which is none
-_PHRASES, _TAG_FIRST, _TAG_LAST = range(3)  # kinds of binary rule
+# Each of these costs a weight for every span feature or boundary feature, so only the most frequent get their own.
+MAX_PARTS = 32  # labels; the rarer ones share the last part
+MAX_COLUMNS = 256  # boundary contexts of rules; the rarer ones use column 0, whose score is 0
+_PHRASES, _TAG_FIRST, _TAG_LAST = range(3)  # kinds of binary rule, by which child is a tag
+
+# A place in a rule at which boundary features are scored: (START or END, a unary chain), or see `_boundary_contexts`.
+_Context = tuple[object, ...]
+_Key = TypeVar("_Key", bound=tuple[object, ...])
 
 
 @dataclass
@@ -79,18 +84,23 @@ class Grammar:
         return nodes
 
     def trees(
-        self, nodes: np.ndarray, words: Sequence[Any], tags: Sequence[Any], lengths: np.ndarray, wrapper: str | None
+        self,
+        nodes: np.ndarray,
+        words: Sequence[tuple[str, ...]],
+        tags: Sequence[tuple[str, ...]],
+        lengths: np.ndarray,
+        wrapper: str | None,
     ) -> list[Tree]:
         """Undo binarising, for sentences whose derivations lie end to end."""
         return make_trees(self._names, self._name_start, nodes, words, tags, lengths, wrapper)
 
     @cached_property
     def index(self) -> sparse_cky.Index | None:
-        """What the parser for rules alone needs, unless the other one is faster with this grammar."""
+        """The index for `sparse_cky`, or None if `cky` is the faster parser for this grammar."""
         return sparse_cky.Index.of(self.tables) if sparse_cky.suits(self.tables) else None
 
     def rule_names(self) -> list[str]:
-        """In the order of the weights. A tag is quoted where a phrase has the same name."""
+        """The rules' names, in the order of the weights. A tag is quoted where a phrase has the same name."""
         phrases = {label for kind, label, _, _ in self.symbols if kind == PHRASE}
 
         def name(symbol: Symbol) -> str:
@@ -135,7 +145,7 @@ class Grammar:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Grammar":
-        """The tables that compiled code reads are built anew, so only what they take for granted is checked."""
+        """Rebuild a grammar from its rule counts, after checking what the parser's kernels assume about them."""
         symbols = [
             (kind, label, tuple(above), tuple((k, name) for k, name in ahead))
             for kind, label, above, ahead in state["symbols"]
@@ -165,7 +175,7 @@ class Grammar:
         groups = {group: index for index, group in enumerate(dict.fromkeys(map(_group, self.binaries)))}
         binary = [
             (
-                *(column.get(joint, 0) for joint in _binary_joints(rule)),
+                *(column.get(context, 0) for context in _boundary_contexts(rule)),
                 *(number[symbol] for symbol in rule),
                 self._part[rule[0][:2]],
                 groups[_group(rule)],
@@ -210,7 +220,7 @@ class Grammar:
         return Tables._make([*(np.array(array, np.int64) for array in arrays), len(self.tags), self.n_rules])
 
     def _number_labels(self) -> tuple[list[list[int]], list[bool], list[int]]:
-        """Each chain's labels, whether each label is a bracket, and its part. Frequent labels come first."""
+        """Number the labels. Returns `Tables.labels` chain by chain, `Tables.counted` and `Tables.part`."""
         frequency: Counter[tuple[int, str]] = Counter({symbol[:2]: 0 for symbol in self.symbols if symbol[0] != TAG})
         occurrences = []
         for chain in self.chains:
@@ -226,19 +236,19 @@ class Grammar:
             [self._part[label] for label, _ in number],
         )
 
-    def _number_columns(self) -> dict[Any, int]:
-        """The columns of the most frequent joints, from 1."""
-        frequency: Counter[Any] = Counter()
+    def _number_columns(self) -> dict[_Context, int]:
+        """Give the most frequent boundary contexts their columns of `Batch.joined`, counting from 1."""
+        frequency: Counter[_Context] = Counter()
         for rule in self.binaries:
-            frequency.update(dict.fromkeys(_binary_joints(rule), self.counts.binaries[rule]))
+            frequency.update(dict.fromkeys(_boundary_contexts(rule), self.counts.binaries[rule]))
         for chain in self.unaries:
             frequency.update(dict.fromkeys([(START, chain), (END, chain)], self.counts.chains[chain]))
         kept = _by_frequency(frequency)[: MAX_COLUMNS - 1]
         self.n_columns = len(kept) + 1
-        return {joint: column for column, joint in enumerate(kept, 1)}
+        return {context: column for column, context in enumerate(kept, 1)}
 
 
-def _by_frequency(frequency: Counter[Any]) -> list[Any]:
+def _by_frequency(frequency: Counter[_Key]) -> list[_Key]:
     return sorted(frequency, key=lambda item: (-frequency[item], item))
 
 
@@ -250,8 +260,11 @@ def _group(rule: Binary) -> tuple[int, Symbol, Symbol]:
     return _TAG_FIRST if left[0] == TAG else _PHRASES, parent, right
 
 
-def _binary_joints(rule: Binary) -> list[tuple[Any, ...]]:
-    """What the words at a rule's start, split and end are joined with: the labels of the symbols that meet there."""
+def _boundary_contexts(rule: Binary) -> list[_Context]:
+    """A binary rule's contexts at its start, split point and end: the labels of the symbols that meet there.
+
+    Rules with the same context share its weights. Adding BINARY keeps these apart from the contexts of unary chains.
+    """
     parent, left, right = (symbol[:2] for symbol in rule)
     return [(BINARY + START, parent, left), (BINARY + SPLIT, parent, left, right), (BINARY + END, parent, right)]
 

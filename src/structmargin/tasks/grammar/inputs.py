@@ -1,7 +1,7 @@
 """Sentences and trees as users give them, checked and brought into one form."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -26,8 +26,8 @@ def as_sentences(X: Any, input: str) -> Sentences:
     """Each x is a list of (word, tag) pairs, or of strings, which `input` says are "tags" or "words"."""
     if isinstance(X, str | bytes | Mapping) or not hasattr(X, "__iter__"):
         raise InputError(f"X must be a list of sentences, not {type(X).__name__}")
-    at_hand = type(X) in (list, tuple) and set(map(type, X)) <= {list, tuple}  # lazy input must be read in turn
-    if at_hand and all(X) and _all_text(list(chain.from_iterable(X))):
+    in_memory = type(X) in (list, tuple) and set(map(type, X)) <= {list, tuple}  # an iterator can be read only once
+    if in_memory and all(X) and _all_text(list(chain.from_iterable(X))):
         given, lacking = list(map(tuple, X)), [None] * len(X)
         return Sentences(given, lacking) if input == "words" else Sentences(lacking, given)
     sentences = [_as_sentence(example, x, input) for example, x in enumerate(X)]
@@ -56,12 +56,12 @@ def _as_sentence(example: int, x: Any, input: str) -> tuple[Tokens, Tokens]:
     return _as_sentence(example, [pair for pair in x if pair[1] != EMPTY], input) if EMPTY in tags else (words, tags)
 
 
-def _all_text(values: Any) -> bool:
+def _all_text(values: Sequence[object]) -> bool:
     return all(issubclass(kind, str) for kind in set(map(type, values))) and all(values)
 
 
-def training_trees(sentences: Sentences, y: Any, function_tags: bool) -> list[Tree]:
-    """The cleaned true trees over their sentences' words and tags, so that the grammar is for the tags it will get."""
+def training_trees(sentences: Sentences, y: Collection[object], function_tags: bool) -> list[Tree]:
+    """The cleaned true trees, each with its sentence's own words and tags, which are what prediction will see."""
     if len(sentences.words) != len(y):
         raise InputError(f"X has {len(sentences.words)} sentences, but y has {len(y)} trees")
     trees, longest, n_mistaken = [], PARSE_LENGTH.value, 0

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from structmargin.errors import ExampleError, InputError
 from structmargin.parameters import require_choice
@@ -82,7 +81,7 @@ class BracketScores:
 
 
 def bracket_scores(
-    y_true: Sequence[Any], y_pred: Sequence[Any], mode: str = "all", parameters: EvalbParameters | None = None
+    y_true: Sequence[object], y_pred: Sequence[object], mode: str = "all", parameters: EvalbParameters | None = None
 ) -> BracketScores:
     """Compare trees, given as bracketed strings, `Tree` or `nltk.Tree`. A failed parse is a fallback tree, "" or None.
 
@@ -94,21 +93,21 @@ def bracket_scores(
     require_choice("mode", mode, ("all", "evalb"))
     if isinstance(y_true, str) or isinstance(y_pred, str) or len(y_true) != len(y_pred):
         raise InputError("the true and the predicted trees must be two lists of the same length")
-    rules, scores = parameters or EvalbParameters(), BracketScores()
+    parameters, scores = parameters or EvalbParameters(), BracketScores()
     for example, (true, predicted) in enumerate(zip(y_true, y_pred, strict=True)):
         try:
-            _add(scores, as_tree(true), _prediction(predicted), mode == "evalb", rules)
+            _add(scores, as_tree(true), _prediction(predicted), mode == "evalb", parameters)
         except InputError as error:
             raise ExampleError(example, str(error)) from None
     return scores
 
 
-def bracket_f1(y_true: Sequence[Any], y_pred: Sequence[Any]) -> float:
+def bracket_f1(y_true: Sequence[object], y_pred: Sequence[object]) -> float:
     """The F1 of `bracket_scores`."""
     return bracket_scores(y_true, y_pred).f1
 
 
-def _prediction(value: Any) -> Tree | None:
+def _prediction(value: object) -> Tree | None:
     if isinstance(value, str) and not value.strip("() \t\r\n"):  # how other parsers write a failure
         return None
     if isinstance(value, str):  # EVALB takes a line with several trees, or none
@@ -118,31 +117,31 @@ def _prediction(value: Any) -> Tree | None:
     return tree if tree and tree.parsed and tree.words else None
 
 
-def _add(scores: BracketScores, true: Tree, predicted: Tree | None, evalb: bool, rules: EvalbParameters) -> None:
+def _add(scores: BracketScores, true: Tree, predicted: Tree | None, evalb: bool, parameters: EvalbParameters) -> None:
     scores.n_unparsed += predicted is None
     if evalb:
         if predicted is None:
             return
-        if all(tag in rules.deleted for tag in predicted.tags):  # EVALB skips a parse with no word left
+        if all(tag in parameters.deleted for tag in predicted.tags):  # EVALB skips a parse with no word left
             return
-        true, predicted = _without_deleted(true, predicted, rules)
-        if _words(true, rules) != _words(predicted, rules):
+        true, predicted = _without_deleted(true, predicted, parameters)
+        if _words(true, parameters) != _words(predicted, parameters):
             scores.n_errors += 1
             return
     else:
         true = true.cleaned()
-        dropped = [tag in rules.deleted for tag in true.tags]
+        dropped = [tag in parameters.deleted for tag in true.tags]
         if predicted is not None:
             predicted = predicted.cleaned()
             if len(predicted.words) != len(true.words):
                 raise InputError(f"the true tree has {len(true.words)} words and the predicted {len(predicted.words)}")
             predicted = predicted._without(dropped)
         true = true._without(dropped)
-    wanted = _brackets(true, evalb, rules)
+    wanted = _brackets(true, evalb, parameters)
     scores.n_sentences += 1
     scores.n_true += wanted.total()
     if predicted is not None:
-        given, same = _brackets(predicted, evalb, rules), rules.equal_labels
+        given, same = _brackets(predicted, evalb, parameters), parameters.equal_labels
         scores.n_predicted += given.total()
         scores.n_matched += (wanted & given).total()
         scores.n_exact += wanted == given
@@ -152,32 +151,32 @@ def _add(scores: BracketScores, true: Tree, predicted: Tree | None, evalb: bool,
         )
 
 
-def _without_deleted(true: Tree, predicted: Tree, rules: EvalbParameters) -> tuple[Tree, Tree]:
+def _without_deleted(true: Tree, predicted: Tree, parameters: EvalbParameters) -> tuple[Tree, Tree]:
     """Drop from each tree the words that its own tags mark.
 
     If the lengths then differ, a quotation mark that only one tree drops is put back, provided that both of its tags
     are quote labels.
     """
-    dropped = [[tag in rules.deleted for tag in tree.tags] for tree in (true, predicted)]
+    dropped = [[tag in parameters.deleted for tag in tree.tags] for tree in (true, predicted)]
     if dropped[0].count(False) != dropped[1].count(False):
-        spoken = ([at for at, tag in enumerate(tree.tags) if tag != EMPTY] for tree in (true, predicted))
-        for i, j in zip(*spoken, strict=False):
+        overt = ([at for at, tag in enumerate(tree.tags) if tag != EMPTY] for tree in (true, predicted))
+        for i, j in zip(*overt, strict=False):
             are_quotes = {true.words[i], predicted.words[j]} <= _QUOTES
-            if are_quotes and {true.tags[i], predicted.tags[j]} <= rules.quote_labels:
+            if are_quotes and {true.tags[i], predicted.tags[j]} <= parameters.quote_labels:
                 dropped[0][i] = dropped[1][j] = dropped[0][i] and dropped[1][j]
     return true._without(dropped[0]), predicted._without(dropped[1])
 
 
-def _words(tree: Tree, rules: EvalbParameters) -> list[str]:
-    return [unescape(rules.equal_words.get(word, word)) for word in tree.words]
+def _words(tree: Tree, parameters: EvalbParameters) -> list[str]:
+    return [unescape(parameters.equal_words.get(word, word)) for word in tree.words]
 
 
-def _brackets(tree: Tree, with_wrapper: bool, rules: EvalbParameters) -> Counter[tuple[str, int, int]]:
+def _brackets(tree: Tree, with_wrapper: bool, parameters: EvalbParameters) -> Counter[tuple[str, int, int]]:
     phrases = [(bare_label(label), start, end) for label, start, end in tree.phrases]
     if with_wrapper and tree.wrapper is not None and tree.words:
         phrases.append((tree.wrapper, 0, len(tree.words)))
     return Counter(
-        (rules.equal_labels.get(label, label) if rules.labelled else "", start, end)
+        (parameters.equal_labels.get(label, label) if parameters.labelled else "", start, end)
         for label, start, end in phrases
-        if label not in rules.deleted
+        if label not in parameters.deleted
     )

@@ -7,11 +7,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 from structmargin.errors import InputError
 from structmargin.limits import TREE_DEPTH
 from structmargin.naming import public
+
+if TYPE_CHECKING:
+    import nltk
 
 WRAPPERS = ("", "TOP", "ROOT")
 EMPTY = "-NONE-"  # the tag of an empty element
@@ -43,7 +46,7 @@ class Tree:
         return trees[0]
 
     @classmethod
-    def from_nltk(cls, tree: Any) -> "Tree":
+    def from_nltk(cls, tree: "nltk.Tree") -> "Tree":
         """Convert an `nltk.Tree`."""
         pieces, pending = [], [(tree, 1)]
         while pending:
@@ -60,11 +63,11 @@ class Tree:
                 raise InputError(f"a tree's leaves must be strings, not {node!r}")
         return cls.from_string(" ".join(pieces))
 
-    def to_nltk(self) -> Any:
+    def to_nltk(self) -> "nltk.Tree":
         """The same tree as an `nltk.Tree`, with brackets in words spelled as treebanks spell them."""
         import nltk
 
-        path: list[Any] = [[]]
+        path: list[list[nltk.Tree]] = [[]]
         for label, word in self._walk():
             if label is None:
                 path.pop()
@@ -116,23 +119,24 @@ class Tree:
 
     def draw(self) -> str:
         """The tree as an outline, with a line for each phrase and each word."""
-        nodes: list[list[Any]] = []  # depth, text, whether it is its parent's last child
-        latest: list[list[Any] | None] = [None]
+        nodes: list[tuple[int, str]] = []  # the depth and the text of each line
+        has_later_sibling: set[int] = set()
+        last_child = [-1]  # the line of the latest child of each open phrase
         for label, word in self._walk():
             if label is None:
-                latest.pop()
+                last_child.pop()
                 continue
-            if latest[-1] is not None:
-                latest[-1][2] = False
-            latest[-1] = node = [len(latest) - 1, (label or "()") if word is None else f"{label} {word}", True]
-            nodes.append(node)
+            has_later_sibling.add(last_child[-1])
+            last_child[-1] = len(nodes)
+            nodes.append((len(last_child) - 1, (label or "()") if word is None else f"{label} {word}"))
             if word is None:
-                latest.append(None)
-        lines, rails = [], [""]
-        for depth, text, last in nodes:
+                last_child.append(-1)
+        lines, indents = [], [""]
+        for line, (depth, text) in enumerate(nodes):
             if depth:
-                text = rails[depth - 1] + ("└─ " if last else "├─ ") + text
-                rails[depth:] = [rails[depth - 1] + ("   " if last else "│  ")]
+                branch, rail = ("├─ ", "│  ") if line in has_later_sibling else ("└─ ", "   ")
+                text = indents[depth - 1] + branch + text
+                indents[depth:] = [indents[depth - 1] + rail]
             lines.append(text)
         return "\n".join(lines)
 
@@ -152,7 +156,7 @@ class Tree:
         return str(draw_tree(self).svg())
 
 
-def as_tree(value: Any) -> Tree:
+def as_tree(value: object) -> Tree:
     """Accept a Tree, a bracketed string or an `nltk.Tree`."""
     if isinstance(value, Tree):
         return value
@@ -176,29 +180,29 @@ def _without_index(label: str) -> str:
 
 _UNWRITABLE = re.compile(r"[()\x00-\x20\x7f-\x9f\u2028\u2029\ufeff]")
 _ESCAPED = re.compile(r"-(LRB|RRB|U00[0-9][0-9A-F]|U202[89]|UFEFF)-")
-_SPELLINGS = {"(": "-LRB-", ")": "-RRB-"}
-_MEANINGS = {"LRB": "(", "RRB": ")"}
+_BRACKET_ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
+_ESCAPED_BRACKETS = {"LRB": "(", "RRB": ")"}
 
 
 def escape(text: str) -> str:
     """Spell round brackets as -LRB- and -RRB-, and spaces and control characters by number, as in -U0020-."""
     if not _UNWRITABLE.search(text):
         return text
-    escaped = _UNWRITABLE.sub(_spell, text)
-    if unescape(escaped) != unescape(text):  # a hyphen of the text would be read as part of a spelling
-        escaped = re.sub(f"-|{_UNWRITABLE.pattern}", _spell, text)
+    escaped = _UNWRITABLE.sub(_escape_character, text)
+    if unescape(escaped) != unescape(text):  # a hyphen of the text would be read as part of an escape
+        escaped = re.sub(f"-|{_UNWRITABLE.pattern}", _escape_character, text)
     return escaped
 
 
-def _spell(match: re.Match[str]) -> str:
-    return _SPELLINGS.get(match[0]) or f"-U{ord(match[0]):04X}-"
+def _escape_character(match: re.Match[str]) -> str:
+    return _BRACKET_ESCAPES.get(match[0]) or f"-U{ord(match[0]):04X}-"
 
 
 def unescape(text: str) -> str:
     """Undo `escape`."""
     if "-" not in text:
         return text
-    return _ESCAPED.sub(lambda match: _MEANINGS.get(match[1]) or chr(int(match[1][1:], 16)), text)
+    return _ESCAPED.sub(lambda match: _ESCAPED_BRACKETS.get(match[1]) or chr(int(match[1][1:], 16)), text)
 
 
 # Only ASCII white space separates: words in real treebanks hold thin and no-break spaces.
@@ -206,7 +210,7 @@ _TOKEN = re.compile(r"\(\s*([^\s()]+)\s+([^\s()]+)\s*\)|(\()\s*([^\s()]*)|(\))|(
 
 
 def parse_trees(lines: Iterable[str], place: Callable[[int], str]) -> Iterator[tuple[int, Tree]]:
-    """Yield each tree of some lines with the number of the line where it starts. `place` words a line's number."""
+    """Yield each tree of some lines with the number of the line where it starts. `place` names a line in errors."""
     start = depth = 0
     held: list[str] = []
     for number, line in enumerate(lines, 1):
@@ -229,7 +233,7 @@ def _parse(lines: list[str], start: int, place: Callable[[int], str]) -> Iterato
     """The trees in lines that end with a tree's last bracket."""
     words: list[str] = []
     tags: list[str] = []
-    phrases: list[Any] = []
+    phrases: list[Phrase] = []
     path: list[int] = []
     deepest = TREE_DEPTH.value
     text, first = "\n".join(lines), start
@@ -245,15 +249,15 @@ def _parse(lines: list[str], start: int, place: Callable[[int], str]) -> Iterato
                 cause = "is not closed before the next one starts, or has a phrase with no label"
                 raise InputError(f"{place(start)}: the tree that starts here {cause}")
             path.append(len(phrases))
-            phrases.append((label, len(words)))
+            phrases.append((label, len(words), -1))  # its end is set at the closing bracket
             if len(path) > deepest:
                 TREE_DEPTH.check(len(path), place(start))
         elif stray:
-            raise InputError(f"{place(start)}: {_stray(stray, phrases[path[-1]][0] if path else None)}")
+            raise InputError(f"{place(start)}: {_stray_word(stray, phrases[path[-1]][0] if path else None)}")
         elif not path:
             raise InputError(f"{place(start)}: the tree that starts here has a ')' too many")
         else:
-            label, begin = phrases[index := path.pop()]
+            label, begin, _ = phrases[index := path.pop()]
             if begin == len(words) and (label or path):
                 raise InputError(f"{place(start)}: ({label}) has no word")
             phrases[index] = (label, begin, len(words))
@@ -265,7 +269,7 @@ def _parse(lines: list[str], start: int, place: Callable[[int], str]) -> Iterato
         raise InputError(f"{place(start)}: the tree that starts here lacks {len(path)} closing ')'")
 
 
-def _stray(word: str, label: str | None) -> str:
+def _stray_word(word: str, label: str | None) -> str:
     if label is None:
         return f"{word[:40]!r} stands outside any tree"
     return f"the word {word[:40]!r} in ({label} ...) has no tag of its own: write each word as (TAG word)"

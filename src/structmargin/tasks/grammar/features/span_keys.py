@@ -5,13 +5,14 @@ import numpy as np
 from structmargin.native.jit import inline, no_alloc_kernel
 from structmargin.native.simd import broadcast, load, nonzero_mask, prefetch, trailing_zeros
 
-# What is known of a token. Those after "role" come from its sentence; "before" and "after" include the token itself.
+# The attributes of a token, here called atoms, each as a 64-bit hash or a small number. A class is a tag's first two
+# letters. `add_context` computes those after "role" from the sentence, and its "before" and "after" include the token.
 ATOMS: tuple[str, ...] = ("word", "suffix", "shape", "mark", "tag", "class", "role")
 ATOMS += ("verb_before", "noun_before", "noun_after", "run_before", "run_after", "far")
 WORD, SUFFIX, SHAPE, MARK, TAG, CLASS, ROLE = range(7)
 VERB_BEFORE, NOUN_BEFORE, NOUN_AFTER, RUN_BEFORE, RUN_AFTER, FAR = range(7, len(ATOMS))
 OTHER, VERB, NOUN, LINK, CONJUNCTION, OPENING, CLOSING = range(7)  # roles; a link is a preposition or the like
-# What is known of a span's inside.
+# The attributes of a span's contents.
 INSIDES = (
     "",
     "length",
@@ -19,32 +20,33 @@ INSIDES = (
     "classes",  # the set of its tags' first two letters
     "tags",
     "runs",  # its classes in order, without repeats
-    "echo_left",  # how like its last word the words before it are
-    "echo_right",
-    "verbs",  # how many
+    "echo_left",  # how similar the two words before it are to its last word
+    "echo_right",  # how similar its first word is to its last word and to the second word after it
+    "verbs",  # the number of its verbs
     "balance",  # whether it has a bracket without its partner
     "verb",  # the last of its first run of verbs
     "verb_tag",
     "noun",  # the last of its first run of nouns
-    "link",  # the first, after its first word
+    "link",  # the first link after its first word
     "last_link",
     "conjuncts",  # the tags around its first conjunction
-    "symmetry",  # how alike the parts on the two sides of that are
+    "symmetry",  # how similar the two sides of that conjunction are
     "skeleton",  # its marks, verbs and links in order
 )
 LENGTH, MARKS, CLASSES, TAGS, RUNS, ECHO_LEFT, ECHO_RIGHT, VERBS, BALANCE = range(1, 10)
 FIRST_VERB, VERB_TAG, FIRST_NOUN, FIRST_LINK, LAST_LINK, CONJUNCTS, SYMMETRY, SKELETON = range(10, len(INSIDES))
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+# Stored models hold keys, so neither the hash nor the definition of any attribute may change.
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴/φ, the multiplier of Fibonacci hashing
 _OUTSIDE = np.uint64(0x2545F4914F6CDD1D)  # every atom of a position beyond the sentence
-SLOTS = 8
+SLOTS = 8  # in a bucket of the hash table: one cache line, and one SIMD vector
 _NUMBER = np.uint64(2**24 - 1)  # the bits of a table's slot that number its key
 _HALF, _ONE, _ZERO = np.uint64(32), np.uint64(1), np.uint64(0)
 
 
 @inline
 def _mix(key: np.uint64, value: np.uint64) -> np.uint64:
-    key = (key + value) * _ODD
+    key = (key + value) * _GOLDEN_RATIO
     return key ^ (key >> _HALF)
 
 
@@ -71,23 +73,23 @@ def add_context(atoms: np.ndarray, word_start: np.ndarray) -> None:
 
 
 @no_alloc_kernel
-def boundary_keys(atoms: np.ndarray, word_start: np.ndarray, recipe: np.ndarray, salt: int, out: np.ndarray) -> None:
-    """A key for each boundary and template. `recipe[template]` lists (atom, offset), with atom −1 as padding."""
+def boundary_keys(atoms: np.ndarray, word_start: np.ndarray, templates: np.ndarray, salt: int, out: np.ndarray) -> None:
+    """A key for each boundary and template. `templates[template]` lists (atom, offset), with atom −1 as padding."""
     for s in range(len(word_start) - 1):
         first, stop = word_start[s], word_start[s + 1]
         for position in range(first, stop + 1):
-            for template in range(len(recipe)):
-                key = np.uint64(salt + template) * _ODD
-                for term in range(recipe.shape[1]):
-                    atom, t = recipe[template, term, 0], position + recipe[template, term, 1]
+            for template in range(len(templates)):
+                key = np.uint64(salt + template) * _GOLDEN_RATIO
+                for term in range(templates.shape[1]):
+                    atom, t = templates[template, term, 0], position + templates[template, term, 1]
                     if atom >= 0:
                         key = _mix(key, atoms[t, atom] if first <= t < stop else _OUTSIDE)
                 out[position + s, template] = key
 
 
 @no_alloc_kernel
-def _likeness(atoms: np.ndarray, a: int, b: int, first: int, stop: int) -> int:
-    """How alike two tokens are, as the parts of a coordination often are at their ends."""
+def _similarity(atoms: np.ndarray, a: int, b: int, first: int, stop: int) -> int:
+    """Grade the match between two tokens' words, tags and shapes. The conjuncts of a coordination often end alike."""
     if a < first or b >= stop or a >= b:
         return 0
     if atoms[a, WORD] == atoms[b, WORD]:
@@ -105,13 +107,17 @@ def span_keys(
     facts: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Join each span's two boundary keys with two facts of its inside. Span (i, j) is its sentence's j(j − 1)/2 + i."""
+    """Write a key for each span and template, from the keys of its two boundaries and two attributes of its contents.
+
+    For each end j, the start i moves leftwards, so `facts` is updated in constant time. Long sequences of tags or marks
+    all get one value, since they are too rare to learn from. Span (i, j) is row j(j − 1)/2 + i of its sentence.
+    """
     row = 0
     for s in range(len(word_start) - 1):
         first, stop = word_start[s], word_start[s + 1]
         for j in range(first + 1, stop + 1):
             marks = classes = tags = runs = skeleton = _ZERO
-            n_marks = n_runs = n_verbs = n_bones = unopened = unclosed = 0
+            n_marks = n_runs = n_verbs = skeleton_length = unopened = unclosed = 0
             conjunction = -1
             for fact in range(len(facts)):
                 facts[fact] = 0
@@ -125,7 +131,7 @@ def span_keys(
                     n_runs += 1
                     runs = _mix(runs, atoms[i, CLASS])
                 if ends_run and (atoms[i, MARK] or role in (VERB, LINK)):
-                    n_bones += 1
+                    skeleton_length += 1
                     skeleton = _mix(skeleton, atoms[i, CLASS])
                 if role == VERB:
                     n_verbs += 1
@@ -150,9 +156,9 @@ def span_keys(
                     sizes = conjunction - i - comma, j - conjunction - 1
                     ratio = (sizes[0] > 2 * sizes[1]) + (sizes[0] > sizes[1]) + (sizes[0] >= sizes[1])
                     facts[CONJUNCTS] = _mix(atoms[conjunction + 1, TAG], atoms[conjunction - 1, CLASS])
-                    likeness = 5 * _likeness(atoms, i, conjunction + 1, first, stop)
-                    likeness += _likeness(atoms, conjunction - 1 - comma, j - 1, first, stop)
-                    facts[SYMMETRY] = 1 + 5 * likeness + ratio + (2 * sizes[0] >= sizes[1])
+                    similarity = 5 * _similarity(atoms, i, conjunction + 1, first, stop)
+                    similarity += _similarity(atoms, conjunction - 1 - comma, j - 1, first, stop)
+                    facts[SYMMETRY] = 1 + 5 * similarity + ratio + (2 * sizes[0] >= sizes[1])
                 classes |= _ONE << (atoms[i, CLASS] & np.uint64(63))
                 tags = _mix(tags, atoms[i, TAG])
                 facts[LENGTH] = (
@@ -162,13 +168,13 @@ def span_keys(
                 facts[CLASSES] = classes
                 facts[TAGS] = tags if length <= 6 else _ONE
                 facts[RUNS] = runs if n_runs <= 7 else _ONE
-                echo = _likeness(atoms, i - 2, j - 1, first, stop)
-                facts[ECHO_LEFT] = 5 * echo + _likeness(atoms, i - 1, j - 1, first, stop)
-                echo = _likeness(atoms, i, j + 1, first, stop)
-                facts[ECHO_RIGHT] = 5 * echo + _likeness(atoms, i, j - 1, first, stop)
+                echo = _similarity(atoms, i - 2, j - 1, first, stop)
+                facts[ECHO_LEFT] = 5 * echo + _similarity(atoms, i - 1, j - 1, first, stop)
+                echo = _similarity(atoms, i, j + 1, first, stop)
+                facts[ECHO_RIGHT] = 5 * echo + _similarity(atoms, i, j - 1, first, stop)
                 facts[VERBS] = min(n_verbs, 3)
                 facts[BALANCE] = 2 * (unopened > 0) + (unclosed > 0)
-                facts[SKELETON] = skeleton if n_bones <= 5 else _ONE
+                facts[SKELETON] = skeleton if skeleton_length <= 5 else _ONE
                 here = row + i - first
                 for t in range(len(inside)):
                     out[here, t] = _mix(
@@ -179,7 +185,7 @@ def span_keys(
 
 @no_alloc_kernel
 def fill_table(keys: np.ndarray, table: np.ndarray) -> None:
-    """Open addressing in a table of zeros, whose rows are buckets of a cache line and number a power of two.
+    """Insert keys into a zeroed hash table with linear probing. Its rows are buckets, and their number a power of two.
 
     A slot holds a key's top 40 bits and 1 + its number. Few buckets are full, so a look-up reads one vector and takes
     no branch that depends on whether the key is there.
@@ -196,7 +202,7 @@ def fill_table(keys: np.ndarray, table: np.ndarray) -> None:
 
 @no_alloc_kernel
 def look_up(keys: np.ndarray, table: np.ndarray, indptr: np.ndarray, indices: np.ndarray) -> None:
-    """The numbers of the keys that the table has, row by row."""
+    """Write the numbers of the keys that the table holds, as the rows of a CSR matrix. Other keys are dropped."""
     mask, count, last = np.uint64(len(table) - 1), 0, np.uint64(SLOTS - 1)
     for row in range(len(keys)):
         ahead = keys[min(row + 8, len(keys) - 1)]

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -84,24 +83,25 @@ LABEL_TEMPLATES = [
     "word-2 word-1",
 ]
 RULE_TEMPLATES = ["word-1", "word+0", "tag-1 tag+0", "tag-2", "tag+1"]
-MAX_FEATURES = (300_000, 100_000, 8_000)  # of each group
+# For the span, label and rule templates. A feature of a later group has more weights, so fewer are kept.
+MAX_FEATURES = (300_000, 100_000, 8_000)
 MIN_COUNTS = (2, 3, 5)
-_CHUNK_SPANS = 20_000
+_CHUNK_SPANS = 20_000  # spans whose keys are computed at once, which then take about 5 MB
 
 Counts = tuple[np.ndarray, np.ndarray]  # sorted keys, and how often each occurs
 Sentence = tuple[Sequence[str], Sequence[str]]  # words and tags
 
 
-def _recipe(templates: Sequence[str]) -> np.ndarray:
-    recipe = np.full((len(templates), 3, 2), -1, np.int64)
-    for row, template in zip(recipe, templates, strict=True):
+def _parse_templates(templates: Sequence[str]) -> np.ndarray:
+    terms = np.full((len(templates), 3, 2), -1, np.int64)
+    for row, template in zip(terms, templates, strict=True):
         for place, term in zip(row, template.split(), strict=False):
             place[:] = ATOMS.index(term[:-2]), int(term[-2:])
-    return recipe
+    return terms
 
 
 _STARTS, _ENDS, _FACTS = zip(*SPAN_TEMPLATES, strict=True)
-_RECIPES = [_recipe(templates) for templates in (_STARTS, _ENDS, LABEL_TEMPLATES, RULE_TEMPLATES)]
+_BOUNDARY_TEMPLATES = [_parse_templates(templates) for templates in (_STARTS, _ENDS, LABEL_TEMPLATES, RULE_TEMPLATES)]
 _INSIDE = np.array([[INSIDES.index(fact) for fact in [*facts.split(), "", ""][:2]] for facts in _FACTS], np.int64)
 
 
@@ -137,7 +137,7 @@ class SpanFeatures:
             if len(group) > 1:
                 keys, inverse = np.unique(keys, return_inverse=True)
                 counts = np.bincount(inverse, counts)
-            if len(keys) > most // 20:  # a tiny treebank needs all that it has
+            if len(keys) > most // 20:  # a tiny treebank keeps its rare features too
                 keys, counts = keys[counts >= least], counts[counts >= least]
             kept.append(keys[np.argsort(-counts, kind="stable")[:most]])
         return cls(kept)
@@ -155,7 +155,7 @@ class SpanFeatures:
         return self.keys
 
     @classmethod
-    def from_state(cls, state: Any) -> "SpanFeatures":
+    def from_state(cls, state: list[np.ndarray]) -> "SpanFeatures":
         require(isinstance(state, list) and len(state) == 3, "the span features are malformed")
         for keys in state:
             sound = isinstance(keys, np.ndarray) and keys.dtype == np.uint64 and keys.ndim == 1
@@ -179,9 +179,9 @@ def _keys(sentences: Sequence[Sentence]) -> list[np.ndarray]:
     packed = bytearray().join(chain.from_iterable(map(_atoms, *sentence) for sentence in sentences))
     atoms = np.frombuffer(packed, "<u8").reshape(-1, len(ATOMS)).astype(np.uint64, copy=False)
     kernels.add_context(atoms, word_start)
-    keys = [np.empty((len(atoms) + len(lengths), len(recipe)), np.uint64) for recipe in _RECIPES]
-    for number, (recipe, out) in enumerate(zip(_RECIPES, keys, strict=True)):
-        kernels.boundary_keys(atoms, word_start, recipe, 1 + 100 * number, out)
+    keys = [np.empty((len(atoms) + len(lengths), len(terms)), np.uint64) for terms in _BOUNDARY_TEMPLATES]
+    for number, (terms, out) in enumerate(zip(_BOUNDARY_TEMPLATES, keys, strict=True)):
+        kernels.boundary_keys(atoms, word_start, terms, 1 + 100 * number, out)
     spans = np.empty((int(lengths @ (lengths + 1)) // 2, len(_INSIDE)), np.uint64)
     kernels.span_keys(atoms, word_start, keys[0], keys[1], _INSIDE, np.zeros(len(INSIDES), np.uint64), spans)
     return [spans, *keys[2:]]

@@ -1,7 +1,5 @@
 """Reading the best derivation and the second best off a chart, and scoring a derivation."""
 
-from typing import Any
-
 import numpy as np
 
 from structmargin.native.jit import force_inline, no_alloc_kernel
@@ -16,9 +14,9 @@ from .cky import (
     CHAIN,
     END,
     GROUP,
+    IMPOSSIBLE,
     LEFT,
     NARROWEST,
-    NONE,
     PARENT,
     PART,
     RIGHT,
@@ -31,17 +29,22 @@ from .cky import (
     Chart,
     Tables,
     fill,
+    push,
     row_start,
     score_of,
     shared_brackets,
     span_number,
+    write_node,
 )
 
-_ROUNDING = 1e-9  # the share by which two ways to add up a score may differ
+_ROUNDING = 1e-9  # `fill` adds a score's terms in another order, so its sums may differ from these by this share
+
+_Choice = tuple[float, int, int]  # a score, and the binary rule and split point that give it
 
 
 @force_inline
 def binary_score(g: Tables, batch: Batch, first: int, rule: int, i: int, k: int, j: int) -> float:
+    """A binary rule's own score at a span and split point. `first` is the row of the sentence's first boundary."""
     r, joined = np.uint64(rule), batch.joined
     if not len(joined):
         return batch.rules[r]
@@ -51,11 +54,9 @@ def binary_score(g: Tables, batch: Batch, first: int, rule: int, i: int, k: int,
 
 @force_inline
 def chain_score(g: Tables, batch: Batch, s: int, u: int, i: int, j: int) -> float:
-    score, first, here = (
-        batch.rules[g.chain[u, WEIGHT]],
-        batch.word_start[s] + s,
-        batch.span_start[s] + span_number(i, j),
-    )
+    """A unary chain's own score on a span, including the scores of its labels there."""
+    score = batch.rules[g.chain[u, WEIGHT]]
+    first, here = batch.word_start[s] + s, batch.span_start[s] + span_number(i, j)
     if len(batch.joined):
         score += batch.joined[first + i, g.chain[u, START]] + batch.joined[first + j, g.chain[u, END]]
         for place in range(g.label_start[u], g.label_start[u + 1]):
@@ -65,10 +66,11 @@ def chain_score(g: Tables, batch: Batch, s: int, u: int, i: int, j: int) -> floa
 
 
 @no_alloc_kernel
-def _best_root(g: Tables, batch: Batch, chart: Chart, n: int, barred: int) -> tuple[float, int]:
-    best, choice = NONE, -1
+def _best_root(g: Tables, batch: Batch, chart: Chart, n: int, excluded: int) -> tuple[float, int]:
+    """The score and the symbol of the best root other than `excluded`. The symbol is −1 if there is none."""
+    best, choice = IMPOSSIBLE, -1
     for a in range(len(g.root)):
-        if g.root[a] < g.n_rules and a != barred:
+        if g.root[a] < g.n_rules and a != excluded:
             score = score_of(chart, ABOVE, a, np.int64(0), n) + batch.rules[g.root[a]]
             if score > best:
                 best, choice = score, a
@@ -77,13 +79,14 @@ def _best_root(g: Tables, batch: Batch, chart: Chart, n: int, barred: int) -> tu
 
 @force_inline
 def _best_chain(
-    g: Tables, batch: Batch, chart: Chart, s: int, i: int, j: int, top: int, reward: float, barred: int
+    g: Tables, batch: Batch, chart: Chart, s: int, i: int, j: int, top: int, reward: float, excluded: int
 ) -> tuple[float, int]:
-    best, choice, true = NONE, -1, np.int64(chart.true_chain[span_number(i, j)])
+    """The score and the number of the best chain from `top` over a span, other than `excluded`."""
+    best, choice, true = IMPOSSIBLE, -1, np.int64(chart.true_chain[span_number(i, j)])
     for member in range(g.starts[BY_TOP, top], g.starts[BY_TOP, top + 1]):
         u = g.members[member]
         built = score_of(chart, BELOW, g.chain[u, BOTTOM], i, j)
-        if built > NONE and u != barred:
+        if built > IMPOSSIBLE and u != excluded:
             score = built + chain_score(g, batch, s, u, i, j)
             if reward != 0.0:
                 right = shared_brackets(g.label_start, g.labels, g.counted, u, true) if true >= 0 else 0
@@ -95,12 +98,20 @@ def _best_chain(
 
 @force_inline
 def _better(
-    g: Tables, batch: Batch, chart: Chart, first: int, span: Any, barred: Any, best: Any, rule: int, k: int
-) -> Any:
+    g: Tables,
+    batch: Batch,
+    chart: Chart,
+    first: int,
+    span: tuple[int, int],
+    excluded: tuple[int, int],
+    best: _Choice,
+    rule: int,
+    k: int,
+) -> _Choice:
     """The better of `best` and a rule at a split, as (score, rule, split). Ties go to the first rule and split."""
     (i, j), r = span, np.uint64(rule)
     score = score_of(chart, ABOVE, g.binary[r, LEFT], i, k) + score_of(chart, ABOVE, g.binary[r, RIGHT], k, j)
-    if score == NONE or (rule, k) == barred:
+    if score == IMPOSSIBLE or (rule, k) == excluded:
         return best
     score += binary_score(g, batch, first, rule, i, k, j)
     return (score, rule, k) if score > best[0] or (score == best[0] and (rule, k) < (best[1], best[2])) else best
@@ -108,69 +119,74 @@ def _better(
 
 @force_inline
 def _best_binary(
-    g: Tables, batch: Batch, chart: Chart, s: int, i: int, j: int, parent: int, barred: tuple[int, int]
-) -> tuple[float, int, int]:
-    """The best (score, rule, split) but the barred pair. Hooks tell at which splits their rules can reach the best."""
+    g: Tables, batch: Batch, chart: Chart, s: int, i: int, j: int, parent: int, excluded: tuple[int, int]
+) -> _Choice:
+    """The best way to build `parent` over a span, other than the `excluded` rule and split point.
+
+    A hook's rules are tried only at the split points where the hook's score can reach the chart's.
+    """
     first, widths, n_symbols = batch.word_start[s] + s, chart.widths, len(g.root)
-    best: Any = (NONE, np.int64(-1), i)
+    best: _Choice = (IMPOSSIBLE, np.int64(-1), i)
     for side in range(2):  # BY_LEFT, BY_RIGHT
         tag, k = batch.tags[first - s + (j - 1 if side else i)], j - 1 if side else i + 1
         low, high = (np.int64(tag), tag + 1) if tag >= 0 else (0, g.n_tags)
         for member in range(g.starts[side, low], g.starts[side, high]):
             rule = g.members[np.uint64(member)]
             if g.binary[np.uint64(rule), PARENT] == parent:
-                best = _better(g, batch, chart, first, (i, j), barred, best, rule, k)
-    goal = score_of(chart, BELOW, parent, i, j) if barred[0] < 0 else NONE
+                best = _better(g, batch, chart, first, (i, j), excluded, best, rule, k)
+    goal = score_of(chart, BELOW, parent, i, j) if excluded[0] < 0 else IMPOSSIBLE
     member = g.starts[BY_PARENT, parent]
     while member < g.starts[BY_PARENT, parent + 1] and g.members[member] < g.hook_start[-1]:
-        leader = g.members[member]
-        hook, child = g.binary[leader, GROUP], g.binary[leader, RIGHT]
-        own, end = n_symbols + hook, batch.joined[first + j, g.binary[leader, END]] if len(batch.joined) else 0.0
+        first_rule = g.members[member]
+        hook, child = g.binary[first_rule, GROUP], g.binary[first_rule, RIGHT]
+        own, end = n_symbols + hook, batch.joined[first + j, g.binary[first_rule, END]] if len(batch.joined) else 0.0
         for width in range(widths[NARROWEST, own], min(widths[WIDEST, own], j - i - 1) + 1):
             left = chart.rows[np.uint64(row_start(chart.offsets, n_symbols, ABOVE, own, width) + i)]
             right = score_of(chart, ABOVE, child, i + width, j)
-            if left + right > NONE and left + right + end + _ROUNDING * (abs(left) + abs(right) + abs(end)) >= goal:
-                for rule in range(leader, g.hook_start[hook + 1]):
-                    best = _better(g, batch, chart, first, (i, j), barred, best, rule, i + width)
-        member += g.hook_start[hook + 1] - leader
+            if (
+                left + right > IMPOSSIBLE
+                and left + right + end + _ROUNDING * (abs(left) + abs(right) + abs(end)) >= goal
+            ):
+                for rule in range(first_rule, g.hook_start[hook + 1]):
+                    best = _better(g, batch, chart, first, (i, j), excluded, best, rule, i + width)
+        member += g.hook_start[hook + 1] - first_rule
     return best
 
 
 @no_alloc_kernel
-def _trace(g: Tables, batch: Batch, chart: Chart, s: int, reward: float, turn: int, nodes: np.ndarray) -> float:
-    """Write the best derivation into `nodes` and return its score, or −inf. Ties go to the first rule and split.
+def _trace(g: Tables, batch: Batch, chart: Chart, s: int, reward: float, deviation: int, nodes: np.ndarray) -> float:
+    """Write the best derivation into `nodes` and return its score, or −inf. Ties go to the first rule and split point.
 
-    Its choices are numbered: 0 the root, 2t + 1 node t's chain, 2t + 2 its binary rule. If `turn` numbers one, then
-    `nodes` holds the best derivation already, and that choice is replaced by the runner-up.
+    A derivation's choices are numbered: 0 is the root, 2t + 1 is node t's chain and 2t + 2 its binary rule. If
+    `deviation` is such a number and not −1, then `nodes` must hold the best derivation already, and that choice is
+    replaced by the second best.
     """
     n, base = batch.word_start[s + 1] - batch.word_start[s], 2 * batch.word_start[s] - s
-    total, top = _best_root(g, batch, chart, n, g.chain[nodes[base, CHAIN], TOP] if turn == 0 else -1)
+    total, top = _best_root(g, batch, chart, n, g.chain[nodes[base, CHAIN], TOP] if deviation == 0 else -1)
     if top < 0:
-        return NONE
-    pending, waiting = chart.pending, 1
-    pending[0, 0], pending[0, 1], pending[0, 2] = 0, n, top
+        return IMPOSSIBLE
+    pending = chart.pending
+    n_pending = push(pending, 0, 0, n, top)
     for t in range(2 * n - 1):
-        waiting -= 1
-        i, j, top, node = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2], base + t
-        barred = np.int64(nodes[node, CHAIN]) if turn == 2 * t + 1 else -1
-        score, u = _best_chain(g, batch, chart, s, i, j, top, reward, barred)
+        n_pending -= 1
+        i, j, top, node = pending[n_pending, 0], pending[n_pending, 1], pending[n_pending, 2], base + t
+        excluded = np.int64(nodes[node, CHAIN]) if deviation == 2 * t + 1 else -1
+        score, u = _best_chain(g, batch, chart, s, i, j, top, reward, excluded)
         if u < 0:
-            return NONE
-        if barred >= 0:
+            return IMPOSSIBLE
+        if excluded >= 0:
             total += score - score_of(chart, ABOVE, top, i, j)
         rule, k, bottom = -1, i, g.chain[u, BOTTOM]
         if j > i + 1:
-            barred = np.int64(nodes[node, BINARY]) if turn == 2 * t + 2 else -1
-            score, rule, k = _best_binary(g, batch, chart, s, i, j, bottom, (barred, np.int64(nodes[node, SPLIT])))
+            excluded = np.int64(nodes[node, BINARY]) if deviation == 2 * t + 2 else -1
+            score, rule, k = _best_binary(g, batch, chart, s, i, j, bottom, (excluded, np.int64(nodes[node, SPLIT])))
             if rule < 0:
-                return NONE
-            if barred >= 0:
+                return IMPOSSIBLE
+            if excluded >= 0:
                 total += score - score_of(chart, BELOW, bottom, i, j)
-            pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = k, j, g.binary[rule, RIGHT]
-            pending[waiting + 1, 0], pending[waiting + 1, 1], pending[waiting + 1, 2] = i, k, g.binary[rule, LEFT]
-            waiting += 2
-        nodes[node, START], nodes[node, SPLIT], nodes[node, END] = i, k, j
-        nodes[node, BINARY], nodes[node, CHAIN] = rule, u
+            n_pending = push(pending, n_pending, k, j, g.binary[rule, RIGHT])
+            n_pending = push(pending, n_pending, i, k, g.binary[rule, LEFT])
+        write_node(nodes, node, i, k, j, rule, u)
     return total
 
 
@@ -179,45 +195,46 @@ def parse(g: Tables, batch: Batch, chart: Chart, rewards: np.ndarray, nodes: np.
     """For each sentence, the derivation with the highest score + reward × (spurious + missed brackets), if any."""
     for s in range(len(found)):
         fill(g, batch, chart, s, rewards[s])
-        found[s] = _trace(g, batch, chart, s, rewards[s], np.int64(-1), nodes) > NONE
+        found[s] = _trace(g, batch, chart, s, rewards[s], np.int64(-1), nodes) > IMPOSSIBLE
 
 
 @no_alloc_kernel
-def parse_wrongly(g: Tables, batch: Batch, chart: Chart, nodes: np.ndarray, found: np.ndarray) -> None:
-    """For each sentence, the best derivation but the true one, if any.
+def best_wrong_parse(g: Tables, batch: Batch, chart: Chart, nodes: np.ndarray, found: np.ndarray) -> None:
+    """For each sentence, the best derivation other than the true one, if there is any.
 
-    Where the truth is the best, the second best differs from it first in one choice and is the best from there on.
+    If the truth is the best derivation, the second best deviates from it in one choice and is optimal below that
+    choice. So it is enough to find the choice whose best alternative loses the least.
     """
-    truth, reward, unbarred = batch.truth, np.float64(0.0), np.int64(-1)
+    truth, reward, no_deviation = batch.truth, np.float64(0.0), np.int64(-1)
     for s in range(len(found)):
         n, base = batch.word_start[s + 1] - batch.word_start[s], 2 * batch.word_start[s] - s
         fill(g, batch, chart, s, reward)
-        total = _trace(g, batch, chart, s, reward, unbarred, nodes)
-        same = found[s] = total > NONE
+        total = _trace(g, batch, chart, s, reward, no_deviation, nodes)
+        same = found[s] = total > IMPOSSIBLE
         for node in range(base, base + 2 * n - 1):
             for column in range(5):
                 same &= nodes[node, column] == truth[node, column]
         if not same:
             continue
-        turn, best = np.int64(0), _best_root(g, batch, chart, n, g.chain[truth[base, CHAIN], TOP])[0] - total
+        deviation, best = np.int64(0), _best_root(g, batch, chart, n, g.chain[truth[base, CHAIN], TOP])[0] - total
         for t in range(2 * n - 1):
             i, k, j = np.int64(truth[base + t, START]), np.int64(truth[base + t, SPLIT]), np.int64(truth[base + t, END])
             rule, u = np.int64(truth[base + t, BINARY]), np.int64(truth[base + t, CHAIN])
             top, bottom = g.chain[u, TOP], g.chain[u, BOTTOM]
             change = _best_chain(g, batch, chart, s, i, j, top, reward, u)[0] - score_of(chart, ABOVE, top, i, j)
             if change > best:
-                turn, best = 2 * t + 1, change
+                deviation, best = 2 * t + 1, change
             if rule >= 0:
                 change = _best_binary(g, batch, chart, s, i, j, bottom, (rule, k))[0]
                 change -= score_of(chart, BELOW, bottom, i, j)
                 if change > best:
-                    turn, best = 2 * t + 2, change
-        found[s] = best > NONE and _trace(g, batch, chart, s, reward, turn, nodes) > NONE
+                    deviation, best = 2 * t + 2, change
+        found[s] = best > IMPOSSIBLE and _trace(g, batch, chart, s, reward, deviation, nodes) > IMPOSSIBLE
 
 
 @no_alloc_kernel
 def measure(g: Tables, batch: Batch, nodes: np.ndarray, found: np.ndarray, out: np.ndarray) -> None:
-    """Write each found derivation's score, its brackets that the truth has too, and all its brackets."""
+    """Fill the three rows of `out` with each derivation's score, its count of true brackets, and its count of all."""
     truth = batch.truth
     for s in range(len(found)):
         out[0, s] = out[1, s] = out[2, s] = 0.0
