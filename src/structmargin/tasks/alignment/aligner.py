@@ -20,7 +20,8 @@ from .matrix import SCORE_RANGE, SubstitutionMatrix, is_score, matrix_of
 from .search.arrays import Scores
 
 MODES = ("global", "local", "semiglobal")
-_NARROW_CELLS = 10_000_000  # less work does not repay compiling a second search, in integers
+_NARROW_CELLS = 10_000_000  # with fewer cells to fill, compiling the 16-bit search takes longer than it saves
+_BLOSUM62_HIGHEST = 11  # its score for W with W, which is also the usual cost of opening a gap; extending costs 1
 
 
 @public
@@ -68,14 +69,14 @@ class Aligner:
         given = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
         return f"Aligner({', '.join(f'{name}={getattr(self, name)!r}' for name in given)})"
 
-    def align(self, a: Any, b: Any) -> Alignment:
+    def align(self, a: object, b: object) -> Alignment:
         """The best alignment of two strings or lists of tokens. Ties are broken the same way on every run."""
         try:
             return self.align_pairs([(a, b)])[0]
         except ExampleError as error:
             raise (LimitError if isinstance(error, LimitError) else InputError)(error.cause) from None
 
-    def align_pairs(self, pairs: Iterable[Any], n_jobs: int | None = None) -> list[Alignment]:
+    def align_pairs(self, pairs: Iterable[object], n_jobs: int | None = None) -> list[Alignment]:
         """The best alignment of each pair, which is much faster than a call for each."""
         return self._align(Batch(pairs), n_jobs)
 
@@ -84,7 +85,7 @@ class Aligner:
             alphabet = Alphabet(set(map(upper, batch.symbols())))
             batch.check_size(len(alphabet), False)
             if len(alphabet) ** 2 > min(batch.lengths.prod(axis=1).sum() + 2**16, 2**22) and len(batch) > 1:
-                # Fewer pairs have a smaller vocabulary, whose table does not cost more than aligning them.
+                # The table of scores would cost more than the alignments. Each half has fewer distinct tokens.
                 halves = slice(len(batch) // 2), slice(len(batch) // 2, None)
                 return [alignment for half in halves for alignment in self._align(batch.part(half), n_jobs)]
             limits.SEARCH_BYTES.check(16 * len(alphabet) ** 2, f"{len(alphabet):,} different tokens")
@@ -127,10 +128,10 @@ class Aligner:
         return Scores.plain(table, self._gaps, self.mode == "local")
 
 
-def aligner_of(given: Any) -> Aligner:
-    """From itself, or from a matrix, whose gaps then have BLOSUM62's usual scores in proportion: −11 and −1."""
+def aligner_of(given: object) -> Aligner:
+    """An `Aligner` as it is, or one for a matrix, with BLOSUM62's usual gap scores scaled to that matrix."""
     if isinstance(given, Aligner):
         return given
     matrix = matrix_of(given)
     highest = np.abs(matrix.values.max()) if matrix.values.size else 0.0
-    return Aligner(matrix, gap_open=-highest, gap_extend=-highest / 11)
+    return Aligner(matrix, gap_open=-highest, gap_extend=-highest / _BLOSUM62_HIGHEST)

@@ -1,10 +1,11 @@
 """An alignment of two sequences, as users give and get it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from structmargin.errors import InputError
 from structmargin.naming import public
@@ -13,7 +14,7 @@ from structmargin.parameters import require_choice
 from .alphabet import Residues, residues_of, upper
 from .search.arrays import FIRST, PAIR, SECOND
 
-_WIDTH = 60
+_WIDTH = 60  # columns in a printed block, as BLAST prints them
 
 
 @public
@@ -36,7 +37,15 @@ class Alignment:
     _steps: np.ndarray
     _trusted: np.ndarray | None
 
-    def __init__(self, a: Any, b: Any, pairs: Any, trusted: Any = None, *, local: bool = False) -> None:
+    def __init__(
+        self,
+        a: object,
+        b: object,
+        pairs: Iterable[Sequence[int]],
+        trusted: ArrayLike | None = None,
+        *,
+        local: bool = False,
+    ) -> None:
         self.a, self.b, self.local, self.score = residues_of(a), residues_of(b), bool(local), None
         pairs = _checked_pairs(pairs, len(self.a), len(self.b))
         self._trusted = None if trusted is None else np.array(trusted)
@@ -65,7 +74,7 @@ class Alignment:
         return self
 
     @classmethod
-    def from_gapped(cls, a: Any, b: Any, trust: str = "all", gaps: str = "-") -> "Alignment":
+    def from_gapped(cls, a: object, b: object, trust: str = "all", gaps: str = "-") -> "Alignment":
         """From two rows of equal length. Columns of two gaps are dropped.
 
         In a string, each character of `gaps` is a gap; in a list of tokens, so is None. With `trust="upper"`, a pair
@@ -133,7 +142,7 @@ class Alignment:
         return [gap if s == SECOND else next(a) for s in steps], [gap if s == FIRST else next(b) for s in steps]
 
     def _as(self, local: bool) -> "Alignment":
-        """The same pairs and inner gaps: cut to the first and last pair, or with the flanks added as gaps."""
+        """Convert to a local alignment, cut to the first and last pair, or to a global one, with the ends as gaps."""
         if local == self.local:
             return self
         if local:
@@ -198,7 +207,7 @@ def _shown(cell: object) -> str:
     return text if text.isprintable() else ascii(text)[1:-1]
 
 
-def _checked_pairs(pairs: Any, m: int, n: int) -> np.ndarray:
+def _checked_pairs(pairs: Iterable[Sequence[int]], m: int, n: int) -> np.ndarray:
     try:
         array = np.asarray(pairs if isinstance(pairs, np.ndarray) else list(pairs))
     except (TypeError, ValueError):
@@ -217,34 +226,38 @@ def _checked_pairs(pairs: Any, m: int, n: int) -> np.ndarray:
 
 
 class GappedRow(NamedTuple):
+    """One row of an alignment, split into its residues and what each column holds."""
+
     residues: Residues
     present: np.ndarray  # for each column, whether it holds a residue
     trusted: np.ndarray
 
 
-def split_rows(rows: Sequence[Any], gaps: str, by_case: bool) -> list[GappedRow]:
-    """The rows of one alignment, without their gaps. `by_case` distrusts lower case, unless there is no other."""
+def split_rows(rows: Sequence[object], gaps: str, by_case: bool) -> list[GappedRow]:
+    """Split gapped rows. With `by_case`, lower-case letters are not trusted, unless all letters are lower case."""
     texts = [row if isinstance(row, list | tuple) else residues_of(row) for row in rows]
     if by_case and not all(isinstance(text, str) for text in texts):
         raise InputError("trust='upper' needs rows that are strings")
-    one_case = by_case and "".join(map(str, texts)).islower()
+    all_lower_case = by_case and "".join(map(str, texts)).islower()
     return [
-        _split_text(text, gaps, by_case, one_case) if isinstance(text, str) else _split_tokens(text, gaps)
+        _split_text(text, gaps, by_case, all_lower_case) if isinstance(text, str) else _split_tokens(text, gaps)
         for text in texts
     ]
 
 
-def _split_text(text: str, gaps: str, by_case: bool, one_case: bool) -> GappedRow:
-    raised = text if not by_case else text.upper() if text.isascii() else "".join(map(upper, text))
-    present = (_points(text) != _points(gaps)[:, None]).all(axis=0)
-    residues = raised.translate(dict.fromkeys(map(ord, gaps)))
-    return GappedRow(residues, present, (_points(raised) == _points(text)) | one_case)
+def _split_text(text: str, gaps: str, by_case: bool, all_lower_case: bool) -> GappedRow:
+    upper_case = (
+        text if not by_case else text.upper() if text.isascii() else "".join([str(upper(letter)) for letter in text])
+    )
+    present = (_code_points(text) != _code_points(gaps)[:, None]).all(axis=0)
+    residues = upper_case.translate(dict.fromkeys(map(ord, gaps)))
+    return GappedRow(residues, present, (_code_points(upper_case) == _code_points(text)) | all_lower_case)
 
 
-def _split_tokens(row: Sequence[Any], gaps: str) -> GappedRow:
+def _split_tokens(row: Sequence[object], gaps: str) -> GappedRow:
     present = np.array([cell is not None and not (isinstance(cell, str) and cell in set(gaps)) for cell in row], bool)
     return GappedRow(residues_of(list(compress(row, present))), present, present)
 
 
-def _points(text: str) -> np.ndarray:
+def _code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from structmargin.errors import InputError
 from structmargin.naming import public
@@ -16,17 +16,17 @@ Residues = str | tuple[Symbol, ...]
 
 
 @public
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Profile:
     """A sequence with a row of numbers for each position, such as a profile's columns or embeddings."""
 
-    sequence: Any
-    rows: Any
+    sequence: Residues
+    rows: np.ndarray
 
-    def __post_init__(self) -> None:
-        sequence = residues_of(self.sequence)
+    def __init__(self, sequence: object, rows: ArrayLike) -> None:
+        sequence = residues_of(sequence)
         try:
-            rows = np.ascontiguousarray(self.rows, np.float64)
+            rows = np.ascontiguousarray(rows, np.float64)
         except (TypeError, ValueError):
             raise InputError("a profile's rows must be a matrix of numbers") from None
         if rows.ndim != 2 or len(rows) != len(sequence):
@@ -41,7 +41,7 @@ class Profile:
         return len(self.sequence)
 
 
-def residues_of(sequence: Any) -> Residues:
+def residues_of(sequence: object) -> Residues:
     """A string or a tuple of tokens, from either, a list, an array, a `Profile`, or Biopython's Seq or SeqRecord."""
     if isinstance(sequence, str):
         return str(sequence)
@@ -58,21 +58,21 @@ def residues_of(sequence: Any) -> Residues:
     return tuple(sequence)
 
 
-def _token(token: Any, position: int) -> Symbol:
+def _token(token: object, position: int) -> Symbol:
     if not isinstance(token, str | Integral):
         raise InputError(f"a token must be a string or a whole number, and token {position} is {token!r:.40}")
     return str(token) if isinstance(token, str) else int(token)
 
 
-def upper(symbol: Any) -> Any:
+def upper(symbol: Symbol) -> Symbol:
     """A letter in upper case, where that is one letter. Longer tokens and numbers stay as they are."""
     return symbol.upper() if isinstance(symbol, str) and len(symbol) == len(symbol.upper()) == 1 else symbol
 
 
 class Alphabet:
-    """Numbers symbols. A letter that it lacks stands for the same letter in the other case, if it has that.
+    """Gives each symbol a number. A letter that is missing gets the number of its other case, if that is present.
 
-    Any other symbol gets the number `len(alphabet)`.
+    Any other unknown symbol gets the number `len(alphabet)`.
     """
 
     def __init__(self, symbols: Iterable[Symbol]) -> None:
@@ -86,7 +86,7 @@ class Alphabet:
         return cls(sorted(set(symbols), key=lambda symbol: (isinstance(symbol, str), symbol)))
 
     @classmethod
-    def from_state(cls, symbols: Any) -> "Alphabet":
+    def from_state(cls, symbols: list[Symbol]) -> "Alphabet":
         valid = isinstance(symbols, list) and all(isinstance(symbol, str | int) for symbol in symbols)
         require(valid and len(set(symbols)) == len(symbols), "the alphabet is not a list of distinct symbols")
         return cls(symbols)
@@ -99,7 +99,7 @@ class Alphabet:
         return self._folded.get(upper(symbol), len(self.symbols)) if code is None else code
 
     def encode(self, sequences: Sequence[Residues]) -> np.ndarray:
-        """The int32 numbers of all the residues, end to end."""
+        """The numbers of all residues of the sequences, concatenated, as int32."""
         texts = [sequence for sequence in sequences if isinstance(sequence, str)]
         if len(texts) == len(sequences) and (text := "".join(texts)).isascii():
             return self._ascii.take(np.frombuffer(text.encode(), np.uint8))

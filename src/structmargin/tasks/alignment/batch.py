@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from structmargin.native.threads import Threads
 from structmargin.ragged import bounds_of
 
 from .alignment import Alignment
-from .alphabet import Alphabet, Profile, Residues, residues_of
+from .alphabet import Alphabet, Profile, Residues, Symbol, residues_of
 from .search.arrays import Anchors, Paths, Scores, Sequences
 from .search.dynamic_programming import best_alignments, table_bytes
 
-_CELLS_PER_CALL = 4_000_000
-_CELLS_PER_PAIR = 1_000  # what setting up a pair costs
+_CELLS_PER_CALL = 4_000_000  # a few milliseconds of work: enough to repay a call on a thread
+_CELLS_PER_PAIR = 1_000  # setting up a pair takes as long as filling this many cells
+
+_Result = TypeVar("_Result")
 
 
 class _TooLarge(ExampleError, LimitError):
@@ -29,7 +31,7 @@ class _TooLarge(ExampleError, LimitError):
 
 @contextmanager
 def in_example(example: int) -> Iterator[None]:
-    """Say which example a fault is in."""
+    """Add an example's number to any plain `InputError` raised in the block."""
     try:
         yield
     except InputError as error:
@@ -47,7 +49,8 @@ def items_of(items: Any, what: str) -> list[Any]:
     return list(items)
 
 
-def two(item: Any, what: str) -> tuple[Any, Any]:
+def two(item: object, what: str) -> tuple[Any, Any]:
+    """Unpack a pair, or raise an error that says `what` was expected."""
     if not isinstance(item, tuple | list | np.ndarray) or getattr(item, "ndim", 1) == 0 or len(item) != 2:
         raise InputError(f"expected {what}, not {item!r:.40}")
     return item[0], item[1]
@@ -59,10 +62,10 @@ class Batch:
     `pairs` has the two sequence numbers of each pair, and `owners` the example that it belongs to.
     """
 
-    def __init__(self, pairs: Iterable[Any], owners: np.ndarray | None = None) -> None:
+    def __init__(self, pairs: Iterable[object], owners: np.ndarray | None = None) -> None:
         self.residues: list[Residues] = []
         self.rows: dict[int, np.ndarray] = {}  # of the sequences that came as profiles
-        numbers: dict[Any, int] = {}
+        numbers: dict[Residues | Profile, int] = {}
         flat: list[int] = []
         pairs = items_of(pairs, "a list of pairs of sequences")
         try:
@@ -84,13 +87,13 @@ class Batch:
     def __len__(self) -> int:
         return len(self.pairs)
 
-    def among(self, which: Any) -> "Batch":
+    def among(self, which: np.ndarray | slice) -> "Batch":
         """Some of the pairs, with the sequences numbered as before."""
         other = copy(self)
         other.pairs, other.owners, other.lengths = self.pairs[which], self.owners[which], self.lengths[which]
         return other
 
-    def part(self, which: Any) -> "Batch":
+    def part(self, which: np.ndarray | slice) -> "Batch":
         """Some of the pairs, with only their own sequences."""
         other = self.among(which)
         kept, numbers = np.unique(other.pairs, return_inverse=True)
@@ -103,7 +106,7 @@ class Batch:
         first, second = self.pairs[pair]
         return self.residues[first], self.residues[second]
 
-    def symbols(self) -> set[Any]:
+    def symbols(self) -> set[Symbol]:
         return set().union(*self.residues)
 
     def fault(self, number: int, cause: str) -> ExampleError:
@@ -112,7 +115,7 @@ class Batch:
         return ExampleError(self.owners[pair], f"the {('first', 'second')[side]} sequence {cause}")
 
     def encode(self, alphabet: Alphabet, unknown: str) -> Sequences:
-        """Number the residues. One outside the alphabet is an "error", or draws a "warn"ing, or is let pass."""
+        """Number the residues. `unknown` is the response to a symbol outside the alphabet: error, warn or ignore."""
         codes = alphabet.encode(self.residues)
         if unknown != "ignore" and codes.max(initial=-1) == len(alphabet):
             at = int(np.argmax(codes))
@@ -141,13 +144,13 @@ class Batch:
                 raise _TooLarge(self.owners[worst], f"{error} {advice}".rstrip()) from None
 
     def pieces(self) -> list[slice]:
-        """Runs of pairs that each take a few milliseconds."""
+        """Cut the pairs into slices that each take a few milliseconds to align."""
         calls = np.cumsum(self.lengths.prod(axis=1) + _CELLS_PER_PAIR) // _CELLS_PER_CALL
         cuts = [0, *(np.flatnonzero(np.diff(calls)) + 1).tolist(), len(self)]
         return [slice(start, stop) for start, stop in pairwise(cuts)]
 
-    def alignments(self, piece: Any, paths: Paths, totals: np.ndarray, local: bool) -> list[Alignment]:
-        """What the search found for some of the pairs."""
+    def alignments(self, piece: np.ndarray | slice, paths: Paths, totals: np.ndarray, local: bool) -> list[Alignment]:
+        """Make `Alignment` objects of the paths and scores that the search found for some of the pairs."""
         residues, steps, make = self.residues, paths.steps, Alignment._from_steps
         found = zip(self.pairs[piece].tolist(), paths.spans.tolist(), totals.tolist(), strict=True)
         return [
@@ -156,7 +159,7 @@ class Batch:
         ]
 
     def align(self, scores: Scores, sequences: Sequences, n_jobs: int | None, narrow: bool = False) -> list[Alignment]:
-        """The best alignment of each pair. `narrow` tries plain scores as small integers."""
+        """The best alignment of each pair. With `narrow`, the search uses 16-bit integers where that is exact."""
 
         def run(piece: slice) -> list[Alignment]:
             own, factor = scores.narrowed(*self.lengths[piece].max(axis=0)) if narrow else (scores, 1)
@@ -166,7 +169,7 @@ class Batch:
         self.check_size(len(scores.table), scores.bilinear.size > 0)
         return self.each_piece(run, n_jobs)
 
-    def each_piece(self, run: Callable[[slice], list[Any]], n_jobs: int | None) -> list[Any]:
+    def each_piece(self, run: Callable[[slice], list[_Result]], n_jobs: int | None) -> list[_Result]:
         with Threads(n_jobs) as threads:
             return [item for items in threads.map(run, self.pieces()) for item in items]
 

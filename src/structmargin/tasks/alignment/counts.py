@@ -1,4 +1,4 @@
-"""The joint feature map Ψ: what an alignment's columns count, in the places that a layout gives them."""
+"""The joint feature map Ψ of an alignment, and the layout of the weights that it is multiplied with."""
 
 from typing import NamedTuple
 
@@ -6,17 +6,31 @@ import numpy as np
 
 from structmargin.native.jit import kernel
 
-from .search.arrays import END, EXTEND, FIRST, INNER, OPEN, PAIR, Paths, Scores, Sequences
+from .search.arrays import (
+    END,
+    EXTEND,
+    FIRST,
+    INNER,
+    OPEN,
+    PAIR,
+    START_A,
+    START_B,
+    STEPS_START,
+    STEPS_STOP,
+    Paths,
+    Scores,
+    Sequences,
+)
 
 UNUSED = -1
-_SMALL_TABLE = 1024
+_SMALL_TABLE = 1024  # up to this many substitution weights, a dense vector of counts is cheaper than a list
 
 
 class Layout(NamedTuple):
-    """For each entry of `Scores`, the number of its weight (int32), or UNUSED where it is always 0.
+    """For each entry of `Scores`, the index of its weight (int32), or UNUSED where the entry is always 0.
 
-    Entries may share a weight. The weights of `table` come first. Those from `first_dense` to `size` are summed in
-    a dense vector, and any before that, which are a large table's, are listed as they occur.
+    Entries may share a weight, and the weights of `table` come first. `differences` sums the counts of the weights from
+    `first_dense` to `size` in a dense vector. Those before, which belong to a large table, it lists as they occur.
     """
 
     table: np.ndarray
@@ -28,10 +42,10 @@ class Layout(NamedTuple):
 
     @classmethod
     def build(cls, n_symbols: int, terms: np.ndarray, symmetric: bool, affine: bool, ends: str) -> "Layout":
-        """`terms` says which products of two columns get a weight; the last column is constant.
+        """Number the weights. `terms` marks the products of two columns that get one; the last column is constant.
 
-        Gaps at the ends have their "own" weights, the "same" as others, or "none". The table has a last row and column
-        for unknown symbols.
+        `ends` says whether gaps at the ends have their "own" weights, the "same" as other gaps, or "none". The table
+        has a last row and column for unknown symbols.
         """
         table = _numbered(np.pad(np.ones((n_symbols, n_symbols), bool), (0, 1)), symmetric, 0)
         n_pairs, kinds = int(table.max()) + 1, np.array([0, int(affine)])
@@ -44,7 +58,7 @@ class Layout(NamedTuple):
         return cls(table, gaps, bilinear, gap_rows, first_dense, int(used + (4 if affine else 2) * varying))
 
     def nearest(self, scores: Scores) -> np.ndarray:
-        """The weights nearest to a table and gaps. End gaps count only where they have weights of their own."""
+        """The weights that fit a table and gap scores best: each is the mean of the entries that share it."""
         n_places = 1 if self.gaps[END, OPEN] == self.gaps[INNER, OPEN] else 2
         indices = np.append(self.table, self.gaps[:n_places]) + 1
         sums = np.bincount(indices, np.append(scores.table, scores.gaps[:n_places]), self.size + 1)
@@ -63,7 +77,7 @@ def _numbered(wanted: np.ndarray, symmetric: bool, first: int) -> np.ndarray:
 
 
 @kernel
-def _walk(
+def _count_gaps(
     layout: Layout,
     sequences: Sequences,
     pair: np.ndarray,
@@ -73,10 +87,13 @@ def _walk(
     dense: np.ndarray,
     partners: np.ndarray,
 ) -> None:
-    """Add an alignment's gaps to `dense`, and note each first residue's partner, by its place in `sequences`."""
+    """Add `sign` times alignment k's gap features to `dense`.
+
+    Also sets `partners[i]` to the position, in `sequences`, of the residue paired with the first sequence's residue i.
+    """
     starts, rows, gaps, gap_rows, steps = sequences.starts, sequences.rows, layout.gaps, layout.gap_rows, paths.steps
-    i, j, previous = paths.spans[k, 2], paths.spans[k, 3], PAIR
-    for at in range(paths.spans[k, 0], paths.spans[k, 1]):
+    i, j, previous = paths.spans[k, START_A], paths.spans[k, START_B], PAIR
+    for at in range(paths.spans[k, STEPS_START], paths.spans[k, STEPS_STOP]):
         step = steps[at]
         if step == PAIR:
             partners[i] = starts[pair[1]] + j
@@ -118,8 +135,8 @@ def differences(
         start = starts[pairs[k, 0]]
         m = starts[pairs[k, 0] + 1] - start
         dense, partners = np.zeros(n_dense), np.full((2, m), -1)
-        _walk(layout, sequences, true_pairs[k], truths, k, 1.0, dense, partners[0])
-        _walk(layout, sequences, pairs[k], outputs, k, -1.0, dense, partners[1])
+        _count_gaps(layout, sequences, true_pairs[k], truths, k, 1.0, dense, partners[0])
+        _count_gaps(layout, sequences, pairs[k], outputs, k, -1.0, dense, partners[1])
         left, right, changed = np.empty((m, d)), np.zeros((m, d)), 0
         for i in range(m):
             if partners[0, i] == partners[1, i]:

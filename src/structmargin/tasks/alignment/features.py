@@ -23,16 +23,25 @@ from .matrix import blosum62
 from .search.arrays import Sequences
 
 AMINO_ACIDS = "ARNDCQEGHILKMFPSTWYV"
-MOST_NEIGHBOURS = 32  # of another alphabet, the commonest symbols are told apart as neighbours
-WIDEST_FULL = 32  # a profile up to this width has a weight for each two columns; a wider one, for equal columns
+# Weights grow with the square of the number of columns, which these two bound.
+MOST_NEIGHBOURS = 32  # outside proteins, only this many of the commonest symbols are features of their neighbours
+WIDEST_FULL = 32  # a profile up to this width has a weight for each pair of columns; a wider one, only the diagonal
 
-# Chou and Fasman (1978), in hundredths.
+# The propensities of Chou and Fasman (1978), in hundredths.
 _HELIX = (142, 98, 67, 101, 70, 111, 151, 57, 100, 108, 121, 116, 145, 113, 57, 77, 83, 108, 69, 106)
 _STRAND = (83, 93, 89, 54, 119, 110, 37, 75, 87, 160, 130, 74, 105, 138, 55, 75, 119, 137, 147, 170)
-_SCALE = 0.15  # the spread of a protein's columns; less regularises their weights more than the matrix's
-_REACH = 16
-_AXES = 12
-_PLACES = ("at the start", "near the start", "at the end", "near the end", "first half", "outer half", "length")
+_SCALE = 0.15  # the standard deviation of a protein's columns; below 1, so that the matrix is regularised less
+_WINDOW_RADIUS = 16  # residues on each side that a position's row depends on; the windows have decayed by then
+_N_AXES = 12  # the principal components of BLOSUM62 that describe a residue
+_POSITION_COLUMNS = (
+    "at the start",
+    "near the start",
+    "at the end",
+    "near the end",
+    "first half",
+    "outer half",
+    "length",
+)
 
 
 class _Filters(NamedTuple):
@@ -43,7 +52,7 @@ class _Filters(NamedTuple):
 
 
 def is_protein(counts: Counter[Symbol]) -> bool:
-    """Whether these symbols are nearly all amino acids, and are not nucleotides."""
+    """Whether over 98% of these symbols are amino acids, and under 90% are letters that could be nucleotides."""
     amino, bases = (sum(counts[x] + counts[x.lower()] for x in some) for some in (AMINO_ACIDS + "X", "ACGTUN"))
     return amino > 0.98 * counts.total() and bases < 0.9 * counts.total()
 
@@ -53,15 +62,15 @@ def _properties() -> dict[str, np.ndarray]:
     scores = blosum62().values[:20, :20]
     axes = np.linalg.eigh(scores - scores.mean(axis=0) - scores.mean(axis=1)[:, None] + scores.mean())[1].T[::-1]
     axes = axes * np.sign(axes[:, [AMINO_ACIDS.index("F")]])
-    raw: dict[str, Any] = {"hydrophobicity": axes[0], **{f"axis {k + 1}": axes[k] for k in range(1, _AXES)}}
-    raw |= {"helix": _HELIX, "strand": _STRAND, "proline": [letter == "P" for letter in AMINO_ACIDS]}
+    raw: dict[str, np.ndarray] = {"hydrophobicity": axes[0], **{f"axis {k + 1}": axes[k] for k in range(1, _N_AXES)}}
+    raw |= {"helix": np.array(_HELIX), "strand": np.array(_STRAND), "proline": np.array(list(AMINO_ACIDS)) == "P"}
     return {name: (values - np.mean(values)) / np.std(values) for name, values in raw.items()}
 
 
 @cache
 def _protein_filters() -> _Filters:
-    properties, offsets = _properties(), np.arange(-_REACH, _REACH + 1)
-    axes, far = list(properties)[:_AXES], (-7, -4, -3, -2, 2, 3, 4, 7)
+    properties, offsets = _properties(), np.arange(-_WINDOW_RADIUS, _WINDOW_RADIUS + 1)
+    axes, far = list(properties)[:_N_AXES], (-7, -4, -3, -2, 2, 3, 4, 7)
     windows = {f"{offset:+}": offsets == offset for offset in (-1, 1, *far)} | {
         "here": offsets == 0,
         "before": (offsets < 0) * np.exp(-abs(offsets) / 3),
@@ -99,7 +108,7 @@ class Context:
     @cached_property
     def _built_in(self) -> list[str]:
         if self.protein:
-            return [*_protein_filters().names, *_PLACES]
+            return [*_protein_filters().names, *_POSITION_COLUMNS]
         return [f"{symbol!r} {place}" for place in ("-1", "here", "+1") for symbol in self.neighbours]
 
     @property
@@ -125,7 +134,7 @@ class Context:
         return terms
 
     def describe(self, batch: Batch, sequences: Sequences, alphabet: Alphabet, n_jobs: int | None) -> Sequences:
-        """The sequences with their rows."""
+        """Compute the row of each residue, and return the sequences with those rows."""
         for number in range(len(batch.residues)) if self.width else batch.rows:
             if (width := batch.rows[number].shape[1] if number in batch.rows else 0) != self.width:
                 raise batch.fault(number, f"has a profile of {width} columns, and the model needs {self.width}")
@@ -167,14 +176,14 @@ class Context:
 
 @kernel
 def _protein_rows(codes: np.ndarray, starts: np.ndarray, effects: np.ndarray, rows: np.ndarray) -> None:
-    """Add the filters' columns, and then those of `_PLACES`."""
+    """Fill each residue's row: first the filters' columns, and then those that describe its position."""
     n_filters = effects.shape[2]
     for number in range(len(starts) - 1):
         start, length = starts[number], starts[number + 1] - starts[number]
         for i in range(length):
             row = rows[start + i]
-            for j in range(max(i - _REACH, 0), min(i + _REACH + 1, length)):
-                effect = effects[j - i + _REACH, codes[start + j]]
+            for j in range(max(i - _WINDOW_RADIUS, 0), min(i + _WINDOW_RADIUS + 1, length)):
+                effect = effects[j - i + _WINDOW_RADIUS, codes[start + j]]
                 for column in range(n_filters):
                     row[column] += effect[column]
             for side, distance in enumerate((i, length - 1 - i)):

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from structmargin.errors import InputError
 from structmargin.naming import public
 from structmargin.storage.pickling import PicklesAsState
 
 from .alphabet import Alphabet, Symbol, residues_of
+
+if TYPE_CHECKING:
+    import pandas
 
 # Far above any real score, and low enough that no alignment's sum overflows.
 LARGEST_SCORE = 1e100
@@ -59,7 +63,7 @@ class SubstitutionMatrix(PicklesAsState):
 
     _rebuilt = ("_alphabet", "values")
 
-    def __init__(self, symbols: Any, values: Any) -> None:
+    def __init__(self, symbols: object, values: ArrayLike) -> None:
         self._alphabet = Alphabet(residues_of(symbols))
         self.symbols, size = self._alphabet.symbols, len(self._alphabet)
         if len(set(self.symbols)) < size:
@@ -83,7 +87,7 @@ class SubstitutionMatrix(PicklesAsState):
             raise KeyError(pair)
         return float(self.values[first, second])
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.values, dtype, copy=copy)
 
     def __eq__(self, other: object) -> bool:
@@ -107,7 +111,7 @@ class SubstitutionMatrix(PicklesAsState):
         width = max(len(cell) for row in rows for cell in row)
         return "\n".join(" ".join(cell.rjust(width) for cell in row) for row in rows)
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "pandas.DataFrame":
         """A data frame with the symbols as its index and columns."""
         import pandas
 
@@ -134,7 +138,7 @@ def blosum62() -> SubstitutionMatrix:
 
 
 def matrix_of(matrix: Any) -> SubstitutionMatrix:
-    """From itself, the name BLOSUM62, a Biopython matrix, a data frame, or a mapping from pairs to scores."""
+    """Accept a `SubstitutionMatrix`, "BLOSUM62", a Biopython matrix, a data frame, or a mapping of pairs to scores."""
     if isinstance(matrix, SubstitutionMatrix):
         return matrix
     if isinstance(matrix, str) and matrix.upper() == "BLOSUM62":

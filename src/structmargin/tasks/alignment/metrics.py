@@ -1,9 +1,9 @@
 """How much of a reference alignment a prediction recovers, and how well scores pick out a homologue."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from structmargin.errors import InputError
 
@@ -14,7 +14,7 @@ from .references import alignment_of, reference_for
 LOSSES = ("pairs", "q", "zero_one")
 
 
-def missed_pairs(references: Sequence[Any], predictions: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+def missed_pairs(references: Sequence[object], predictions: Sequence[object]) -> tuple[np.ndarray, np.ndarray]:
     """For each reference, how many of its trusted pairs the prediction lacks, and how many it has."""
     if len(references) != len(predictions):
         raise InputError(f"there are {len(references)} references and {len(predictions)} predictions")
@@ -33,21 +33,21 @@ def _missed(reference: Alignment, predicted: Alignment) -> tuple[int, int]:
     return int(np.count_nonzero(partners[wanted[:, 0]] != wanted[:, 1])), len(wanted)
 
 
-def alignment_loss(loss: str, missed: Any, trusted: Any) -> np.ndarray:
+def alignment_loss(loss: str, missed: np.ndarray, trusted: np.ndarray) -> np.ndarray:
     """One of LOSSES, from the counts that `missed_pairs` gives."""
     if loss == "q":
         return missed / np.maximum(trusted, 1)
     return np.asarray(missed if loss == "pairs" else missed > 0, np.float64)
 
 
-def mean_q(missed: np.ndarray, trusted: np.ndarray, sample_weight: Any = None) -> float:
+def mean_q(missed: np.ndarray, trusted: np.ndarray, sample_weight: ArrayLike | None = None) -> float:
     weights = (trusted > 0) * (1.0 if sample_weight is None else np.asarray(sample_weight, np.float64))
     if not weights.any():
         raise InputError("no reference has a trusted pair, so Q is not defined")
     return float(np.average(1 - alignment_loss("q", missed, trusted), weights=weights))
 
 
-def q_score(y_true: Sequence[Any], y_pred: Sequence[Any], sample_weight: Any = None) -> float:
+def q_score(y_true: Sequence[object], y_pred: Sequence[object], sample_weight: ArrayLike | None = None) -> float:
     """Q: the share of trusted pairs recovered, averaged over the references that have any.
 
     Each alignment is an `Alignment` or two gapped strings.

@@ -1,7 +1,6 @@
 """Reference alignments: fitting them to their sequences, and completing those that are trusted only in part."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,21 +8,33 @@ from structmargin.errors import InputError
 from structmargin.native.jit import no_alloc_kernel
 
 from .alignment import Alignment
-from .alphabet import Residues, upper
+from .alphabet import Residues, Symbol, upper
 from .batch import Batch, two
-from .search.arrays import FIRST, PAIR, SECOND, Anchors, Paths, Scores, Sequences
+from .search.arrays import (
+    FIRST,
+    PAIR,
+    SECOND,
+    START_A,
+    START_B,
+    STEPS_START,
+    STEPS_STOP,
+    Anchors,
+    Paths,
+    Scores,
+    Sequences,
+)
 from .search.dynamic_programming import best_alignments
 
 
-def alignment_of(given: Any) -> Alignment:
-    """From itself or from two gapped rows."""
+def alignment_of(given: object) -> Alignment:
+    """Accept an `Alignment` or two gapped rows."""
     if isinstance(given, Alignment):
         return given
     return Alignment.from_gapped(*two(given, "an Alignment or two gapped strings"))
 
 
-def reference_for(given: Any, a: Residues, b: Residues) -> Alignment:
-    """An alignment of these sequences. One of a piece of each, as a local alignment's rows are, is put in its place."""
+def reference_for(given: object, a: Residues, b: Residues) -> Alignment:
+    """The reference as an alignment of `a` and `b`. If its rows are only substrings of them, it becomes a local one."""
     reference = alignment_of(given)
     if (reference.a, reference.b) == (a, b):
         return reference
@@ -38,7 +49,7 @@ def reference_for(given: Any, a: Residues, b: Residues) -> Alignment:
 
 
 def _locate(piece: Residues, sequence: Residues, side: str) -> int:
-    letters: dict[Any, str] = {}
+    letters: dict[Symbol, str] = {}
     part, text = ("".join(letters.setdefault(upper(x), chr(len(letters))) for x in row) for row in (piece, sequence))
     start = text.find(part)
     if start < 0:
@@ -57,7 +68,7 @@ def paths_of(alignments: Sequence[Alignment]) -> Paths:
 
 
 def anchors_of(references: Sequence[Alignment]) -> Anchors:
-    """The trusted pairs."""
+    """The references' trusted pairs, as anchors for the search."""
     paths = paths_of(references)
     trusted = np.concatenate([np.zeros(0, bool), *(reference.trusted for reference in references)])
     anchors = Anchors(np.empty((np.count_nonzero(trusted), 2), np.int64), np.empty((len(references), 2), np.int64))
@@ -69,8 +80,8 @@ def anchors_of(references: Sequence[Alignment]) -> Anchors:
 def _list_trusted(paths: Paths, trusted: np.ndarray, anchors: Anchors) -> None:
     seen = count = 0
     for k in range(len(paths.spans)):
-        i, j, anchors.spans[k, 0] = paths.spans[k, 2], paths.spans[k, 3], count
-        for at in range(paths.spans[k, 0], paths.spans[k, 1]):
+        i, j, anchors.spans[k, 0] = paths.spans[k, START_A], paths.spans[k, START_B], count
+        for at in range(paths.spans[k, STEPS_START], paths.spans[k, STEPS_STOP]):
             step = paths.steps[at]
             if step == PAIR and trusted[seen]:
                 anchors.pairs[count, 0], anchors.pairs[count, 1] = i, j
@@ -87,13 +98,16 @@ def completed(
     sequences: Sequences,
     n_jobs: int | None,
 ) -> list[Alignment]:
-    """The references in the mode of `scores`. One with untrusted pairs becomes the best alignment through the rest."""
+    """The references as global or local alignments, whichever `scores` is for.
+
+    A reference with untrusted pairs is replaced by the best alignment that holds all of its trusted pairs.
+    """
     references = [reference._as(scores.local) for reference in references]
     partial = np.diff(anchors.spans).ravel() < [len(reference.trusted) for reference in references]
     scores = scores.capped(max(1, int(batch.lengths[partial].sum(axis=1).max(initial=0))))
-    # An anchor is worth more than the scores of any two alignments can differ.
-    reach = max(np.abs(scores.table).max(), np.abs(scores.gaps).max())
-    bonuses = 2 * reach * batch.lengths.sum(axis=1) + 1.0
+    # The bonus for an anchor exceeds any difference between two alignments' scores, so no anchor is missed.
+    largest_score = max(np.abs(scores.table).max(), np.abs(scores.gaps).max())
+    bonuses = 2 * largest_score * batch.lengths.sum(axis=1) + 1.0
 
     def run(piece: slice) -> list[tuple[int, Alignment]]:
         which = piece.start + np.flatnonzero(partial[piece])

@@ -9,9 +9,11 @@ from structmargin.ragged import offsets_of
 
 # The kinds of column: two residues, a residue of the first sequence alone, and one of the second alone.
 PAIR, FIRST, SECOND = 0, 1, 2
-INNER, END = 0, 1
-OPEN, EXTEND = 0, 1
-_HUGE = 1e5  # a score beyond this, and beyond so many times the smallest, is there to forbid or to force a column
+INNER, END = 0, 1  # where a gap lies: between two residues, or before or after the whole sequence
+OPEN, EXTEND = 0, 1  # a gap's first column, and its later ones
+# The columns of `Paths.spans`: the range of an alignment's steps, and where it starts in each sequence.
+STEPS_START, STEPS_STOP, START_A, START_B = range(4)
+_HUGE = 1e5  # a score above this, and above this many times the smallest, is meant to forbid or to force a column
 
 
 class Sequences(NamedTuple):
@@ -42,9 +44,10 @@ class Scores(NamedTuple):
         return cls(table, gaps, np.zeros((0, 0)), np.zeros((2, 2, 0)), local)
 
     def capped(self, n_columns: int) -> "Scores":
-        """Plain scores, with the huge and infinite ones cut to what just outweighs the rest over so many columns.
+        """Clip huge and infinite scores to a size that just outweighs all others in `n_columns` columns.
 
-        Alignments then still hold as few forbidden columns as they can, and sums keep the digits of the other scores.
+        The best alignment then still has as few forbidden columns as possible, and sums keep the other scores' digits.
+        This is only for scores without rows.
         """
         sizes = np.abs(np.append(self.table, self.gaps))
         huge = _HUGE * max(1.0, sizes[sizes > 0].min(initial=_HUGE))
@@ -54,16 +57,17 @@ class Scores(NamedTuple):
         return self._replace(table=self.table.clip(-cap, cap), gaps=self.gaps.clip(-cap, cap))
 
     def narrowed(self, m: int, n: int) -> tuple["Scores", int]:
-        """Plain scores as 16-bit integers, and the factor that makes them whole; or, where that cannot be, as they are.
+        """The scores as 16-bit integers, with the factor that made them whole, if that is exact for lengths m and n.
 
-        Searching those is three times as fast, and gives the same alignments of sequences up to these lengths.
+        Otherwise they come back unchanged, with the factor 1. The integer search is three times as fast. This is only
+        for scores without rows.
         """
         numbers = np.append(self.table, self.gaps)
         per_column = max(np.abs(self.gaps[:, EXTEND]).max(), self.gaps[:, OPEN].max())
-        # No sum in the search, over its padding and ramps too, is farther from 0. The lower half is left to −∞.
-        reach = min(m, n) * max(self.table.max(), 0) + (m + n + 64) * per_column + 8 * np.abs(numbers).max()
+        # This bounds every sum in the search, padding included. Values below −2¹⁴ are reserved to stand for −∞.
+        largest_sum = min(m, n) * max(self.table.max(), 0) + (m + n + 64) * per_column + 8 * np.abs(numbers).max()
         for factor in (1, 2, 4):
-            if factor * reach < 2**14 and not (factor * numbers % 1).any():
+            if factor * largest_sum < 2**14 and not (factor * numbers % 1).any():
                 return self._replace(table=(factor * self.table).astype(np.int16), gaps=factor * self.gaps), factor
         return self, 1
 
@@ -72,7 +76,7 @@ class Paths(NamedTuple):
     """Alignments, each as its columns and the two residues at which it starts."""
 
     steps: np.ndarray  # uint8: PAIR, FIRST or SECOND
-    spans: np.ndarray  # int64 (n, 4): where its steps start and stop, and its start in each sequence
+    spans: np.ndarray  # int64 (n, 4), with the columns STEPS_START, STEPS_STOP, START_A and START_B
 
     @classmethod
     def pack(cls, steps: Sequence[np.ndarray], origins: Sequence[tuple[int, int]]) -> "Paths":

@@ -1,13 +1,15 @@
-"""The best alignment, and the most violated one, for scores of either sign.
+"""The best alignment and the most violated one, by dynamic programming with affine gap scores of either sign.
 
-Cell (i, j) stands for the first i and j residues. It holds the best score of an alignment that ends there in a pair,
-in a residue of the first sequence alone, or of the second alone. A gap opens only from the other two, so the search
-stays exact when opening beats extending (Gotoh's usual shortcut does not). Rows are filled a vector of cells at a
-time, in the type of the scores' table (double precision or int16), and a cell leaves six bits for the traceback.
-A score of −∞ forbids its column, and a pair of sequences that then has no alignment scores −∞.
+Cell (i, j) stands for the first i and j residues. It has three scores: of the best alignment that ends there in a pair,
+in a residue of the first sequence alone, and in one of the second alone. A gap opens only from the other two states, so
+the search stays exact when opening scores more than extending, which Gotoh's usual shortcut does not. Rows are filled
+one SIMD vector at a time, in float64 or int16, and each cell stores six bits for the traceback. A score of −∞ forbids
+its column, and a pair of sequences that then has no alignment scores −∞.
+
+An anchor is a trusted pair of the reference alignment. The loss depends on the number of anchors that are missed.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -28,15 +30,34 @@ from structmargin.native.simd import (
     times_lane_index,
 )
 
-from .arrays import END, EXTEND, FIRST, INNER, OPEN, PAIR, SECOND, Anchors, Paths, Scores, Sequences
+from .arrays import (
+    END,
+    EXTEND,
+    FIRST,
+    INNER,
+    OPEN,
+    PAIR,
+    SECOND,
+    START_A,
+    START_B,
+    STEPS_START,
+    STEPS_STOP,
+    Anchors,
+    Paths,
+    Scores,
+    Sequences,
+)
 
+# A cell's traceback bits. The first three compare its states. The next two say whether a gap is extended, into the cell
+# below or from the cell to the left. The last says whether a local alignment continues through the cell.
 _FIRST_OVER_PAIR, _SECOND_OVER_PAIR, _SECOND_BEST, _FIRST_GOES_ON, _SECOND_EXTENDS, _CONTINUES = range(6)
 _BITS = 6
 _ANY = 3  # in the traceback: whichever kind of column is best in this cell
-_NEVER = -np.inf
-_NOT_LITERAL: Any = np.int64(0), np.bool_(False)  # Numba compiles a callee anew for each literal argument
-HULL_SEARCHES = 5
-_RAMP_RATIO = 2.0**16  # gap extensions so much larger than other scores still leave those 10 digits
+_IMPOSSIBLE = -np.inf
+# These are NumPy scalars because Numba compiles a callee anew for each Python literal that it is passed.
+_ZERO, _FALSE = cast(int, np.int64(0)), cast(bool, np.bool_(False))
+HULL_SEARCHES = 5  # the most values of λ that are tried; each fills the whole table
+_RAMP_RATIO = 2.0**16  # adding and subtracting a number this many times larger still leaves a score 10 digits
 
 
 class _Table(NamedTuple):
@@ -51,8 +72,8 @@ class _Table(NamedTuple):
     gaps_a: np.ndarray  # [OPEN or EXTEND, i]: a gap in the first sequence after i residues
     gaps_b: np.ndarray
     anchor: np.ndarray  # the column of each row's anchor, or 0
-    bits: np.ndarray
-    work: np.ndarray
+    bits: np.ndarray  # the traceback bits, which `_bit` reads
+    work: np.ndarray  # four rows of scratch space for `_fill`
 
 
 def table_bytes(m: np.ndarray, n: np.ndarray, n_symbols: int, has_rows: bool) -> np.ndarray:
@@ -63,6 +84,7 @@ def table_bytes(m: np.ndarray, n: np.ndarray, n_symbols: int, has_rows: bool) ->
 
 @kernel
 def _gap_scores(scores: Scores, rows: np.ndarray, size: int) -> np.ndarray:
+    """The scores of opening and of extending a gap after each number of a sequence's residues, padded to `size`."""
     n, d = len(rows), scores.gap_rows.shape[2]
     gaps = np.empty((2, size), scores.table.dtype)
     for kind in range(2):
@@ -92,12 +114,11 @@ def _ramp_limit(scores: Scores) -> float:
 def _prepare(
     scores: Scores, ramp_limit: float, sequences: Sequences, first: int, second: int, anchors: np.ndarray
 ) -> _Table:
+    """Build a pair's query profile: the scores of each symbol of the first sequence against all of the second."""
     starts = sequences.starts
-    a, rows_a = sequences.codes[starts[first] : starts[first + 1]], sequences.rows[starts[first] : starts[first + 1]]
-    b, rows_b = (
-        sequences.codes[starts[second] : starts[second + 1]],
-        sequences.rows[starts[second] : starts[second + 1]],
-    )
+    own_a, own_b = slice(starts[first], starts[first + 1]), slice(starts[second], starts[second + 1])
+    a, rows_a = sequences.codes[own_a], sequences.rows[own_a]
+    b, rows_b = sequences.codes[own_b], sequences.rows[own_b]
     m, n, table = len(a), len(b), scores.table
     lanes, never = simd_width(table), minus_infinity(table)
     width = (n // lanes + 1) * lanes
@@ -155,7 +176,8 @@ def _fill(
     row_of, anchor, local = table.row_of, table.anchor, table.local
     width, lanes, nothing = profile.shape[1], simd_width(work), minus_infinity(work)
     first_block, stop_block = left // lanes, right // lanes + 1
-    # Four rows of `work`. The best scores of this row and the one above lie one cell to the right.
+    # `work` has four rows: the best scores of the row above and of this row, both shifted one cell to the right,
+    # and the scores of the states FIRST and PAIR.
     above, here, firsts, pairs = 0, width + lanes, 2 * (width + lanes), 3 * (width + lanes)
     for j in range(first_block * lanes, stop_block * lanes + 1):
         work[above + j] = work[here + j] = work[firsts + j] = nothing
@@ -163,7 +185,7 @@ def _fill(
         work[above] = 0.0
     may_start = local and level == 0
     never, floor = broadcast(work, nothing), broadcast(work, 0.0 if may_start else nothing)
-    best, best_i, best_j = (0.0 if may_start else _NEVER), 0, 0
+    best, best_i, best_j = (0.0 if may_start else _IMPOSSIBLE), 0, 0
     for i in range(top, bottom + 1):
         if anchor[i]:
             before = above + anchor[i]
@@ -172,8 +194,8 @@ def _fill(
                 work[before] = arrivals[level, i]
             else:
                 work[before] += bonus
-        # Less the ramp of extensions, the best gap along the row is a running maximum of its openings. A huge
-        # extension would cancel there, so it is added cell by cell instead. Integers are never huge.
+        # A gap along the row is a prefix scan: subtract j·extension from each opening, take the running maximum, and
+        # add j·extension back. A huge extension would round the scores away, so it is added cell by cell instead.
         stepwise = lanes < WIDEST and abs(gaps_a[EXTEND, i]) > table.ramp_limit
         extensions, across = (
             times_lane_index(broadcast(work, gaps_a[EXTEND, i])),
@@ -228,7 +250,7 @@ def _fill(
 
 @inline
 def _bit(table: _Table, i: int, j: int, which: int) -> bool:
-    """Each vector of cells has left `_BITS` runs of bits, with one bit a lane."""
+    """Read one traceback bit. Each vector of cells has `_BITS` groups of bits, with a bit for each cell in a group."""
     lanes = simd_width(table.work)
     at = (i * table.profile.shape[1] + (j & -lanes)) * _BITS + which * lanes + (j & (lanes - 1))
     return (table.bits[np.uint64(at >> 3)] >> (at & 7)) & 1 == 1
@@ -236,12 +258,12 @@ def _bit(table: _Table, i: int, j: int, which: int) -> bool:
 
 @no_alloc_kernel
 def _trace(table: _Table, cursor: np.ndarray, kind: int, steps: np.ndarray, one_anchor: bool) -> int:
-    """Write columns backwards, to the alignment's start or through one anchor, and count the anchors passed.
+    """Write columns backwards, to the alignment's start or through `one_anchor`, and return the anchors passed.
 
-    `cursor` is a row of `Paths.spans`: where the steps written so far start, and in which cell.
+    `cursor` is a row of `Paths.spans`. It says where the steps written so far start, and in which cell, and is updated.
     """
     anchor = table.anchor
-    at, i, j, hits = cursor[0], cursor[2], cursor[3], 0
+    at, i, j, hits = cursor[STEPS_START], cursor[START_A], cursor[START_B], 0
     while (i > 0 and j > 0 if table.local else i > 0 or j > 0) and not (one_anchor and hits):
         if i == 0 or j == 0:
             kind = SECOND if i == 0 else FIRST
@@ -264,27 +286,26 @@ def _trace(table: _Table, cursor: np.ndarray, kind: int, steps: np.ndarray, one_
             j -= 1
             if not _bit(table, i, j + 1, _SECOND_EXTENDS):
                 kind = FIRST if _bit(table, i, j, _FIRST_OVER_PAIR) else PAIR
-    cursor[0], cursor[2], cursor[3] = at, i, j
+    cursor[STEPS_START], cursor[START_A], cursor[START_B] = at, i, j
     return hits
 
 
 @kernel
 def _best(table: _Table, bonus: float, steps: np.ndarray, span: np.ndarray) -> tuple[float, int]:
-    """Write the best alignment when each anchor adds `bonus`; give its score without that, and its anchors."""
-    zero, no = _NOT_LITERAL
-    score, span[2], span[3] = _fill(table, (zero, zero, table.m, table.n), bonus, np.empty((0, 0)), zero)
-    span[0] = span[1]
-    hits = _trace(table, span, PAIR if table.local else _ANY, steps, no)
+    """Write the best alignment when each anchor adds `bonus`. Returns its score without bonuses, and its anchors."""
+    score, span[START_A], span[START_B] = _fill(table, (_ZERO, _ZERO, table.m, table.n), bonus, np.empty((0, 0)), _ZERO)
+    span[STEPS_START] = span[STEPS_STOP]
+    hits = _trace(table, span, PAIR if table.local else _ANY, steps, _FALSE)
     return score - bonus * hits, hits
 
 
 @kernel
-def _room(sequences: Sequences, pairs: np.ndarray) -> Paths:
+def _allocate_paths(sequences: Sequences, pairs: np.ndarray) -> Paths:
     starts, spans, stop = sequences.starts, np.empty((len(pairs), 4), np.int64), 0
     for k in range(len(pairs)):
         for side in range(2):
             stop += starts[pairs[k, side] + 1] - starts[pairs[k, side]]
-        spans[k, 1] = stop
+        spans[k, STEPS_STOP] = stop
     return Paths(np.empty(stop, np.uint8), spans)
 
 
@@ -296,7 +317,7 @@ def best_alignments(
 
     Gives the alignments, their scores without the bonus, and how many anchors each misses.
     """
-    paths, totals, missed = _room(sequences, pairs), np.empty(len(pairs)), np.empty(len(pairs), np.int64)
+    paths, totals, missed = _allocate_paths(sequences, pairs), np.empty(len(pairs)), np.empty(len(pairs), np.int64)
     ramp_limit = _ramp_limit(scores)
     for k in range(len(pairs)):
         own = anchors.pairs[anchors.spans[k, 0] : anchors.spans[k, 1]]
@@ -308,43 +329,50 @@ def best_alignments(
 
 @kernel
 def _search_hull(
-    table: _Table, offsets: np.ndarray, scales: np.ndarray, steps: np.ndarray, span: np.ndarray, ceilings: np.ndarray
+    table: _Table,
+    offsets: np.ndarray,
+    scales: np.ndarray,
+    steps: np.ndarray,
+    span: np.ndarray,
+    score_bounds: np.ndarray,
 ) -> tuple[float, int]:
     """Maximise score + λ·missed for a few λ, where the violation is `offsets[missed] + scales[missed]·score`.
 
-    Writes the most violated alignment met, and gives its violation and misses. `ceilings[missed]` bounds the scores.
+    Writes the most violated alignment found, and returns its violation and its number of missed anchors. Each search
+    also tightens `score_bounds[missed]`, an upper bound on the score of any alignment that misses that many.
     """
     count = len(offsets) - 1
-    best, best_missed, slope, aim = _NEVER, 0, 0.0, -1
+    best, best_missed, slope, target = _IMPOSSIBLE, 0, 0.0, -1
     trial_steps, trial = np.empty(table.m + table.n, np.uint8), np.empty(4, np.int64)
-    trial[1] = len(trial_steps)
+    trial[STEPS_STOP] = len(trial_steps)
     for _ in range(HULL_SEARCHES):
         score, hits = _best(table, -slope, trial_steps, trial)
         missed = count - hits
-        if offsets[missed] + scales[missed] * score > best or aim < 0:
+        if offsets[missed] + scales[missed] * score > best or target < 0:
             best, best_missed = offsets[missed] + scales[missed] * score, missed
-            span[0], span[2], span[3] = span[1] - trial[1] + trial[0], trial[2], trial[3]
-            for at in range(trial[1] - trial[0]):
-                steps[span[0] + at] = trial_steps[trial[0] + at]
-        last_aim, level = aim, max(best, 0.0)
-        hope = level
+            length = trial[STEPS_STOP] - trial[STEPS_START]
+            span[STEPS_START], span[START_A], span[START_B] = span[STEPS_STOP] - length, trial[START_A], trial[START_B]
+            for at in range(length):
+                steps[span[STEPS_START] + at] = trial_steps[trial[STEPS_START] + at]
+        last_target, level = target, max(best, 0.0)
+        highest_bound = level
         for k in range(count + 1):
-            ceilings[k] = min(ceilings[k], score + slope * (missed - k))
-            if k and offsets[k] + scales[k] * ceilings[k] > hope:
-                hope, aim = offsets[k] + scales[k] * ceilings[k], k
-        if aim == last_aim:
+            score_bounds[k] = min(score_bounds[k], score + slope * (missed - k))
+            if k and offsets[k] + scales[k] * score_bounds[k] > highest_bound:
+                highest_bound, target = offsets[k] + scales[k] * score_bounds[k], k
+        if target == last_target:
             break
-        # The next λ is the slope, at the most hopeful loss, of the curve on which the violation equals the best so
-        # far; or, before any is found, the most that can be hoped for.
-        slope, level = 1.0, (level if level > 1e-9 * hope else hope)
-        if scales[aim - 1] > 0:
-            slope = (level - offsets[aim - 1]) / scales[aim - 1] - (level - offsets[aim]) / scales[aim]
+        # `target` is the number of misses whose violation has the highest bound. The next λ is the slope there of the
+        # contour on which the violation equals the best so far or, while nothing is violated, equals that bound.
+        slope, level = 1.0, (level if level > 1e-9 * highest_bound else highest_bound)
+        if scales[target - 1] > 0:
+            slope = (level - offsets[target - 1]) / scales[target - 1] - (level - offsets[target]) / scales[target]
     return best, best_missed
 
 
 @inline
 def _box(anchors: np.ndarray, level: int, bottom: int, right: int) -> tuple[int, int, int, int]:
-    """No alignment holds `level` anchors before it reaches the anchor of that number."""
+    """The cells that an alignment can reach after `level` anchors: those from the level-th anchor on."""
     if level == 0:
         return 0, 0, bottom, right
     return anchors[level - 1, 0] + 1, anchors[level - 1, 1] + 1, bottom, right
@@ -363,28 +391,28 @@ def most_violated_alignments(
     """For each pair k, the alignment with the highest `offsets[k, missed] + scales[k, missed]·score`, and its misses.
 
     The search over λ sees only the convex hull of (missed, score). With `exact`, the best score is then found for each
-    number of anchors held, up to the last that the hull leaves any hope for. A maximum below 0 may be missed.
+    number of anchors held, as far as the bounds from that search allow a better one. A maximum below 0 may be missed.
     """
-    paths, missed, ramp_limit = _room(sequences, pairs), np.empty(len(pairs), np.int64), _ramp_limit(scores)
+    paths, missed, ramp_limit = _allocate_paths(sequences, pairs), np.empty(len(pairs), np.int64), _ramp_limit(scores)
     for k in range(len(pairs)):
         own, span = anchors.pairs[anchors.spans[k, 0] : anchors.spans[k, 1]], paths.spans[k]
         count = len(own)
-        offset, scale, ceilings = offsets[k][: count + 1], scales[k][: count + 1], np.full(count + 1, np.inf)
+        offset, scale, score_bounds = offsets[k][: count + 1], scales[k][: count + 1], np.full(count + 1, np.inf)
         table = _prepare(scores, ramp_limit, sequences, pairs[k, 0], pairs[k, 1], own)
-        best, missed[k] = _search_hull(table, offset, scale, paths.steps, span, ceilings)
+        best, missed[k] = _search_hull(table, offset, scale, paths.steps, span, score_bounds)
         if not exact:
             continue
         best, fewest = max(best, 0.0), 0
-        while fewest <= count and offset[fewest] + scale[fewest] * ceilings[fewest] <= best:
+        while fewest <= count and offset[fewest] + scale[fewest] * score_bounds[fewest] <= best:
             fewest += 1
-        arrivals, chosen = np.full((count - fewest + 2, table.m + 1), _NEVER), -1
+        arrivals, chosen = np.full((count - fewest + 2, table.m + 1), _IMPOSSIBLE), -1
         for level in range(count - fewest + 1):
             score, i, j = _fill(table, _box(own, level, table.m, table.n), 0.0, arrivals, level)
             violation = offset[count - level] + scale[count - level] * score
             if violation > best:
                 best, chosen, missed[k] = violation, level, count - level
-                span[0], span[2], span[3] = span[1], i, j
-        for level in range(chosen, -1, -1):  # each level's bits are made again, as far as its own piece reaches
-            _fill(table, _box(own, level, span[2], span[3]), 0.0, arrivals, level)
+                span[STEPS_START], span[START_A], span[START_B] = span[STEPS_STOP], i, j
+        for level in range(chosen, -1, -1):  # only one level's bits are stored, so each is filled again
+            _fill(table, _box(own, level, span[START_A], span[START_B]), 0.0, arrivals, level)
             _trace(table, span, PAIR if table.local and level == chosen else _ANY, paths.steps, level > 0)
     return paths, missed
