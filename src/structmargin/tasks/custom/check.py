@@ -14,20 +14,22 @@ from structmargin.errors import InputError
 
 from . import structure as user
 from .search import check_searches
+from .structure import Pair, UserStructure
 
 _OBJECTIVES = [Objective(1.0, *row) for row in product(("margin", "slack"), ("linear", "quadratic"))]
-_SIZES = (1.0, 0.3, 3.0, 0.05, 30.0)  # of scores against losses, trial by trial
-_TRUTHS = 200  # examples whose truth is looked at; that needs no search
-_KERNEL_OUTPUTS = 20  # of each example, in the Gram matrix
+# The size of scores relative to losses, trial by trial. Some faults show only where one of the two dominates.
+_WEIGHT_SCALES = (1.0, 0.3, 3.0, 0.05, 30.0)
+_CHECKED_TRUTHS = 200  # examples whose true loss and Ψ are checked; that needs no search, so it is cheap
+_KERNEL_OUTPUTS = 20  # outputs of each example in the Gram matrix, whose cost grows with the square of this
 
-Faults = Iterator[tuple[str, str]]  # each one's kind, of which only the first is reported, and its explanation
-Enumerator = Callable[[Any], Iterable[Any]]
+Faults = Iterator[tuple[str, str]]  # (kind, explanation); only the first fault of each kind is reported
+Enumerator = Callable[[Any], Iterable[object]]
 
 
 def check_structure(
-    structure: Any,
-    X: Any,
-    y: Any,
+    structure: object,
+    X: object,
+    y: object,
     *,
     outputs: Enumerator | None = None,
     n_examples: int = 5,
@@ -64,8 +66,8 @@ def check_structure(
     order = random.permutation(len(examples)).tolist()
     searched, features = set(order[:n_examples]), user.Features(structure)
     faults: dict[str, str] = {}
-    pairs: list[tuple[Any, Any]] = []
-    for i in sorted(order[: max(n_examples, _TRUTHS)]):
+    pairs: list[Pair] = []
+    for i in sorted(order[: max(n_examples, _CHECKED_TRUTHS)]):
         x, y_true = examples[i]
         with user.blaming(i):
             try:
@@ -87,28 +89,30 @@ def check_structure(
 
 
 class _Output(NamedTuple):
-    """An output, and what was true of it when it was returned."""
+    """An output, with its text, loss and Ψ as they were when it was returned."""
 
-    y: Any
+    y: object
     shown: str
     loss: float
     psi: user.Vector
 
 
 class _Answer(NamedTuple):
+    """The output that one of the structure's searches returned."""
+
     method: str
     objective: Objective | None  # None for argmax
-    place: int  # among the rivals
+    place: int  # the output's index in `_Trials.rivals`
 
 
 class _Trials:
-    """One example's searches under many weights. Every output met is a rival of every answer."""
+    """Runs one example's searches under many weights, and compares each answer with every output seen so far."""
 
-    def __init__(self, features: user.Features, x: Any, y_true: Any, exact: bool) -> None:
+    def __init__(self, features: user.Features, x: object, y_true: object, exact: bool) -> None:
         self.features, self.structure, self.size, self.exact = features, features.structure, features.size, exact
         self.x, self.y_true = _copied(x), _copied(y_true)
         self.rivals: list[_Output] = []
-        self._meet(self.y_true)
+        self._add_rival(self.y_true)
         self.unit = 1.0  # the size of weights at which scores differ about as much as losses do
 
     def faults(self, outputs: Enumerator | None, n_trials: int, seed: int) -> Faults:
@@ -117,7 +121,7 @@ class _Trials:
             yield "repeat", "joint_feature or loss gives different results for the same arguments"
             return
         for y in user.outputs(outputs, self.x) if outputs else ():
-            self._meet(y)
+            self._add_rival(y)
         n_listed = len(self.rivals) - 1
         for w in self._weights(2, seed + 1):
             self._search(w)
@@ -138,12 +142,14 @@ class _Trials:
             yield from self._unlisted(scores, n_listed, [answer for trial in answers for answer in trial])
         if self.exact:
             for method in ("argmax", "loss_augmented_argmax", "most_violated"):
-                tried = [(a, row) for trial, row in zip(answers, scores, strict=True) for a in trial if a[0] == method]
+                tried = [
+                    (a, row) for trial, row in zip(answers, scores, strict=True) for a in trial if a.method == method
+                ]
                 yield from self._shortfalls(tried, losses)
         elif user.has(structure, "argmax") and _always_lowest(scores, [trial[0].place for trial in answers]):
             yield "argmax", "argmax always returned the output with the lowest score; it must maximise"
 
-    def _meet(self, y: Any) -> int:
+    def _add_rival(self, y: object) -> int:
         loss, psi = user.loss(self.structure, self.y_true, y), self.features.kept(self.x, y, self.y_true)
         self.rivals.append(_Output(y, " ".join(reprlib.repr(y).split()), loss, psi))
         return len(self.rivals) - 1
@@ -157,29 +163,29 @@ class _Trials:
         return np.array([user.score(rival.psi, w) for rival in self.rivals])
 
     def _weights(self, count: int, seed: int) -> Iterator[np.ndarray]:
-        """Random weights, and then 0. Each second one lies near the one before, so their answers are close rivals."""
+        """Random weights, and then 0. Every second vector is near the one before, so that their answers nearly tie."""
         random, bounded = np.random.default_rng(seed), user.nonnegative(self.structure, self.size)
         w = np.zeros(self.size)
         for trial in range(count):
             w = random.standard_normal(self.size) * 0.4 + w if trial % 2 else random.standard_normal(self.size)
             w[bounded] = np.abs(w[bounded])
-            yield user.read_only(w * self.unit * _SIZES[trial // 2 % len(_SIZES)])
+            yield user.read_only(w * self.unit * _WEIGHT_SCALES[trial // 2 % len(_WEIGHT_SCALES)])
         yield user.read_only(np.zeros(self.size))
 
     def _search(self, w: np.ndarray) -> list[_Answer]:
         structure, answers = self.structure, []
         if user.has(structure, "argmax"):
-            answers.append(_Answer("argmax", None, self._meet(structure.argmax(self.x, w))))
+            answers.append(_Answer("argmax", None, self._add_rival(structure.argmax(self.x, w))))
         if user.has(structure, "loss_augmented_argmax"):
-            place = self._meet(structure.loss_augmented_argmax(self.x, self.y_true, w))
+            place = self._add_rival(structure.loss_augmented_argmax(self.x, self.y_true, w))
             answers.append(_Answer("loss_augmented_argmax", Objective(), place))
         for objective in _OBJECTIVES if user.has(structure, "most_violated") else ():
-            place = self._meet(structure.most_violated(self.x, self.y_true, w, objective))
+            place = self._add_rival(structure.most_violated(self.x, self.y_true, w, objective))
             answers.append(_Answer("most_violated", objective, place))
         return answers
 
     def _unlisted(self, scores: np.ndarray, n_listed: int, answers: list[_Answer]) -> Faults:
-        """Outputs are never compared, so two count as the same where they score the same under all weights."""
+        """Find answers that `outputs` does not list. Outputs need no `==`: equal scores count as equal outputs."""
         listed, noise = scores[:3, 1 : n_listed + 1], 1e-6 * np.abs(scores[:3]).max(axis=1, keepdims=True)
 
         def is_listed(place: int) -> bool:
@@ -192,13 +198,14 @@ class _Trials:
                 yield f"{method} unlisted", f"{method} returned {self.rivals[place].shown}, which outputs does not give"
 
     def _shortfalls(self, tried: list[tuple[_Answer, np.ndarray]], losses: np.ndarray) -> Faults:
+        """Report the first answer of a search that some rival beats by more than rounding explains."""
         for (method, objective, place), row in tried:
             values = row if objective is None else objective.violation(losses, row[0] - row)
             best = int(values.argmax())
             # A search may leave out the truth: where nothing is violated, any answer does.
             shortfall = values[best] - (values[place] if objective is None else max(values[place], 0.0))
-            reach = 1.0 if objective is None else objective.scale(losses.max())
-            if shortfall > 1e-6 * (reach * np.abs(row).max() + (objective is not None) * np.abs(values).max()):
+            scale = 1.0 if objective is None else objective.scale(losses.max())
+            if shortfall > 1e-6 * (scale * np.abs(row).max() + (objective is not None) * np.abs(values).max()):
                 goal = "score" if objective is None else "loss plus score"
                 if objective is not None and method == "most_violated":
                     goal = f"violation (rescaling={objective.rescaling!r}, penalty={objective.penalty!r})"
@@ -213,7 +220,7 @@ def _advice(tried: list[tuple[_Answer, np.ndarray]]) -> str:
     scores, places = np.array([row for _, row in tried]), [answer.place for answer, _ in tried]
     if _always_lowest(scores, places):
         return "It always returned the lowest score: it must maximise."
-    if tried[0][0].objective is not None and _always_lowest(-scores, places):
+    if any(answer.objective is not None for answer, _ in tried) and _always_lowest(-scores, places):
         return "It always returned the highest score: it leaves out the loss."
     return "Make it agree with joint_feature and loss, or set exact = False if it is approximate."
 
@@ -224,15 +231,15 @@ def _always_lowest(scores: np.ndarray, places: list[int]) -> bool:
     return bool(np.ptp(scores, axis=1).any() and (above <= 1e-9 * np.abs(scores).max(axis=1)).all())
 
 
-def _copied(value: Any) -> Any:
+def _copied(value: object) -> object:
     try:
         return copy.deepcopy(value)
     except (TypeError, copy.Error):
         return value
 
 
-def _kernel_faults(structure: Any, x: Any, y_true: Any, pairs: list[tuple[Any, Any]]) -> Faults:
-    """Add some of an example's pairs to those of the examples before it, and look at their Gram matrix."""
+def _kernel_faults(structure: UserStructure, x: object, y_true: object, pairs: list[Pair]) -> Faults:
+    """Add some of an example's pairs to `pairs`, and test their Gram matrix for symmetry and definiteness."""
     listed = user.outputs(structure.outputs, x)
     if min([user.loss(structure, y_true, y) for y in listed]) > 0 and user.is_exact(structure):
         yield "outputs", f"outputs does not include the true output, {reprlib.repr(y_true)}"

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from structmargin.engine.objective import Objective
 from structmargin.engine.problem import Candidates, Problem, fingerprint
@@ -16,33 +16,36 @@ from structmargin.errors import InputError
 from structmargin.native.blas import one_blas_thread
 
 from . import structure as user
-from .search import Example, Listing, check_searches, entries, groundwork, search
+from .search import Example, Listing, check_searches, entries, precompute, search
 from .state import check_portable, identity, structure_digest
+from .structure import Pair, UserStructure
 
-KEPT_BYTES = 2**28  # features and kernel values are computed once, as far as they fit in this
-_SYMMETRY_PAIRS = 16
+KEPT_BYTES = 2**28  # features and kernel values are cached up to this size, and beyond it computed when needed
+_SYMMETRY_PAIRS = 16  # pairs on which a joint kernel's symmetry is tested, at the square of this many calls
 
 
 class FeatureProblem(Problem):
-    """Joint features live in the plain vector."""
+    """A structure with `joint_feature`. Its weights are the space's plain vector."""
 
-    def __init__(self, structure: Any, X: list[Any], y: list[Any], size: int, prior: Any) -> None:
+    def __init__(
+        self, structure: UserStructure, X: list[object], y: list[object], size: int, prior: ArrayLike | None
+    ) -> None:
         self.structure, self.n_examples, self.exact = structure, len(X), user.is_exact(structure)
         self.space = Space([], size, _prior(prior), user.nonnegative(structure, size))
         self._features = user.Features(structure, size)
         self._examples: list[Example] = []
-        self._values = used = 0
+        self._n_values = used = 0
         for number, (x, y_true) in enumerate(zip(X, y, strict=True)):
             try:
                 user.check_truth(structure, y_true)
-                known = groundwork(self._features, x, y_true)
+                known = precompute(self._features, x, y_true)
             except Exception as error:
                 user.blame(error, number)
             if isinstance(known, Listing):
                 values = known.differences.nnz + len(known.losses)
             else:
                 values = len(known[0] if isinstance(known, tuple) else known)
-            self._values += values
+            self._n_values += values
             used += values * (16 if isinstance(known, tuple) else 8)
             self._examples.append(Example(number, x, y_true, known if used <= KEPT_BYTES else None))
         self._all_listed = user.has(structure, "outputs") and used <= KEPT_BYTES
@@ -54,22 +57,22 @@ class FeatureProblem(Problem):
         return search(self._features, [self._examples[i] for i in examples.tolist()], w, objective)
 
     def portable_search(self, examples: np.ndarray) -> Callable[[np.ndarray, Objective], Candidates] | None:
-        if self._all_listed:  # no code of the structure's runs any more
+        if self._all_listed:  # the search no longer calls the structure, so it needs no other process
             return None
         if not len(examples):
-            check_portable(self.structure, *(example[1:3] for example in self._examples[:1]))
-        return partial(_search_elsewhere, self._features, [self._examples[i] for i in examples.tolist()])
+            check_portable(self.structure, *((example.x, example.y_true) for example in self._examples[:1]))
+        return partial(_search_in_worker, self._features, [self._examples[i] for i in examples.tolist()])
 
     def search_cost(self, objective: Objective) -> float:
-        """A search in Python takes microseconds to start, and far longer for each feature than compiled code does."""
-        return 30_000.0 + (2 if self._all_listed else 100) * self._values / max(self.n_examples, 1)
+        """Estimated nanoseconds for one example. Python code is slow to start, and slow for each feature value."""
+        return 30_000.0 + (2 if self._all_listed else 100) * self._n_values / max(self.n_examples, 1)
 
     def fingerprints(self) -> np.ndarray:
         return self._fingerprints
 
     @cached_property
     def _fingerprints(self) -> np.ndarray:
-        """Taken once, since a structure may keep caches that change as it is used."""
+        """Computed only once, because a structure may keep caches that change as it is used."""
         shared, prints = structure_digest(self.structure), []
         for _, x, y, _ in self._examples:
             psi = self._features(x, y, y)
@@ -77,24 +80,30 @@ class FeatureProblem(Problem):
         return np.array(prints, np.uint64)
 
 
-def _prior(prior: Any) -> np.ndarray | None:
+def _prior(prior: ArrayLike | None) -> np.ndarray | None:
     try:
         return None if prior is None else np.array(prior, np.float64)
     except (TypeError, ValueError):
         raise InputError(f"prior must be a vector of numbers or None, not {type(prior).__name__}") from None
 
 
-def _search_elsewhere(features: user.Features, *arguments: Any) -> Candidates:
+def _search_in_worker(
+    features: user.Features, examples: list[Example], w: np.ndarray, objective: Objective
+) -> Candidates:
     with one_blas_thread():  # as in the solver's own process, so that sums round alike
-        return search(features, *arguments)
+        return search(features, examples, w, objective)
 
 
 class KernelProblem(Problem):
-    """Every (input, output) pair is a row of one kernel block with a single part. An example's truth is its first."""
+    """A structure with `joint_kernel`.
 
-    def __init__(self, structure: Any, X: list[Any], y: list[Any]) -> None:
+    Every (input, output) pair is a row of one kernel block with a single part. A row holds only the pair's number, from
+    which `_gram` calls the user's kernel. Each example's first pair is its truth.
+    """
+
+    def __init__(self, structure: UserStructure, X: list[object], y: list[object]) -> None:
         self.structure, self.n_examples, self.exact = structure, len(X), user.is_exact(structure)
-        self.pairs: list[tuple[Any, Any]] = []
+        self.pairs: list[Pair] = []
         losses, starts = [], [0]
         for number, (x, y_true) in enumerate(zip(X, y, strict=True)):
             with user.blaming(number):
@@ -111,10 +120,10 @@ class KernelProblem(Problem):
         self.row_starts = self.starts
         self.owners = np.repeat(np.arange(len(X)), np.diff(starts))
         self._require_symmetry()
-        self._known = np.full((min(n, KEPT_BYTES // (8 * max(n, 1))), n), np.nan)  # the Gram matrix's first rows
+        self._cached_gram = np.full((min(n, KEPT_BYTES // (8 * max(n, 1))), n), np.nan)  # the Gram matrix's first rows
         self._rows: dict[int, int] = {}
         self._lock = threading.Lock()  # the solver's threads must not enter the structure's code together
-        cache_bytes = 0 if len(self._known) == n else KEPT_BYTES
+        cache_bytes = 0 if len(self._cached_gram) == n else KEPT_BYTES
         self.space = Space(
             [Block(np.arange(n, dtype=np.float64)[:, None], 1, Kernel(self._gram, cache_bytes=cache_bytes))]
         )
@@ -129,12 +138,12 @@ class KernelProblem(Problem):
         if (asymmetry := np.abs(values - values.T).max()) > 1e-5 * np.abs(values).max():
             raise InputError(f"joint_kernel is not symmetric: swapping two pairs changes its value by {asymmetry:.3g}")
 
-    def _same(self, one: tuple[Any, Any], other: tuple[Any, Any]) -> bool:
+    def _same(self, one: Pair, other: Pair) -> bool:
         """Whether two pairs are one point in the kernel's space."""
         return len({user.kernel(self.structure, *both) for both in ((one, one), (one, other), (other, other))}) == 1
 
     def _gram(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        known, pairs, columns = self._known, self.pairs, right[:, 0].astype(np.int64)
+        known, pairs, columns = self._cached_gram, self.pairs, right[:, 0].astype(np.int64)
         values = np.full((len(left), len(right)), np.nan)
         mirrored = columns < len(known)
         with self._lock:

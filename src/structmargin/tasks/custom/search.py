@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,9 +13,9 @@ from structmargin.errors import InputError
 from structmargin.ragged import offsets_of
 
 from . import structure as user
-from .structure import Entries, Features, Vector
+from .structure import Entries, Features, UserStructure, Vector
 
-_HULL_STEPS = 8  # calls of loss_augmented_argmax in one approximate search
+_HULL_STEPS = 8  # the most calls of loss_augmented_argmax in one approximate search; each runs the user's decoder
 
 
 class Listing(NamedTuple):
@@ -26,15 +26,15 @@ class Listing(NamedTuple):
 
 
 class Example(NamedTuple):
-    """`known` is what the searches need whatever the weights are, or None where it is computed each time."""
+    """A training example. `precomputed` is the result of `precompute`, or None if there was no memory to keep it."""
 
     number: int
-    x: Any
-    y_true: Any
-    known: Any
+    x: object
+    y_true: object
+    precomputed: Listing | Vector | None
 
 
-def check_searches(structure: Any, objective: Objective, certify: bool) -> None:
+def check_searches(structure: UserStructure, objective: Objective, certify: bool) -> None:
     """Refuse an objective that the structure's methods cannot serve."""
     if user.has(structure, "outputs") or user.has(structure, "most_violated"):
         return
@@ -51,8 +51,8 @@ def check_searches(structure: Any, objective: Objective, certify: bool) -> None:
         )
 
 
-def groundwork(features: Features, x: Any, y_true: Any) -> Any:
-    """An example's `known`: its listing where the structure has `outputs`, else the truth's Ψ."""
+def precompute(features: Features, x: object, y_true: object) -> Listing | Vector:
+    """What a search needs that does not depend on the weights: a `Listing` with `outputs`, else the truth's Ψ."""
     structure, truth = features.structure, features.kept(x, y_true, y_true)
     if not user.has(structure, "outputs"):
         return truth
@@ -66,26 +66,25 @@ def groundwork(features: Features, x: Any, y_true: Any) -> Any:
 def search(features: Features, examples: Sequence[Example], w: np.ndarray, objective: Objective) -> Candidates:
     """The most violated output of each example."""
     structure, w = features.structure, user.read_only(w)
-    listed = user.has(structure, "outputs")
-    decoded = objective.additive and user.has(structure, "loss_augmented_argmax")
-    served = user.has(structure, "most_violated")
+    use_loss_augmented = objective.additive and user.has(structure, "loss_augmented_argmax")
+    use_most_violated = user.has(structure, "most_violated")
     found: list[tuple[int, float, Entries]] = []
-    for number, x, y_true, known in examples:
+    for number, x, y_true, precomputed in examples:
         try:
-            if known is None:
-                known = groundwork(features, x, y_true)
-            if listed:
-                found.append((number, *_most_violated_listed(known, w, objective)))
-            elif decoded or served:
-                if decoded:
+            if precomputed is None:
+                precomputed = precompute(features, x, y_true)
+            if isinstance(precomputed, Listing):
+                found.append((number, *_most_violated_listed(precomputed, w, objective)))
+            elif use_loss_augmented or use_most_violated:
+                if use_loss_augmented:
                     y = structure.loss_augmented_argmax(x, y_true, w)
                 else:
                     y = structure.most_violated(x, y_true, w, objective)
                 if y is not y_true:
-                    difference = _difference(known, features(x, y, y_true))
+                    difference = _difference(precomputed, features(x, y, y_true))
                     found.append((number, user.loss(structure, y_true, y), difference))
             else:
-                found.append((number, *_walk_hull(features, Example(number, x, y_true, known), w, objective)))
+                found.append((number, *_search_hull(features, x, y_true, precomputed, w, objective)))
         except Exception as error:
             user.blame(error, number)
     return _candidates(found)
@@ -98,33 +97,35 @@ def _most_violated_listed(listing: Listing, w: np.ndarray, objective: Objective)
     return losses[worst], (rows.indices[own], rows.data[own])
 
 
-def _walk_hull(features: Features, example: Example, w: np.ndarray, objective: Objective) -> tuple[float, Entries]:
-    """A well-violated output, from `loss_augmented_argmax` alone.
+def _search_hull(
+    features: Features, x: object, y_true: object, truth: Vector, w: np.ndarray, objective: Objective
+) -> tuple[float, Entries]:
+    """An approximate search for the most violated output, with `loss_augmented_argmax` alone. `truth` is the true Ψ.
 
-    With the weights w / λ that method maximises λ·loss − margin, which finds a corner of the outputs' convex hull in
-    the plane of loss and margin. The violation's gradient there says whether a larger or a smaller λ is better. Outputs
-    inside the hull are never seen, so this can miss the maximum.
+    Given the weights w / λ, that method maximises λ·loss − margin, which finds a corner of the outputs' convex hull in
+    the plane of loss and margin. The violation's gradient there says whether a larger or a smaller λ is better. Once
+    corners on both sides are known, λ is the slope between them. Outputs inside the hull are never seen.
     """
-    structure, (_, x, y_true, truth) = features.structure, example
+    structure = features.structure
     seen: dict[tuple[float, float], Entries] = {}
-    sides: dict[bool, tuple[float, float]] = {}  # the nearest corners that ask for more loss, and for less
-    price = 1.0
+    sides: dict[bool, tuple[float, float]] = {}  # the latest corners that call for a larger λ, and for a smaller
+    multiplier = 1.0
     for _ in range(_HULL_STEPS):
-        y = structure.loss_augmented_argmax(x, y_true, user.read_only(w / price))
+        y = structure.loss_augmented_argmax(x, y_true, user.read_only(w / multiplier))
         difference = _difference(truth, features(x, y, y_true))
         loss, margin = corner = user.loss(structure, y_true, y), user.score(difference, w)
         if corner in seen:
             break
         seen[corner] = difference
         p, q = objective.powers
-        wanted = (q * loss ** (q - p) - p * margin) / loss if loss else 1e4 * price
-        sides[wanted > price] = corner
+        slope = (q * loss ** (q - p) - p * margin) / loss if loss else 1e4 * multiplier
+        sides[slope > multiplier] = corner
         if len(sides) == 2:
             run, rise = np.subtract(sides[False], sides[True])
-            price = rise / run if run > 0 else 0.0
+            multiplier = rise / run if run > 0 else 0.0
         else:
-            price = max(wanted, price / 100)
-        if not 1e-100 < price < math.inf:
+            multiplier = max(slope, multiplier / 100)
+        if not 1e-100 < multiplier < math.inf:
             break
     best = max(seen, key=lambda corner: objective.violation(*corner))
     return best[0], seen[best]
@@ -137,9 +138,9 @@ def entries(psi: Vector) -> Entries:
     return indices, psi[indices]
 
 
-def _difference(truth: Any, wrong: Any) -> Entries:
+def _difference(truth: Vector, wrong: Vector) -> Entries:
     """δΨ, without the features that cancel."""
-    if type(truth) is type(wrong) is np.ndarray:
+    if isinstance(truth, np.ndarray) and isinstance(wrong, np.ndarray):
         return entries(truth - wrong)
     truth, wrong = entries(truth), entries(wrong)
     indices, places = np.unique(np.concatenate([truth[0], wrong[0]]), return_inverse=True)

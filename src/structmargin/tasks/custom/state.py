@@ -1,4 +1,4 @@
-"""What a user's structure holds: its attributes, their digests, and whether a file or a process can take them."""
+"""The state of a user's structure: its attributes, their digests, and whether they can be saved or pickled."""
 
 import pickle
 import secrets
@@ -11,11 +11,13 @@ import numpy as np
 from structmargin.engine.problem import fingerprint
 from structmargin.errors import InputError
 
+from .structure import UserStructure
+
 _UNPICKLABLE = (pickle.PicklingError, TypeError, AttributeError, ValueError)
 _SCALARS = (type(None), bool, int, float, str, bytes)
 
 
-def attributes(structure: Any) -> dict[str, Any]:
+def attributes(structure: object) -> dict[str, object]:
     """An object's own attributes, those in slots included."""
     names = (getattr(kind, "__slots__", ()) for kind in type(structure).__mro__)
     slots = (name for some in names for name in ([some] if isinstance(some, str) else some) if name[:2] != "__")
@@ -23,16 +25,16 @@ def attributes(structure: Any) -> dict[str, Any]:
     return {**own, **getattr(structure, "__dict__", {})}
 
 
-def digest(value: Any) -> str | None:
-    """None for a value that cannot be pickled."""
+def digest(value: object) -> str | None:
+    """A hash of a value, or None if it cannot be pickled."""
     try:
         return str(joblib.hash(value))
     except _UNPICKLABLE:
         return None
 
 
-def identity(value: Any) -> str:
-    """A digest that matches no other where the value cannot be pickled, so that no stale constraint is reused."""
+def identity(value: object) -> str:
+    """A digest of a value or a function. What cannot be pickled gets a random one, so no stale constraint is reused."""
     if isinstance(value, FunctionType):
         captured = [cell.cell_contents for cell in value.__closure__ or ()]
         data = [_code(item.__code__) if isinstance(item, FunctionType) else item for item in captured]
@@ -40,8 +42,8 @@ def identity(value: Any) -> str:
     return digest(value) or secrets.token_hex()
 
 
-def structure_digest(structure: Any) -> int:
-    """Of a structure's attributes, and of the code and constants of its classes."""
+def structure_digest(structure: object) -> int:
+    """A hash of a structure's attributes, and of the code and constants of its classes."""
     parts = [(name, identity(value)) for name, value in sorted(attributes(structure).items())]
     for kind in type(structure).__mro__[:-1]:
         for name, member in vars(kind).items():
@@ -53,13 +55,13 @@ def structure_digest(structure: Any) -> int:
     return fingerprint(parts)
 
 
-def _code(code: Any) -> str:
+def _code(code: object) -> str:
     if isinstance(code, CodeType):
         return repr((code.co_code, code.co_names, [_code(constant) for constant in code.co_consts]))
     return repr(sorted(map(repr, code)) if isinstance(code, frozenset) else code)
 
 
-def prepare(structure: Any, X: Any, y: Any) -> dict[str, str | None]:
+def prepare(structure: UserStructure, X: object, y: object) -> dict[str, str | None]:
     """Run the structure's `prepare`. Returns the attributes that it set or changed, each with its digest before."""
     before = {name: (value, digest(value)) for name, value in attributes(structure).items()}
     structure.prepare(X, y)
@@ -84,12 +86,12 @@ def is_plain(value: Any) -> bool:
     return kind in _SCALARS or (isinstance(value, np.generic) and value.dtype.kind in "biufUS")
 
 
-def numeric_settings(structure: Any) -> dict[str, Any]:
+def numeric_settings(structure: object) -> dict[str, object]:
     own = attributes(structure)
     return {name: value for name, value in own.items() if name[0] != "_" and isinstance(value, int | float)}
 
 
-def check_portable(*objects: Any) -> None:
+def check_portable(*objects: object) -> None:
     """Refuse what joblib could not send to another process."""
     try:
         pickle.dumps(objects)

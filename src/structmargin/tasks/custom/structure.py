@@ -8,18 +8,20 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol, cast
 
 import numpy as np
 
 from structmargin import limits
 from structmargin.base.examples import as_list
+from structmargin.engine.objective import Objective
 from structmargin.errors import ExampleError, InputError
 from structmargin.naming import public
 from structmargin.parameters import require_flag
 
 Entries = tuple[np.ndarray, np.ndarray]  # a sparse vector's indices, which may repeat, and its values
 Vector = np.ndarray | Entries
+Pair = tuple[object, object]  # an input and an output
 
 _METHODS = ("joint_feature", "joint_kernel", "loss", "argmax", "loss_augmented_argmax", "most_violated", "outputs")
 
@@ -57,16 +59,31 @@ class Structure:
     nonnegative: Sequence[int] | np.ndarray | slice = ()
 
 
+class UserStructure(Protocol):
+    """The methods that a structure may have (see `Structure`). Most are optional, so ask `has` before a call."""
+
+    joint_feature: Callable[..., object]  # with or without the parameter y_true
+
+    def joint_kernel(self, x: object, y: object, x2: object, y2: object, /) -> object: ...
+    def loss(self, y_true: object, y: object, /) -> object: ...
+    def argmax(self, x: object, w: np.ndarray, /) -> object: ...
+    def loss_augmented_argmax(self, x: object, y_true: object, w: np.ndarray, /) -> object: ...
+    def most_violated(self, x: object, y_true: object, w: np.ndarray, objective: Objective, /) -> object: ...
+    def outputs(self, x: object, /) -> Iterable[object]: ...
+    def prepare(self, X: object, y: object, /) -> None: ...
+    def merge(self, shards: list["UserStructure"], /) -> None: ...
+
+
 class Fault(InputError):
     """A structure returned something that it must not."""
 
 
-def has(structure: Any, method: str) -> bool:
+def has(structure: object, method: str) -> bool:
     return callable(getattr(structure, method, None))
 
 
-def working_copy(structure: Any) -> Any:
-    """A deep copy of a structure that has what prediction needs."""
+def working_copy(structure: object) -> UserStructure:
+    """Check that a structure has the methods that prediction needs, and return a deep copy of it."""
     if isinstance(structure, type):
         raise InputError(f"structure must be an instance: pass {structure.__name__}(), not the class")
     name = f"the structure ({type(structure).__name__})"
@@ -76,24 +93,25 @@ def working_copy(structure: Any) -> Any:
         raise InputError(f"{name} needs joint_feature(x, y), or both joint_kernel(x, y, x2, y2) and outputs(x)")
     if not has(structure, "argmax") and not has(structure, "outputs"):
         raise InputError(f"{name} needs argmax(x, w) or outputs(x)")
-    if not has(structure, "argmax") and takes_truth(structure):
+    checked = cast(UserStructure, structure)
+    if not has(structure, "argmax") and takes_truth(checked):
         raise InputError(f"{name} needs argmax(x, w): its joint_feature takes y_true, which prediction lacks")
     try:
-        return copy.deepcopy(structure)
+        return copy.deepcopy(checked)
     except (TypeError, copy.Error) as error:
         raise InputError(
             f"{name} cannot be copied: {error}. Open files and connections on first use, or give it __getstate__."
         ) from error
 
 
-def is_exact(structure: Any) -> bool:
+def is_exact(structure: UserStructure) -> bool:
     exact = getattr(structure, "exact", True)
     require_flag("the structure's exact", exact)
     return bool(exact)
 
 
-def nonnegative(structure: Any, size: int) -> np.ndarray:
-    chosen: Any = getattr(structure, "nonnegative", ())
+def nonnegative(structure: UserStructure, size: int) -> np.ndarray:
+    chosen = getattr(structure, "nonnegative", ())
     try:
         return np.arange(size)[chosen if isinstance(chosen, slice) else list(() if chosen is None else chosen)]
     except (IndexError, TypeError):
@@ -101,8 +119,8 @@ def nonnegative(structure: Any, size: int) -> np.ndarray:
         raise Fault(f"the structure's nonnegative must list indices below {size}, not {shown}") from None
 
 
-def one_by_one(items: Any) -> list[Any]:
-    """Inputs or outputs as the structure's methods get them."""
+def one_by_one(items: Any) -> list[object]:
+    """Split a collection of inputs or outputs into the single items that the structure's methods receive."""
     if isinstance(items, Mapping):
         raise InputError("the examples must be in a list, an array or a data frame, not in a mapping")
     return as_list(items.tocsr() if hasattr(items, "tocsr") else items)
@@ -117,7 +135,7 @@ def blaming(example: int) -> Iterator[None]:
 
 
 def blame(error: Exception, example: int) -> NoReturn:
-    """Raise an error that names the example. It survives pickling, which the structure's own error may not."""
+    """Raise an `ExampleError` for an error in an example. It can be pickled, which the user's own error may not."""
     if isinstance(error, Fault):
         raise ExampleError(example, str(error)) from None
     names = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__) if "self" in frame.f_locals)
@@ -128,7 +146,7 @@ def blame(error: Exception, example: int) -> NoReturn:
     raise ExampleError(example, cause) from error
 
 
-def takes_truth(structure: Any) -> bool:
+def takes_truth(structure: UserStructure) -> bool:
     """Whether `joint_feature` requires a parameter called y_true."""
     try:
         parameter = inspect.signature(structure.joint_feature).parameters.get("y_true")
@@ -140,10 +158,10 @@ def takes_truth(structure: Any) -> bool:
 class Features:
     """A structure's Ψ in float64. Without a `size`, the first call sets it."""
 
-    def __init__(self, structure: Any, size: int = 0) -> None:
+    def __init__(self, structure: UserStructure, size: int = 0) -> None:
         self.structure, self.size, self.takes_truth = structure, size, takes_truth(structure)
 
-    def __call__(self, x: Any, y: Any, y_true: Any) -> Vector:
+    def __call__(self, x: object, y: object, y_true: object) -> Vector:
         """The result may be the structure's own buffer, so use it before the next call."""
         method = self.structure.joint_feature
         psi = method(x, y, y_true=y_true) if self.takes_truth else method(x, y)
@@ -157,8 +175,8 @@ class Features:
         self.size = size
         return vector
 
-    def kept(self, x: Any, y: Any, y_true: Any) -> Vector:
-        """A copy of its own, known to be finite."""
+    def kept(self, x: object, y: object, y_true: object) -> Vector:
+        """Ψ as a copy that is safe to keep, checked to be finite."""
         psi = self(x, y, y_true)
         check_finite(psi[1] if isinstance(psi, tuple) else psi)
         return psi if isinstance(psi, tuple) else psi.copy()
@@ -185,7 +203,7 @@ def _vector(psi: Any) -> tuple[Vector, int]:
     return (indices.astype(np.int32), row.data.astype(np.float64)), shape[-1]
 
 
-def check_finite(values: Any) -> None:
+def check_finite(values: np.ndarray | float) -> None:
     if not np.isfinite(values).all():
         raise Fault("joint_feature returned a value that is NaN or infinite")
 
@@ -198,14 +216,14 @@ def score(psi: Vector, w: np.ndarray) -> float:
     return value
 
 
-def loss(structure: Any, y_true: Any, y: Any) -> float:
+def loss(structure: UserStructure, y_true: object, y: object) -> float:
     value = structure.loss(y_true, y)
     if 0 <= (number := _real(value)) < math.inf:
         return number
     raise Fault(f"loss returned {reprlib.repr(value)}; it must be a finite number of at least 0")
 
 
-def kernel(structure: Any, one: tuple[Any, Any], other: tuple[Any, Any]) -> float:
+def kernel(structure: UserStructure, one: Pair, other: Pair) -> float:
     """The joint kernel between two (x, y) pairs."""
     value = structure.joint_kernel(*one, *other)
     if math.isfinite(number := _real(value)):
@@ -220,12 +238,12 @@ def _real(value: Any) -> float:
         return math.nan
 
 
-def check_truth(structure: Any, y_true: Any) -> None:
+def check_truth(structure: UserStructure, y_true: object) -> None:
     if (value := loss(structure, y_true, y_true)) != 0:
         raise Fault(f"loss(y, y) is {value:g}; it must be 0 at the truth")
 
 
-def outputs(enumerate_outputs: Callable[[Any], Iterable[Any]], x: Any) -> list[Any]:
+def outputs(enumerate_outputs: Callable[[object], Iterable[object]], x: object) -> list[object]:
     most = limits.OUTPUTS.value
     listed = list(islice(enumerate_outputs(x), most + 1))
     if not listed:
