@@ -1,4 +1,4 @@
-"""The search over classes: enumeration."""
+"""The most violated classes, found by trying every class."""
 
 import numpy as np
 
@@ -17,20 +17,21 @@ def _most_violated(
     classes: np.ndarray,
     margins: np.ndarray,
 ) -> int:
+    """Append each row's violated classes to the buffers, sorted by falling violation. Returns their total number."""
     count = 0
     for i in range(len(scores)):
-        row, true, first, floor = scores[i], truth[i], count, 0.0
+        row, true, first, threshold = scores[i], truth[i], count, 0.0
         for k in range(len(row)):
             margin = row[true] - row[k]
             violation = offsets[true, k] - scales[true, k] * margin if len(scales) else 1.0 - margin
-            if violation > floor and k != true:  # insert it among the worst so far
+            if violation > threshold and k != true:  # insert it into this row's sorted list
                 at = min(count, first + most - 1)
                 count = at + 1
                 while at > first and violations[at - 1] < violation:
                     violations[at], classes[at], margins[at] = violations[at - 1], classes[at - 1], margins[at - 1]
                     at -= 1
                 violations[at], classes[at], margins[at], owners[count - 1] = violation, k, margin, i
-                floor = violations[count - 1] if count == first + most else 0.0
+                threshold = violations[count - 1] if count == first + most else 0.0
     return count
 
 
@@ -41,7 +42,7 @@ def most_violated(
 
     The violation of class k is `offsets[truth, k] − scales[truth, k] · margin`; empty tables mean 0/1 loss.
     """
-    room = most * len(scores)
-    owners, classes, margins = np.empty(room, np.int64), np.empty(room, np.int32), np.empty(room)
-    count = _most_violated(scores, truth, scales, offsets, most, np.empty(room), owners, classes, margins)
+    capacity = most * len(scores)
+    owners, classes, margins = np.empty(capacity, np.int64), np.empty(capacity, np.int32), np.empty(capacity)
+    count = _most_violated(scores, truth, scales, offsets, most, np.empty(capacity), owners, classes, margins)
     return owners[:count], classes[:count], margins[:count]

@@ -1,4 +1,4 @@
-"""A tree, forest or lattice of classes, and the sums over ancestors that make Λ.
+"""A tree, forest or lattice of classes, and the class attribute vectors Λ that it defines.
 
 Node 0 is a root above everything, and every node is numbered after its parents.
 """
@@ -17,13 +17,14 @@ ROOT = 0
 
 
 class Taxonomy:
-    """Nodes with any hashable keys; the root's is None.
+    """A directed acyclic graph of nodes with hashable keys. The root's key is None.
 
-    Λ of a node is 1 at the node and its ancestors: its `lineage`. That is the lineage of one parent, `parent[z]`, plus
-    the node itself, plus in a lattice `extra[extra_start[z]:extra_start[z + 1]]`, which only other parents lead to.
+    Λ(z) is 1 on z's lineage: the node and its ancestors. That lineage consists of z, the lineage of one parent,
+    `parent[z]`, and in a lattice the ancestors that only z's other parents lead to. Those are stored in
+    `extra[extra_start[z]:extra_start[z + 1]]`, so that a sum over a lineage counts each ancestor once.
     """
 
-    def __init__(self, parents_of: Mapping[Any, Iterable[Hashable]]) -> None:
+    def __init__(self, parents_of: Mapping[Hashable, Iterable[Hashable]]) -> None:
         """Take each node's parents, of which a top node has none. Every parent is itself a key."""
         layers = _layers(parents_of)
         self.keys: list[Any] = [None, *chain.from_iterable(layers)]
@@ -68,7 +69,7 @@ class Taxonomy:
         return scores
 
     def common_ancestor(self, nodes: Iterable[int]) -> int:
-        """The least high node that is in the lineage of all."""
+        """The lowest common ancestor: the node of least height that is in the lineage of all."""
         first, *others = nodes
         common = set(self.lineage(first))
         for node in others:
@@ -93,7 +94,7 @@ class Taxonomy:
 
 
 class AttributeMap(NamedTuple):
-    """The paper's Λ: `scale` over a class's lineage or, without `share`, at the class alone."""
+    """The class attribute vectors. Λ(z) is `scale` on z's lineage or, without `share`, at z alone, and 0 elsewhere."""
 
     taxonomy: Taxonomy
     scale: np.ndarray
@@ -119,19 +120,19 @@ class Costs(NamedTuple):
 
 
 def packed(lists: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
-    """Lists of nodes end to end, after the offsets at which they start."""
+    """Concatenate lists of nodes. Returns the offset of each list, and the nodes."""
     starts = offsets_of(lists)
     return starts, np.fromiter(chain.from_iterable(lists), np.int32, starts[-1])
 
 
-def _layers(parents_of: Mapping[Any, Iterable[Hashable]]) -> list[list[Any]]:
+def _layers(parents_of: Mapping[Hashable, Iterable[Hashable]]) -> list[list[Hashable]]:
     """The keys by depth, in an order that does not depend on the order in which they were given."""
     waiting = {key: set(parents) for key, parents in parents_of.items()}
-    children: dict[Any, list[Any]] = {key: [] for key in waiting}
+    children: dict[Hashable, list[Hashable]] = {key: [] for key in waiting}
     for key, parents in waiting.items():
         for parent in parents:
             children[parent].append(key)
-    layers: list[list[Any]] = []
+    layers: list[list[Hashable]] = []
     layer = [key for key, parents in waiting.items() if not parents]
     while layer:
         layers.append(sorted(layer, key=sort_key))
@@ -147,9 +148,9 @@ def _layers(parents_of: Mapping[Any, Iterable[Hashable]]) -> list[list[Any]]:
     return layers
 
 
-def _cycle(waiting: dict[Any, set[Any]]) -> list[Any]:
-    """A cycle, from parent to child, among nodes that all still wait for one another."""
-    trail: dict[Any, None] = {}
+def _cycle(waiting: dict[Hashable, set[Hashable]]) -> list[Hashable]:
+    """A cycle, from parent to child, among the nodes that the topological sort in `_layers` could not place."""
+    trail: dict[Hashable, None] = {}
     key = next(key for key, parents in waiting.items() if parents)
     while key not in trail:
         trail[key] = None
@@ -158,6 +159,6 @@ def _cycle(waiting: dict[Any, set[Any]]) -> list[Any]:
     return [key, *reversed(upwards[upwards.index(key) :])]
 
 
-def sort_key(key: Any) -> Any:
+def sort_key(key: Hashable) -> tuple[tuple[bool, Hashable], ...]:
     """Orders numbers before text, in paths too."""
     return tuple((isinstance(part, str), part) for part in (key if isinstance(key, tuple) else (key,)))

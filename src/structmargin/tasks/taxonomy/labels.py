@@ -1,7 +1,7 @@
 """Labels and taxonomies in the forms that people have them, and their place in a `Taxonomy`."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 from unicodedata import normalize
 
@@ -13,15 +13,17 @@ from structmargin.errors import ExampleError, InputError
 from .hierarchy import ROOT, Taxonomy
 from .separators import find_separator
 
-Path = tuple[Any, ...]
+Path = tuple[Hashable, ...]  # the steps from a top node down to a node
 
 
 class Hierarchy:
-    """A taxonomy with the way in which labels name its nodes: by path, or else by the node's own name."""
+    """A `Taxonomy` and the way in which labels name its nodes: by their path, or by the node's own name."""
 
-    found = ""  # the separator as the paths write it, spaces included, where none was given
+    found = ""  # if no separator was given, the one detected in the paths, with its surrounding spaces
 
-    def __init__(self, parents_of: Mapping[Any, Iterable[Any]], by_path: bool, separator: str, closed: bool) -> None:
+    def __init__(
+        self, parents_of: Mapping[Hashable, Iterable[Hashable]], by_path: bool, separator: str, closed: bool
+    ) -> None:
         """A `closed` hierarchy was declared, so a label outside it is an error rather than a new class."""
         self.taxonomy = Taxonomy(parents_of)
         self.by_path, self.separator, self.closed = by_path, separator, closed
@@ -30,7 +32,9 @@ class Hierarchy:
         self.level = np.maximum(self.taxonomy.depth - int(named_root), 0)
 
     @classmethod
-    def build(cls, declared: Any, labels: Collection[object], separator: str | None, found: str = "") -> "Hierarchy":
+    def build(
+        cls, declared: object, labels: Collection[Hashable], separator: str | None, found: str = ""
+    ) -> "Hierarchy":
         """From the parameter `taxonomy` or, where that is None, from the paths in labels (see `plain_labels`).
 
         Without a `separator`, it is the one that was `found` in training, or else the one that the paths show.
@@ -45,14 +49,14 @@ class Hierarchy:
 
     @classmethod
     def _split(
-        cls, declared: Mapping[object, list[object]] | list[str] | None, labels: Iterable[object], separator: str
+        cls, declared: Mapping[Hashable, list[Hashable]] | list[str] | None, labels: Iterable[Hashable], separator: str
     ) -> "Hierarchy":
         if not isinstance(separator, str) or not separator:
             raise InputError(f"separator must be a non-empty string, not {separator!r}")
         if declared is None:
             return cls(_path_parents(_paths_of(labels, separator)), True, separator, closed=False)
         if isinstance(declared, Mapping):
-            parents_of: dict[Any, list[Any]] = {node: [] for node in declared}
+            parents_of: dict[Hashable, list[Hashable]] = {node: [] for node in declared}
             for parent, children in declared.items():
                 for child in children:
                     parents_of.setdefault(child, []).append(parent)
@@ -63,18 +67,19 @@ class Hierarchy:
             raise InputError(f"the taxonomy, entry {error.example}: {error.cause}") from None
         return cls(_path_parents(paths), True, separator, closed=True)
 
-    def including(self, labels: Iterable[Any]) -> "Hierarchy":
-        """This hierarchy, grown by the paths that it lacks unless it is closed. Nodes may be numbered anew."""
+    def including(self, labels: Iterable[Hashable]) -> "Hierarchy":
+        """This hierarchy, extended by any new paths unless it is closed. Extending it may renumber the nodes."""
         if self.closed:
             return self
         new = _paths_of(labels, self.separator) - self.taxonomy.index.keys()
         if not new:
             return self
-        grown = Hierarchy(_path_parents([*self.taxonomy.keys[1:], *new]), True, self.separator, False)
+        known = [key for key in self.taxonomy.keys if isinstance(key, tuple)]
+        grown = Hierarchy(_path_parents([*known, *new]), True, self.separator, False)
         grown.found = self.found
         return grown
 
-    def node(self, label: Any) -> int:
+    def node(self, label: Hashable) -> int:
         """The node that a plain label names."""
         if isinstance(label, tuple) and not self.by_path:
             raise InputError("with a taxonomy of named nodes, a label is one node, not a row of levels")
@@ -87,7 +92,7 @@ class Hierarchy:
             raise InputError(f"the taxonomy has no node {label!r}")
         return node
 
-    def encode(self, labels: list[Any], blank_is_root: bool = False) -> np.ndarray:
+    def encode(self, labels: list[Hashable], blank_is_root: bool = False) -> np.ndarray:
         """The node of each plain label."""
         nodes = {}
         for example, label in _distinct(labels):
@@ -105,8 +110,8 @@ class Hierarchy:
         return key[0] if len(key) == 1 else (self.found or self.separator).join(map(str, key))
 
 
-def plain_labels(y: Any) -> list[Any]:
-    """Labels as Python values, a row of levels being a tuple, and every kind of missing value None."""
+def plain_labels(y: object) -> list[Any]:
+    """Convert labels to plain Python values. A row of levels becomes a tuple, and any missing value None."""
     if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable) or getattr(y, "ndim", 1) not in (1, 2):
         raise InputError("labels must be a list of paths or nodes, or a table with a column for each level")
     if hasattr(y, "ndim"):
@@ -121,11 +126,11 @@ def plain_labels(y: Any) -> list[Any]:
     return labels
 
 
-def plain_label(label: Any) -> Any:
+def plain_label(label: object) -> Hashable:
     return tuple(map(_plain, label)) if isinstance(label, list | tuple | np.ndarray) else _plain(label)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Hashable:
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and math.isnan(value)):
@@ -142,16 +147,16 @@ def composed(name: object) -> object:
     return normalize("NFC", name) if isinstance(name, str) else name
 
 
-def is_blank(label: Any) -> bool:
+def is_blank(label: Hashable) -> bool:
     if isinstance(label, tuple):
         return all(map(is_blank, label))
     return label is None or (isinstance(label, str) and not label.strip())
 
 
-def path_of(label: Any, separator: str) -> Path:
+def path_of(label: Hashable, separator: str) -> Path:
     """The steps of a path or a row of levels. Spaces around a step and a separator at either end mean nothing."""
     if isinstance(label, str):
-        steps: list[Any] = label.strip().removeprefix(separator).split(separator)
+        steps: list[Hashable] = [*label.strip().removeprefix(separator).split(separator)]
     else:
         steps = list(label) if isinstance(label, tuple) else [label]
     while steps and is_blank(steps[-1]):
@@ -170,12 +175,12 @@ def plain_taxonomy(declared: Any) -> dict[Any, list[Any]] | list[str]:
             raise InputError("the taxonomy's graph must be directed, from parents to children")
         declared = {node: list(children) for node, children in declared.adj.items()}
     if isinstance(declared, Mapping):
-        children_of = _flatten(declared)
+        children_of = _children_from_nested(declared)
     elif isinstance(declared, Iterable) and not isinstance(declared, str | bytes):
         entries = np.asarray(declared, dtype=object).tolist() if hasattr(declared, "ndim") else list(declared)
         if entries and all(isinstance(entry, str) for entry in entries):
             return [str(entry) for entry in entries]
-        children_of = _group(entries)
+        children_of = _children_from_pairs(entries)
     else:
         raise InputError("taxonomy must be (parent, child) pairs, a parent-to-children mapping, a graph or paths")
     if not children_of:
@@ -183,9 +188,9 @@ def plain_taxonomy(declared: Any) -> dict[Any, list[Any]] | list[str]:
     return children_of
 
 
-def _group(pairs: list[Any]) -> dict[Any, list[Any]]:
-    """A pair with a blank parent declares a top node."""
-    children_of: dict[Any, list[Any]] = {}
+def _children_from_pairs(pairs: list[object]) -> dict[Hashable, list[Hashable]]:
+    """Each node's children, from (parent, child) pairs. A pair with a blank parent declares a top node."""
+    children_of: dict[Hashable, list[Hashable]] = {}
     for pair in pairs:
         if not isinstance(pair, list | tuple | np.ndarray) or len(pair) != 2:
             raise InputError(f"the taxonomy's entry {pair!r} is not a (parent, child) pair")
@@ -196,9 +201,9 @@ def _group(pairs: list[Any]) -> dict[Any, list[Any]]:
     return children_of
 
 
-def _flatten(nested: Mapping[Any, Any]) -> dict[Any, list[Any]]:
-    """A node's children are names, mappings of the same kind, a list of either, or None."""
-    children_of: dict[Any, list[Any]] = {}
+def _children_from_nested(nested: Mapping[object, Any]) -> dict[Hashable, list[Hashable]]:
+    """Each node's children, from a mapping whose values are names, mappings of the same kind, lists or None."""
+    children_of: dict[Hashable, list[Hashable]] = {}
     queue, seen = [nested], {id(nested)}
     for mapping in queue:
         for parent, below in mapping.items():
@@ -212,13 +217,13 @@ def _flatten(nested: Mapping[Any, Any]) -> dict[Any, list[Any]]:
     return children_of
 
 
-def _node(value: Any) -> Any:
+def _node(value: object) -> Hashable:
     if is_blank(node := _plain(value)):
         raise InputError(f"the taxonomy has a node with the empty name {value!r}")
     return node
 
 
-def _distinct(labels: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+def _distinct(labels: Iterable[Hashable]) -> Iterator[tuple[int, Hashable]]:
     """Each label where it first occurs."""
     seen = set()
     for example, label in enumerate(labels):
@@ -227,7 +232,7 @@ def _distinct(labels: Iterable[Any]) -> Iterator[tuple[int, Any]]:
             yield example, label
 
 
-def _paths_of(labels: Iterable[Any], separator: str) -> set[Path]:
+def _paths_of(labels: Iterable[Hashable], separator: str) -> set[Path]:
     paths = set()
     for example, label in _distinct(labels):
         try:
@@ -239,8 +244,8 @@ def _paths_of(labels: Iterable[Any], separator: str) -> set[Path]:
     return paths
 
 
-def _path_parents(paths: Iterable[Path]) -> dict[Path, list[Path]]:
-    parents_of: dict[Path, list[Path]] = {}
+def _path_parents(paths: Iterable[Path]) -> dict[Hashable, list[Hashable]]:
+    parents_of: dict[Hashable, list[Hashable]] = {}
     for path in paths:
         while path and path not in parents_of:
             parents_of[path] = [path[:-1]] if len(path) > 1 else []

@@ -1,9 +1,10 @@
 """Scores of predictions in a taxonomy."""
 
-from collections import Counter
-from typing import Any, NamedTuple
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from structmargin.errors import InputError
 
@@ -23,7 +24,9 @@ class TaxonomyScores(NamedTuple):
     f1: float
 
 
-def taxonomy_scores(y_true: Any, y_pred: Any, *, taxonomy: Any = None, separator: str | None = None) -> TaxonomyScores:
+def taxonomy_scores(
+    y_true: object, y_pred: object, *, taxonomy: object = None, separator: str | None = None
+) -> TaxonomyScores:
     """Compare labels given in any form that `TaxonomySVM` takes. A blank prediction stands for the root.
 
     Without `taxonomy`, the tree is that of the paths given, so heights count only the classes that occur.
@@ -35,12 +38,14 @@ def taxonomy_scores(y_true: Any, y_pred: Any, *, taxonomy: Any = None, separator
     return scores_in(Hierarchy.build(taxonomy, [], separator, found), true, predicted)
 
 
-def tree_loss(y_true: Any, y_pred: Any, *, taxonomy: Any = None, separator: str | None = None) -> float:
+def tree_loss(y_true: object, y_pred: object, *, taxonomy: object = None, separator: str | None = None) -> float:
     """The mean height of the lowest common ancestor of truth and prediction, counting 0 where they are equal."""
     return taxonomy_scores(y_true, y_pred, taxonomy=taxonomy, separator=separator).tree_loss
 
 
-def scores_in(hierarchy: Hierarchy, y_true: Any, y_pred: Any, sample_weight: Any = None) -> TaxonomyScores:
+def scores_in(
+    hierarchy: Hierarchy, y_true: object, y_pred: object, sample_weight: ArrayLike | None = None
+) -> TaxonomyScores:
     """The scores within a hierarchy, which grows by unseen paths unless it was declared."""
     hierarchy, pairs = count_pairs(hierarchy, y_true, y_pred, sample_weight)
     taxonomy, level = hierarchy.taxonomy, hierarchy.level
@@ -61,7 +66,7 @@ def scores_in(hierarchy: Hierarchy, y_true: Any, y_pred: Any, sample_weight: Any
 
 
 def count_pairs(
-    hierarchy: Hierarchy, y_true: Any, y_pred: Any, sample_weight: Any = None
+    hierarchy: Hierarchy, y_true: object, y_pred: object, sample_weight: ArrayLike | None = None
 ) -> tuple[Hierarchy, dict[tuple[int, int], float]]:
     """The hierarchy with all the labels in it, and the weight of each (true, predicted) pair of its nodes."""
     true, predicted = plain_labels(y_true), plain_labels(y_pred)
@@ -72,7 +77,7 @@ def count_pairs(
         raise InputError("sample_weight needs a finite number, at least 0, for each label, and not all may be 0")
     hierarchy = hierarchy.including(true).including(label for label in predicted if not is_blank(label))
     nodes = zip(hierarchy.encode(true).tolist(), hierarchy.encode(predicted, blank_is_root=True).tolist(), strict=True)
-    pairs: Any = Counter()
+    pairs: dict[tuple[int, int], float] = defaultdict(float)
     for pair, weight in zip(nodes, weights.tolist(), strict=True):
         pairs[pair] += weight
-    return hierarchy, pairs
+    return hierarchy, dict(pairs)

@@ -1,7 +1,6 @@
 """Training in a taxonomy: Ψ(x, y) = x ⊗ Λ(y), with a block of weights whose parts are the nodes."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from structmargin.engine.scoring.space import Space, input_block
 from .hierarchy import AttributeMap, Costs
 from .search import TaxonomySearch
 
-_CANDIDATES = 3  # the search sees every class anyway, so the runners-up are free
+_CANDIDATES = 3  # violated classes per example; the search visits every class, so the runners-up cost nothing
 
 
 class TaxonomyProblem(Problem):
@@ -25,7 +24,7 @@ class TaxonomyProblem(Problem):
         classes: np.ndarray,
         attributes: AttributeMap,
         costs: Costs,
-        params: Mapping[str, Any],
+        params: Mapping[str, object],
     ) -> None:
         """`truths` and `classes` are nodes."""
         self.space = Space([input_block(rows, len(attributes.taxonomy), params)])
@@ -34,7 +33,9 @@ class TaxonomyProblem(Problem):
         loss = params["loss"] if isinstance(params["loss"], str) else "costs"
         self._search = TaxonomySearch(attributes, classes, loss, costs)
         taxonomy = attributes.taxonomy
-        self._setting = fingerprint(taxonomy.parents, classes, attributes.scale, attributes.share, loss, *costs)
+        self._shared_fingerprint = fingerprint(
+            taxonomy.parents, classes, attributes.scale, attributes.share, loss, *costs
+        )
 
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
         scores, truths = self._attributes.class_scores(self.space.scores(w, 0, examples)), self._truths[examples]
@@ -45,9 +46,10 @@ class TaxonomyProblem(Problem):
         return Candidates(examples[rows], losses, start, cells, coefficients)
 
     def fingerprints(self) -> np.ndarray:
-        return row_fingerprints(self._setting, self._truths)
+        return row_fingerprints(self._shared_fingerprint, self._truths)
 
     def search_cost(self, objective: Objective) -> float:
+        """Estimated nanoseconds for one example: a fixed cost, plus scoring and visiting each node."""
         block = self.space.blocks[0]
         if block.kernel:
             per_node = 1.0

@@ -7,15 +7,15 @@ from structmargin.native.jit import kernel
 
 from .hierarchy import AttributeMap, Costs, packed
 
-_TREE, _DISTANCE, _COSTS = range(3)
-_FAR = 1e18
+_TREE, _DISTANCE, _COSTS = range(3)  # the kinds of loss
+_UNREACHED = 1e18  # larger than any height or distance
 
 
 class TaxonomySearch:
     """Enumerates the classes, so it is exact under every objective."""
 
     def __init__(self, attributes: AttributeMap, classes: np.ndarray, loss: str, costs: Costs) -> None:
-        """`costs` serve any loss but "tree" and "distance"."""
+        """`costs` define the loss unless `loss` is "tree" or "distance"."""
         taxonomy, scale, share = attributes
         self._classes, self._scale, self._costs = np.sort(classes).astype(np.int32), scale, tuple(costs)
         self._kind = {"tree": _TREE, "distance": _DISTANCE}.get(loss, _COSTS)
@@ -61,10 +61,10 @@ def _graph_losses(
     """The tree loss or the distance from the truth to every node: one sweep up to its ancestors, one down."""
     step = 1.0 if kind == _DISTANCE else 0.0
     for node in range(len(loss)):
-        loss[node] = _FAR
+        loss[node] = _UNREACHED
     loss[truth] = 0.0
     for node in range(truth, -1, -1):
-        if loss[node] < _FAR:
+        if loss[node] < _UNREACHED:
             above = loss[node] + step
             loss[parent[node]] = min(loss[parent[node]], above)
             for edge in range(other_start[node], other_start[node + 1]):
@@ -99,6 +99,10 @@ def _search(
     nodes: np.ndarray,
     losses: np.ndarray,
 ) -> None:
+    """Fill each row of `nodes` and `losses` with its most violated classes, by insertion into a short sorted list.
+
+    `loss` is scratch space for one truth's losses, and `worst` for the listed classes' violations.
+    """
     last = len(worst) - 1
     for row in range(len(truths)):
         truth = np.int64(truths[row])
@@ -112,8 +116,8 @@ def _search(
         for rank in range(len(worst)):
             worst[rank] = 0.0
         for node in classes:
-            b = loss[node] if q == 1.0 else np.sqrt(loss[node])
-            violation = b - (1.0 if p == 0.0 else b) * (scores[row, truth] - scores[row, node])
+            offset = loss[node] if q == 1.0 else np.sqrt(loss[node])
+            violation = offset - (1.0 if p == 0.0 else offset) * (scores[row, truth] - scores[row, node])
             if violation > worst[last] and node != truth:
                 rank = last
                 while rank > 0 and violation > worst[rank - 1]:
@@ -139,6 +143,7 @@ def _differences(
     parts: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    """List both lineages of each pair, and keep the nodes that only one of them has. `sign` is zeroed scratch space."""
     for pair in range(len(nodes)):
         end = start[pair]
         for side in range(2):

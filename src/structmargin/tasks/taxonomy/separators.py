@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from structmargin.errors import InputError
 
-# The name of a class hardly ever holds one of these, though it may well hold a slash.
+# A class's name rarely contains one of these marks, whereas it may well contain a slash.
 PATH_MARKS = ("->", ">>", ">", "→", "»", "›", "::", "|", "\\")
 # These are punctuation too, and so they count only where labels share their first steps.
 _PUNCTUATION = (";", ":", ".")
@@ -33,5 +33,5 @@ def _paths(texts: Collection[str], mark: str) -> list[str]:
 
 
 def _share_first_steps(paths: list[str], texts: set[str], mark: str) -> int:
-    """How many of the paths start with a step that another label has brought already."""
+    """How many of the paths have a first step that is a label itself, or that an earlier path has too."""
     return len(paths) - len({path.strip(mark).partition(mark)[0].strip() for path in paths} - texts)

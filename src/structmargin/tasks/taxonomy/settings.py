@@ -17,16 +17,16 @@ from .labels import Hierarchy, plain_label
 LOSSES = ("tree", "distance", "zero_one")
 
 
-def attribute_map(hierarchy: Hierarchy, node_weights: Any, share: Any) -> AttributeMap:
+def attribute_map(hierarchy: Hierarchy, node_weights: Any, share: object) -> AttributeMap:
     require_flag("share_weights", share)
     scale = np.ones(len(hierarchy.taxonomy))
     if isinstance(node_weights, Mapping):
         for label, weight in node_weights.items():
-            scale[_node(hierarchy, label, "node_weights")] = _amount(weight, f"node_weights[{label!r}]")
+            scale[_node(hierarchy, label, "node_weights")] = _nonnegative(weight, f"node_weights[{label!r}]")
     elif isinstance(node_weights, list | tuple) or np.ndim(node_weights) == 1:
         if len(node_weights) != (n_levels := hierarchy.level.max()):
             raise InputError(f"node_weights has {len(node_weights)} values, but the taxonomy has {n_levels} levels")
-        by_level = [_amount(weight, f"node_weights[{level}]") for level, weight in enumerate(node_weights)]
+        by_level = [_nonnegative(weight, f"node_weights[{level}]") for level, weight in enumerate(node_weights)]
         scale = np.array([1.0, *by_level])[hierarchy.level]
     elif node_weights is not None:
         raise InputError(f"node_weights must map nodes to numbers, or list a number for each level: {node_weights!r}")
@@ -35,7 +35,7 @@ def attribute_map(hierarchy: Hierarchy, node_weights: Any, share: Any) -> Attrib
 
 
 def pair_costs(hierarchy: Hierarchy, classes: np.ndarray, loss: Any) -> Costs:
-    """The costs other than 1 that `loss` states, of which a named loss has none."""
+    """The costs other than 1 in a `loss` that is a mapping or a matrix. A loss given by name has none."""
     if isinstance(loss, str):
         if loss not in LOSSES:
             raise InputError(f"loss must be 'tree', 'distance', 'zero_one', a mapping or a matrix, not {loss!r}")
@@ -53,24 +53,24 @@ def pair_costs(hierarchy: Hierarchy, classes: np.ndarray, loss: Any) -> Costs:
     return Costs(start, predicted[order], costs[order])
 
 
-def _stated_cost(hierarchy: Hierarchy, pair: Any, cost: Any) -> tuple[tuple[int, int], float]:
+def _stated_cost(hierarchy: Hierarchy, pair: object, cost: object) -> tuple[tuple[int, int], float]:
     if not isinstance(pair, tuple) or len(pair) != 2:
         raise InputError(f"costs map (true, predicted) to a number, not {pair!r} to {cost!r}")
     place = f"the cost for {pair!r}"
     true, predicted = (_node(hierarchy, label, place) for label in pair)
     if true == predicted and cost != 0:
         raise InputError(f"{place} is {cost}; it must be 0")
-    return (true, predicted), _amount(cost, place)
+    return (true, predicted), _nonnegative(cost, place)
 
 
-def _node(hierarchy: Hierarchy, label: Any, place: str) -> int:
+def _node(hierarchy: Hierarchy, label: object, place: str) -> int:
     try:
         return hierarchy.node(plain_label(label))
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
 
 
-def _amount(value: Any, place: str) -> float:
+def _nonnegative(value: object, place: str) -> float:
     if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise InputError(f"{place} must be a finite number of at least 0, not {value!r}")
     return float(value)
