@@ -36,7 +36,7 @@ class Trainer(ABC):
 
     @abstractmethod
     def fit_other(self, model: AnyModel, convert: Convert) -> None:
-        """Fit another model on `convert(X, y)`."""
+        """Train another model on `convert(X, y)`."""
 
     @abstractmethod
     def _solve(self, stage: int) -> Solution:

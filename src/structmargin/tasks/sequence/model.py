@@ -20,7 +20,6 @@ from structmargin.base.parameters import Params, RowParameters, parameters
 from structmargin.engine.objective import Objective
 from structmargin.engine.scoring.scorers import Weights
 from structmargin.engine.scoring.space import Block, Space, input_block
-from structmargin.engine.solvers.certificate import relative_gap
 from structmargin.errors import ExampleError, InputError
 from structmargin.io.output import listed, quoted
 from structmargin.io.tokenizers import Tokenizer, choose_tokenizer
@@ -347,6 +346,8 @@ class SequenceModel(Model[_Survey]):
         sample_weight: ArrayLike | None = None,
     ) -> None:
         """Drop weak weights. The certificate is recomputed if the training data is given, and otherwise cleared."""
+        from structmargin.engine.solvers.certificate import relative_gap  # prediction needs no solver
+
         require_whole("max_weights", max_weights, or_none=True)
         if not isinstance(threshold, Real) or not threshold >= 0:
             raise InputError(f"threshold must be a number of at least 0, not {threshold!r}")
