@@ -14,7 +14,7 @@ from structmargin.errors import ExampleError, InputError
 from structmargin.storage import checks
 
 
-def _fault(label: Any) -> str | None:
+def _fault(label: object) -> str | None:
     if isinstance(label, str | bool | np.bool_ | int | np.integer):
         return None
     if isinstance(label, float | np.floating):

@@ -149,7 +149,7 @@ def _compile_notice() -> Iterator[None]:
 def _tidy_warnings() -> Iterator[None]:
     shown = set()
 
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+    def show(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in shown:
             shown.add(str(message))
             note(f"Warning: {message}")

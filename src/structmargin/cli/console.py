@@ -48,7 +48,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.2f}%"
 
 
-def to_json(value: Any) -> str:
+def to_json(value: object) -> str:
     """Strict JSON in ASCII: a number that is not finite becomes null."""
     return json.dumps(_plain(value))
 

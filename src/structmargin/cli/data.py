@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate, chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from structmargin.errors import ExampleError, InputError, ModelFileError, TokenWarning
 
@@ -14,6 +14,9 @@ from .command import Call
 from .console import note
 from .options import READING_OPTIONS, could_give
 from .plugin import AnyPlugin, Examples, M, Options, Plugin, Reading, Result
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 Place = Callable[[int, int | None], str]
 
@@ -84,9 +87,12 @@ def _join(plugin: AnyPlugin, chunks: list[Examples]) -> Examples:
     )
 
 
-def subset(plugin: AnyPlugin, examples: Examples, indices: Any) -> Examples:
+def subset(plugin: AnyPlugin, examples: Examples, chosen: "ArrayLike") -> Examples:
+    import numpy as np
+
     from structmargin.base.examples import take
 
+    indices = np.asarray(chosen, np.int64)
     y, weights, groups = (
         None if part is None else take(part, indices) for part in (examples.y, examples.weights, examples.groups)
     )
@@ -138,7 +144,7 @@ class _Joined:
         return self.places[chunk](example - self.starts[chunk], token)
 
 
-def _concatenate(parts: list[Any]) -> Any:
+def _concatenate(parts: list[Any]) -> object:
     import numpy as np
 
     if all(isinstance(part, np.ndarray) and part.dtype.kind == parts[0].dtype.kind for part in parts):
@@ -146,11 +152,11 @@ def _concatenate(parts: list[Any]) -> Any:
     return list(chain.from_iterable(parts))
 
 
-def _fill(parts: list[Any], sizes: list[int], default: Callable[[int], object]) -> list[Any] | None:
+def _fill(parts: list[Any], sizes: list[int], default: Callable[[int], object]) -> list[object] | None:
     """Join a column that some chunks lack."""
     if all(part is None for part in parts):
         return None
-    column: list[Any] = []
+    column: list[object] = []
     for part, size in zip(parts, sizes, strict=True):
         column.extend(map(default, range(len(column), len(column) + size)) if part is None else part)
     return column

@@ -15,7 +15,7 @@ class _Option(click.Option):
 class Number(click.FloatRange):
     """A range that NaN is not in."""
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         if math.isnan(click.FLOAT.convert(value, param, ctx)):
             self.fail(f"{value!r} is not a number", param, ctx)
         return super().convert(value, param, ctx)
@@ -57,7 +57,7 @@ def _not_zero(ctx: click.Context, param: click.Parameter, value: int) -> int:
 class _Gamma(click.ParamType):
     name = "gamma"
 
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> object:
         return value if value in ("scale", "auto") else POSITIVE.convert(value, param, ctx)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +12,10 @@ from .data import assess, name_of, read_labelled, reading_for, require_paths
 from .options import FORCE, N_JOBS, READING_OPTIONS, option
 from .output import writer
 from .using import loaded_model
+
+if TYPE_CHECKING:
+    from structmargin.base.model import AnyModel
+    from structmargin.report.subject import Data
 
 
 def _report(call: Call) -> None:
@@ -39,7 +43,7 @@ def _report(call: Call) -> None:
         note(f"Wrote {path}")
 
 
-def _evaluated(call: Call, model: Any) -> Any:
+def _evaluated(call: Call, model: "AnyModel") -> "Data":
     from structmargin.report.subject import Data
 
     plugin = call.plugin

@@ -170,7 +170,7 @@ class RowPlugin(Plugin[M]):
             return [dict(zip(names, row, strict=True)) for row in zip(*keys.values(), found, strict=True)]
         return found
 
-    def _columns(self, model: M, X: object, options: Options) -> tuple[list[str], list[list[Any]]]:
+    def _columns(self, model: M, X: object, options: Options) -> tuple[list[str], list[list[str]]]:
         """A header and cells. A label takes one cell, or one for each level."""
         import numpy as np
 

@@ -31,7 +31,7 @@ class Survey(NamedTuple):
 
     structure: Any
     prepared: dict[str, str | None]
-    first: list[tuple[Any, Any]]  # the shard's first example, which tells the dimension
+    first: list[tuple[object, object]]  # the shard's first example, which tells the dimension
 
 
 @parameters
@@ -82,7 +82,7 @@ class StructuralModel(Model[Survey]):
                 features(x, y, y)
             self.size = features.size
 
-    def _merge(self, shards: list[Any]) -> None:
+    def _merge(self, shards: list[object]) -> None:
         if user.has(self.structure, "merge"):
             self.structure = user.working_copy(self.structure)
             self.structure.merge(shards)
@@ -124,7 +124,7 @@ class StructuralModel(Model[Survey]):
                 stacklevel=5,
             )
 
-    def predict(self, X: object) -> list[Any]:
+    def predict(self, X: object) -> list[object]:
         inputs = user.one_by_one(X)
         # n_jobs may come from a file that a larger machine wrote.
         workers = min(count_workers(self.params["n_jobs"]), max(2, count_workers(-1)))
@@ -169,7 +169,7 @@ class StructuralModel(Model[Survey]):
             "support": self.support,
         }
 
-    def to_pickle(self) -> dict[str, Any]:
+    def to_pickle(self) -> State:
         """A pickle holds the trained structure itself, and support pairs of any type."""
         state = {"w": self.w, "pairs": self.support_pairs, "support": self.support}
         return {**state, "structure": self.structure, "prepared": self.prepared}
@@ -206,7 +206,9 @@ class StructuralModel(Model[Survey]):
         self.prepared = {**dict.fromkeys(state["learned"]), **state["unprepared"]}
 
 
-def _predict(structure: Any, w: np.ndarray, support: list[Any] | None, inputs: list[Any], first: int) -> list[Any]:
+def _predict(
+    structure: Any, w: np.ndarray, support: list[Any] | None, inputs: list[object], first: int
+) -> list[object]:
     """The best output of each input. `support` is a joint kernel's pairs, and `first` the first input's number."""
     w, features = user.read_only(w), user.Features(structure, len(w))
     listed = user.has(structure, "outputs") and not features.takes_truth

@@ -158,7 +158,7 @@ class GrammarModel(Model[_Survey]):
         lengths, symbols = np.diff(offsets_of(tags)), self._tag_symbols(tags)
         return GrammarProblem(self.grammar, lengths, symbols, truth, rows, self.params["loss"])
 
-    def _tag_symbols(self, tags: list[Any]) -> np.ndarray:
+    def _tag_symbols(self, tags: Sequence[Sequence[str]]) -> np.ndarray:
         """The sentences' tags end to end, with −1 for one that the grammar lacks."""
         known, flat = self.grammar.tags, list(chain.from_iterable(tags))
         symbols = np.fromiter(map(known.get, flat, repeat(-1)), np.int32, len(flat))
@@ -211,7 +211,7 @@ class GrammarModel(Model[_Survey]):
             tags = [tuple(next(tagged)) if given is None else given for given in tags]
         return Sentences([own or given for own, given in zip(words, tags, strict=True)], tags)
 
-    def tag(self, sentences: list[Any]) -> list[list[str]]:
+    def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
         """The carried tagger's tags for lists of words."""
         if self.tagger is not None:
             return self.tagger.predict([_for_tagger(words) for words in sentences])
@@ -300,7 +300,7 @@ class GrammarModel(Model[_Survey]):
         return self.grammar.n_rules + (sum(self.features.sizes) if self.features else 0)
 
 
-def _is_count(value: Any) -> bool:
+def _is_count(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
 
 
@@ -310,7 +310,7 @@ def _require_words(sentences: Sentences) -> None:
         raise ExampleError(sentences.words.index(None), cause)
 
 
-def _for_tagger(words: Any) -> list[str]:
+def _for_tagger(words: Sequence[str]) -> list[str]:
     return [{"-LRB-": "(", "-RRB-": ")"}.get(word, word) for word in words]
 
 

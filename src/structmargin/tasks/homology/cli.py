@@ -1,7 +1,7 @@
 """The `homology` task on the command line."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from structmargin.cli.console import note, percent, table
 from structmargin.cli.options import COUNT, choice, option
@@ -18,6 +18,8 @@ from structmargin.tasks.alignment.cli.shared import (
 )
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from .model import HomologyModel
 
 
@@ -52,7 +54,7 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
         for line in _latent(model):
             note(line)
 
-    def predict(self, model: "HomologyModel", examples: Examples) -> Any:
+    def predict(self, model: "HomologyModel", examples: Examples) -> "list[np.ndarray]":
         return model.decision_function(examples.X)
 
     def records(self, model: "HomologyModel", examples: Examples, options: Options) -> list[dict[str, object]]:
@@ -75,7 +77,9 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
 
         return write_table(self.records(model, examples, options), examples.offset == 0, is_csv(options))
 
-    def score(self, model: "HomologyModel", examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(
+        self, model: "HomologyModel", examples: Examples, predictions: "list[np.ndarray]", options: Options
+    ) -> Result:
         from structmargin.tasks.alignment.metrics import homologues_found
 
         accuracy = float(homologues_found([index for index, _ in examples.y], predictions).mean())

@@ -1,7 +1,7 @@
 """The `multiclass` task on the command line."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -76,14 +76,15 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
     def ranking(self, model: "MulticlassModel", X: object, options: Options) -> "tuple[np.ndarray, np.ndarray]":
         return model.k_best(X, options["k_best"])
 
-    def truths(self, model: "MulticlassModel", examples: Examples) -> list[Any]:
+    def truths(self, model: "MulticlassModel", examples: Examples) -> list[object]:
         """The file's labels in the model's own type, so that they compare with predictions.
 
         A label that the model lacks counts as the only one of its labels that it is another spelling of.
         """
         from structmargin.tables.formats.labels import known_spellings
 
-        known = known_spellings(set(examples.y), model.labels.numbers) | spellings(model.labels.numbers)
+        texts = {label for label in examples.y if isinstance(label, str)}  # `tune` holds out labels that have types
+        known = known_spellings(texts, model.labels.numbers) | spellings(model.labels.numbers)
         return [known.get(label, label) for label in examples.y]
 
     def score(

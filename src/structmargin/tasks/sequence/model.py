@@ -130,7 +130,7 @@ class SequenceModel(Model[_Survey]):
         WEIGHT_BYTES.check(32 * len(classes) ** 2, f"the transitions between {len(classes):,} labels")
         self.rules = Rules(classes, scheme, self.params.get("forbidden"))
 
-    def _problem(self, encoded: EncodedSequences, taggings: list[list[Any]]) -> SequenceProblem:
+    def _problem(self, encoded: EncodedSequences, taggings: list[list[Hashable]]) -> SequenceProblem:
         self._check_classes(taggings)
         k, has_edges = len(self.classes), encoded.edges is not None
         check_lengths(encoded.starts, k, has_edges)
@@ -143,7 +143,7 @@ class SequenceModel(Model[_Survey]):
         space = Space(blocks, len(self.rules.barriers))
         return SequenceProblem(space, has_edges, encoded.starts, truth, k, self.costs, self.rules.barriers)
 
-    def _check_classes(self, taggings: list[list[Any]]) -> None:
+    def _check_classes(self, taggings: list[list[Hashable]]) -> None:
         """Refuse, at its first token, a label that is most likely not meant as a class."""
         causes: dict[object, str] = {}
         if self.params.get("constraints", "auto") == "auto":
@@ -157,7 +157,7 @@ class SequenceModel(Model[_Survey]):
                 if tag in causes:
                     raise ExampleError(example, causes[tag], token)
 
-    def _codes(self, taggings: list[list[Any]]) -> np.ndarray:
+    def _codes(self, taggings: list[list[Hashable]]) -> np.ndarray:
         with _locating(taggings):
             return self.labels.encode(list(chain.from_iterable(taggings)))
 
@@ -220,7 +220,7 @@ class SequenceModel(Model[_Survey]):
     def last(self) -> np.ndarray:
         return split_links(self.weights.links, len(self.classes))[2]
 
-    def strongest(self, top: int) -> dict[Any, list[tuple[str, float]]]:
+    def strongest(self, top: int) -> dict[Hashable, list[tuple[str, float]]]:
         """Each label's features with the highest positive weights. A kernel model has none."""
         if has_kernel(self.params):
             return {}
@@ -392,7 +392,7 @@ def _split(sweep: Sweep, per_token: Any) -> list[Any]:
     return [per_token[tokens] for tokens in _slices(sweep.lattice)]
 
 
-def _taggings(y: Any, starts: np.ndarray) -> list[list[Any]]:
+def _taggings(y: Any, starts: np.ndarray) -> list[list[Hashable]]:
     """Each sequence's labels as a list, checked to be as long as the sequence."""
     taggings, lengths = as_taggings(y), np.diff(starts).tolist()
     if len(taggings) != len(lengths):
@@ -403,14 +403,14 @@ def _taggings(y: Any, starts: np.ndarray) -> list[list[Any]]:
     return taggings
 
 
-def _survey(taggings: list[list[Any]], features: Any, words: Counter[str]) -> _Survey:
+def _survey(taggings: list[list[Hashable]], features: Any, words: Counter[str]) -> _Survey:
     with _locating(taggings):
         labels = Labels.survey(list(chain.from_iterable(taggings)))
     return _Survey(labels, count_transitions(taggings), features, words)
 
 
 @contextmanager
-def _locating(taggings: list[list[Any]]) -> Iterator[None]:
+def _locating(taggings: list[list[Hashable]]) -> Iterator[None]:
     """Name the sample and token of a fault in the taggings laid end to end."""
     try:
         yield

@@ -1,7 +1,7 @@
 """The `alignment` task on the command line."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +12,7 @@ from structmargin.cli.plugin import Examples, Options, Reading, Result
 from .shared import KEEP, PAIR_READING_OPTIONS, SCORE_OPTIONS, AligningPlugin, Places, chunks, is_csv, with_kept
 
 if TYPE_CHECKING:
+    from ..alignment import Alignment
     from ..model import AlignmentModel
 
 
@@ -84,7 +85,9 @@ class AlignmentPlugin(AligningPlugin["AlignmentModel"]):
             texts.append(write_group(map(Row, names, rows), format))
         return "".join(texts)
 
-    def score(self, model: "AlignmentModel", examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(
+        self, model: "AlignmentModel", examples: Examples, predictions: "list[Alignment]", options: Options
+    ) -> Result:
         from ..metrics import alignment_loss, mean_q, missed_pairs
 
         missed, trusted = missed_pairs(examples.y, predictions)

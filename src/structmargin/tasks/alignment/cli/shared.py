@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -14,6 +14,7 @@ from structmargin.cli.plugin import Examples, Given, Options, Plugin, Reading, R
 if TYPE_CHECKING:
     from ..scoring import AligningModel
 
+T = TypeVar("T")
 M = TypeVar("M", bound="AligningModel")
 _CHUNK = 2048
 _MATRIX = {"type": click.Path(), "metavar": "MATRIX"}
@@ -47,7 +48,7 @@ class Places:
         return self.texts[example]
 
 
-def chunks(items: Iterable[Any], reading: Options, purpose: str) -> Iterator[list[Any]]:
+def chunks(items: Iterable[T], reading: Options, purpose: str) -> Iterator[list[T]]:
     """Labelled input is needed whole; other input comes in pieces."""
     if len(reading.get("gap", "-")) != 1:
         raise click.UsageError("--gap must be one character")
@@ -60,7 +61,7 @@ def is_csv(options: Options) -> bool:
     return str(options.get("output")).lower().endswith(".csv")
 
 
-def with_kept(kept: Mapping[str, str], record: dict[str, Any]) -> dict[str, Any]:
+def with_kept(kept: Mapping[str, str], record: Mapping[str, object]) -> dict[str, object]:
     """A row of output after the input's cells. An input column that has an output column's name gets a prefix."""
     return {**{f"input_{name}" if name in record else name: cell for name, cell in kept.items()}, **record}
 

@@ -11,12 +11,13 @@ from structmargin.cli.plugin import Examples, Given, Options, Plugin, Reading, R
 
 if TYPE_CHECKING:
     from ..model import GrammarModel
+    from ..trees import Tree
 
 
 class _Siblings(click.ParamType):
     name = "siblings"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int | str:
         return value if value in ("auto", "all") else click.IntRange(min=0).convert(value, param, ctx)
 
 
@@ -82,7 +83,7 @@ class GrammarPlugin(Plugin["GrammarModel"]):
         trees = parse(model, examples)
         return "".join([f"{tree.draw()}\n\n" for tree in trees]) if options["draw"] else write_trees(trees)
 
-    def score(self, model: "GrammarModel", examples: Examples, predictions: Any, options: Options) -> Result:
+    def score(self, model: "GrammarModel", examples: Examples, predictions: "list[Tree]", options: Options) -> Result:
         from ..metrics import bracket_scores
         from .input import read_evalb_parameters
 
@@ -126,7 +127,7 @@ class GrammarPlugin(Plugin["GrammarModel"]):
             + (f"; with {' and '.join(extras)}." if extras else "."),
             one_line(_how_it_reads(model)),
         ]
-        values: dict[str, Any] = {**sizes, "input": model.params["input"], "tokenizer": model.tokenizer.name}
+        values: dict[str, object] = {**sizes, "input": model.params["input"], "tokenizer": model.tokenizer.name}
         for name, chosen in lists.items():
             values[f"{name}_rules"] = [dict(zip(("rule", "weight", "count"), rule, strict=True)) for rule in chosen]
             rows = [(rule, f"{weight:+.4f}", f"{count:,}") for rule, weight, count in chosen]

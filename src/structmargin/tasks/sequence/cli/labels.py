@@ -25,6 +25,7 @@ def parse_names(text: str) -> list[str]:
 
 def in_one_spelling(y: list[list[Label]], choice: object) -> list[list[Label]]:
     """The training labels, with those that are spellings of one label written alike. See `one_spelling`."""
+    counts: dict[tuple[str, ...], int]
     counts = {(tag,): n for tag, n in Counter(chain.from_iterable(y)).items() if isinstance(tag, str)}
     usual: dict[Label, Label] = {old[0]: new[0] for old, new in one_spelling(counts, choice).items()}
     return [[usual.get(tag, tag) for tag in tags] for tags in y] if usual else y

@@ -178,7 +178,7 @@ def _label(text: str, schema: "SequenceSchema") -> str | int:
     return int(text) if schema.integer_labels and text.removeprefix("-").isdecimal() else text
 
 
-def _features(params: Given, schema: "SequenceSchema", reading: Options) -> Any:
+def _features(params: Given, schema: "SequenceSchema", reading: Options) -> object:
     """Take the options that describe features out of `params`."""
     import structmargin
     from structmargin.io.source import source
