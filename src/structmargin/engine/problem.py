@@ -78,6 +78,13 @@ class Problem(ABC):
         but not the rows' contents. Warm starts and checkpoints rely on it.
         """
 
+    def rebuild(self, stored: Candidates) -> Candidates | None:
+        """For each stored candidate, of which only the cells of block 0 are given, the true one of the same output.
+
+        Only checkpoints of format 1 need this, and only where the rows may come from a table. None refuses them.
+        """
+        return None
+
     def check(self, objective: Objective, certify: bool) -> None:  # noqa: B027
         """Raise InputError if this objective cannot be served, or if `certify` asks for too costly a search."""
 

@@ -18,7 +18,7 @@ from structmargin.errors import InputError, LimitError, ModelFileError
 from . import codec
 from .atomic import Path, replacing
 from .checks import require
-from .migrations import migrate
+from .migrations import migrate, migrate_checkpoint
 
 FORMAT = 2
 _MAGIC = b"\x89SSVM\r\n\x1a"
@@ -59,7 +59,7 @@ def reading(path: Path, kind: str) -> Iterator[Any]:
             raise Refusal(f"it is a {directory['kind']}, not a {kind}")
         text, *arrays = _sections(content[_START.size + length : -_DIGEST], directory["sections"], name)
         state = json.loads(text.tobytes(), object_hook=codec.decoder(arrays))
-        yield migrate(state, version) if kind == "model" else state
+        yield migrate(state, version) if kind == "model" else migrate_checkpoint(state, version)
     except LimitError:
         raise
     except Refusal as refusal:

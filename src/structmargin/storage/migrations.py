@@ -1,7 +1,6 @@
 """Brings the state of a model file of an older format up to the current one, so that it predicts what it did.
 
 A step changes the state in place. It sees plain values only: `task`, `params`, `fitted`, `results` and `reading`.
-Checkpoints are the same in every format.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +16,11 @@ def migrate(state: State, version: int) -> State:
             for step in steps:
                 step(state)
     return state
+
+
+def migrate_checkpoint(state: State, version: int) -> State:
+    """Checkpoints have the same layout in every format, but a table gave other features in format 1."""
+    return {**state, "has_older_features": version == 1}
 
 
 def migrate_pickled(state: State, version: int) -> State:

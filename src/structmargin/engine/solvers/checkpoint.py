@@ -9,11 +9,13 @@ import numpy as np
 from structmargin.errors import InputError
 from structmargin.storage import checks, container
 from structmargin.storage.atomic import check_writable
+from structmargin.storage.migrations import State
 
 from ..problem import fingerprint
 from ..scoring.rows import SparseRows
 from ..settings import Settings
 from .learner import Learner
+from .old_checkpoints import carried_over
 from .run import History, Run
 
 
@@ -54,6 +56,9 @@ def _shape(learner: Learner) -> tuple[int, ...]:
     return learner.space.n_plain, *(block.n_parts for block in learner.space.blocks)
 
 
+_DATA = "data, features or loss"
+
+
 class Checkpoint:
     """Writes the working sets and their β now and then. The weights are rebuilt from those, so they always agree."""
 
@@ -69,7 +74,7 @@ class Checkpoint:
             "rescaling": objective.rescaling,
             "penalty": objective.penalty,
             "solver": settings.solver,
-            "data, features or loss": _data_digest(learner),
+            _DATA: _data_digest(learner),
         }
 
     def resume(self) -> History | None:
@@ -77,6 +82,8 @@ class Checkpoint:
         if not os.path.exists(self.path):
             return None
         with container.reading(self.path, "checkpoint") as state:
+            if state.get("has_older_features") and state["identity"][_DATA] != self.identity[_DATA]:
+                self._carry_over(state)
             changed = [name for name, value in self.identity.items() if state["identity"][name] != value]
             if not changed:
                 n = self.learner.dual.n_examples
@@ -95,6 +102,12 @@ class Checkpoint:
     def save(self, history: History) -> None:
         state = {"identity": self.identity, "sets": self.learner.dual.sets.to_state(), "history": history}
         container.write(self.path, "checkpoint", state, compress=False)
+
+
+    def _carry_over(self, state: State) -> None:
+        """Make the state fit today's features, if its constraints are true. Its history is of the former ones."""
+        if sets := carried_over(state["sets"], self.learner.problem, self.learner.objective):
+            state.update(sets=sets, history=[], identity=state["identity"] | {_DATA: self.identity[_DATA]})
 
 
 class Saver:

@@ -29,7 +29,14 @@ class MulticlassProblem(Problem):
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
         scores, truth = self.space.scores(w, 0, examples), self.truth[examples]
         owners, wrong, margins = most_violated(scores, truth, *self._tables(objective), self._offered)
-        count, examples, truth = len(owners), examples[owners], truth[owners]
+        return self._candidates(examples[owners], wrong, margins)
+
+    def rebuild(self, stored: Candidates) -> Candidates | None:
+        wrong = stored.cells[stored.coefficients < 0, 2]
+        return self._candidates(stored.example, wrong, None) if len(wrong) == len(stored.example) else None
+
+    def _candidates(self, examples: np.ndarray, wrong: np.ndarray, margins: np.ndarray | None) -> Candidates:
+        count, truth = len(examples), self.truth[examples]
         cells, coefficients = np.zeros((2 * count, 3), np.int32), np.empty(2 * count)
         cells[0::2, 1], cells[0::2, 2], coefficients[0::2] = examples, truth, 1.0
         cells[1::2, 1], cells[1::2, 2], coefficients[1::2] = examples, wrong, -1.0

@@ -55,6 +55,22 @@ class SequenceProblem(Problem):
         cells = _differences(starts, tokens, truth, found.paths, taggings, self.n_labels, self.n_unary, self.has_edges)
         return Candidates(examples[taggings.sequence], taggings.loss, *cells)
 
+    def rebuild(self, stored: Candidates) -> Candidates | None:
+        """A stored tagging has the labels of its negative cells, and the true labels elsewhere."""
+        n, is_wrong = len(stored.example), stored.coefficients < 0
+        starts, tokens, truth = _gather(self.starts, self.truth, stored.example)
+        owners = np.repeat(np.arange(n), np.diff(stored.start))[is_wrong]
+        positions = stored.cells[is_wrong, 1] - self.starts[stored.example[owners]]
+        if ((positions < 0) | (positions >= np.diff(starts)[owners])).any():
+            return None
+        paths, at = truth.copy(), starts[owners] + positions
+        paths[at] = stored.cells[is_wrong, 2]
+        loss = np.ones(n) if self.costs is None else np.bincount(owners, self.costs[truth[at], paths[at]], n)
+        taggings = (np.arange(n), starts[:-1], starts[1:], loss)
+        found = _differences(starts, tokens, truth, paths, taggings, self.n_labels, self.n_unary, self.has_edges)
+        rebuilt = Candidates(stored.example, loss, *found)
+        return None if np.isinf(self.barriers[rebuilt.cells[rebuilt.cells[:, 0] == PLAIN, 2]]).any() else rebuilt
+
     def fingerprints(self) -> np.ndarray:
         shared = fingerprint(self.n_labels, self.n_unary, self.has_edges, self.costs, self.barriers)
         bounds = self.starts.tolist()

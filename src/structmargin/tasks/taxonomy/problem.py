@@ -14,6 +14,7 @@ from .hierarchy import AttributeMap, Costs
 from .search import TaxonomySearch
 
 _CANDIDATES = 3  # violated classes per example; the search visits every class, so the runners-up cost nothing
+_FAR_BEHIND = 1e12  # a difference in score that no loss makes up for
 
 
 class TaxonomyProblem(Problem):
@@ -38,8 +39,23 @@ class TaxonomyProblem(Problem):
         )
 
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
-        scores, truths = self._attributes.class_scores(self.space.scores(w, 0, examples)), self._truths[examples]
-        rows, nodes, losses = self._search.most_violated(scores, truths, objective, _CANDIDATES)
+        scores = self._attributes.class_scores(self.space.scores(w, 0, examples))
+        return self._most_violated(examples, scores, objective, _CANDIDATES)
+
+    def rebuild(self, stored: Candidates) -> Candidates:
+        """The wrong class is the lowest node with a negative coefficient, or else an ancestor of the truth."""
+        parent, found = self._attributes.taxonomy.parent, []
+        for k in range(len(stored.example)):
+            one = stored.only(k)
+            parts, is_wrong = one.cells[:, 2], one.coefficients < 0
+            scores = np.full((1, len(parent)), -_FAR_BEHIND)
+            scores[0, parts[is_wrong].max() if is_wrong.any() else parent[parts.min(initial=len(parent) - 1)]] = 0.0
+            found.append(self._most_violated(one.example, scores, Objective(), 1))
+        return Candidates.join(found)
+
+    def _most_violated(self, examples: np.ndarray, scores: np.ndarray, objective: Objective, k: int) -> Candidates:
+        truths = self._truths[examples]
+        rows, nodes, losses = self._search.most_violated(scores, truths, objective, k)
         start, parts, coefficients = self._search.differences(truths[rows], nodes)
         cells = np.zeros((len(parts), 3), np.int32)
         cells[:, 1], cells[:, 2] = np.repeat(examples[rows], np.diff(start)), parts
