@@ -8,7 +8,6 @@ is then migrated and restored as a file is. So nothing here depends on today's p
 """
 
 import sys
-from abc import ABC
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from importlib import import_module
@@ -99,40 +98,39 @@ class _TupleRecord(tuple[object, ...]):
         return super().__new__(cls, items)
 
 
-class _Model(ABC):  # noqa: B024
-    """Becomes today's fitted model as it is unpickled. Python allows that only if both classes start from `ABC`."""
-
-    def __setstate__(self, model: State) -> None:
-        task, name = model["task"], model["name"]
-        fitted = _FITTED[name](task)
-        state = {"task": name, "params": task.params, "fitted": fitted}
-        _become(
-            self,
-            import_module(_PICKLING).model_from_pickle(
-                1, {**state, "results": model["results"], "reading": model["reading"]}
-            ),
-        )
+def _model(old: State) -> object:
+    task, name = old["task"], old["name"]
+    state = {"task": name, "params": task.params, "fitted": _FITTED[name](task)}
+    return import_module(_PICKLING).model_from_pickle(1, state | {key: old[key] for key in ("results", "reading")})
 
 
-class _WarmState:
-    """Becomes today's warm state as it is unpickled."""
-
-    def __setstate__(self, state: State) -> None:
-        _become(self, import_module(_PICKLING).warm_state_from_pickle(state))
+def _warm_state(old: State) -> object:
+    return import_module(_PICKLING).warm_state_from_pickle(old)
 
 
-def _become(record: object, current: object) -> None:
-    """Change an object in place, since the unpickler has already handed out references to it."""
-    vars(record).update(vars(current))
-    record.__class__ = type(current)
+def _converting(base: type, convert: Callable[[State], object]) -> type:
+    """A class whose instances turn into `convert(attributes)`, an instance of `base`, as they are unpickled.
+
+    They change in place, since the unpickler has already handed out references to them.
+    """
+
+    def set_state(self: object, attributes: State) -> None:
+        current = convert(attributes)
+        vars(self).update(vars(current))
+        object.__setattr__(self, "__class__", type(current))
+
+    kind: Any = type(base.__name__, (base,), {"__setstate__": set_state})
+    kind.__abstractmethods__ = frozenset()
+    return kind
 
 
-_REPLACED: dict[str, dict[str, object]] = {
-    "solvers.checkpoint": {"WarmState": _WarmState},
-    "structures.alignment.batch": {"_TooLarge": lambda *arguments: LimitError(str(ExampleError(*arguments)))},
-    "structures.chain_fronts": {"FrontsTooLarge": ExampleError},
-    "tasks.model": {"Model": _Model},
-    "tasks.user_structure": {"Fault": InputError},
+# What makes the stand-in for each of the other former classes.
+_REPLACED: dict[str, dict[str, Callable[[], object]]] = {
+    "solvers.checkpoint": {"WarmState": lambda: _converting(import_module(_PICKLING).WarmState, _warm_state)},
+    "structures.alignment.batch": {"_TooLarge": lambda: lambda *arguments: LimitError(str(ExampleError(*arguments)))},
+    "structures.chain_fronts": {"FrontsTooLarge": lambda: ExampleError},
+    "tasks.model": {"Model": lambda: _converting(import_module("structmargin.base.model").Model, _model)},
+    "tasks.user_structure": {"Fault": lambda: InputError},
 }
 
 
@@ -281,7 +279,7 @@ def _former(module: str, name: str) -> object:
     if name in _PRIVATE.get(module, "").split():
         return _TupleRecord if name in _NAMED_TUPLES else type(name, (_Record,), {})
     if name in _REPLACED.get(module, {}):
-        return _REPLACED[module][name]
+        return _REPLACED[module][name]()
     raise AttributeError(f"module 'structmargin.{module}' has no attribute {name!r}")
 
 

@@ -27,7 +27,9 @@ from tests.stored.pickles import (
 )
 
 ARCHIVE = Path(__file__).parent / "format-1" / "checkpoints.tar.xz"
-EXPORT = TABLE.assign(id=range(12), note=["C++ 👍", "paid $5", "plain"] * 4, day=[f"2024-01-{n + 10}" for n in range(12)])
+EXPORT = TABLE.assign(
+    id=range(12), note=["C++ 👍", "paid $5", "plain"] * 4, day=[f"2024-01-{n + 10}" for n in range(12)]
+)
 TOKENS = [[token[:2] for token in sentence] for sentence in TAGGED]
 
 RUNS = {
@@ -74,6 +76,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder, tarfile.open(ARCHIVE, "x:xz") as archive:
         for name in RUNS:
-            train(name, Path(folder) / name, tol=0.05)
+            train(
+                name, Path(folder) / name, tol=1e-8 if name == "homology" else 0.05
+            )  # Its alignments depend on the weights.
         for path in sorted(Path(folder).iterdir()):
             archive.add(path, path.name)

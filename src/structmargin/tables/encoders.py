@@ -122,8 +122,8 @@ class Category(_Vocabulary):
         return np.array([self.index[v] if v in self.index else self._alike(v) for v in values], np.int64)[codes]
 
     def _alike(self, value: str) -> int:
-        if self.spelling == "canonical":  # such a model knows `$3` as 3, and no other letter case
-            return self.index.get(number_text(number[0]), -1) if (number := parse_number(value)) else -1
+        if self.spelling == "canonical":  # Format 1 knew a data frame's long integer as a float.
+            return self.index.get(number_text(float(value)), -1) if value.removeprefix("-").isdecimal() else -1
         if value in NO_VALUE and self.spelling == "declared":
             return -1
         key = _loose(value)

@@ -108,7 +108,11 @@ class TableFeatures(PicklesAsState):
         kinds = {**dict.fromkeys(self._columns, "ignore"), **dict.fromkeys(self._identifiers, "identifier")}
         conventions = self._conventions()
         settled = {name: convention for name, convention in conventions.items() if convention}
-        return Schema(kinds | self.kinds_, settled, None not in conventions.values())
+        is_format_1 = any(
+            each.convention is None if isinstance(each, Number) else each.spelling == "canonical"
+            for each in self._encoders.values()
+        )
+        return Schema(kinds | self.kinds_, settled, not is_format_1)
 
     def _conventions(self) -> dict[str, str | None]:
         return {name: encoder.convention for name, encoder in self._encoders.items() if isinstance(encoder, Number)}

@@ -64,7 +64,7 @@ class Checkpoint:
 
     def __init__(self, learner: Learner, settings: Settings, stage: int = 0, shard: int | None = None) -> None:
         assert settings.checkpoint is not None
-        self.learner = learner
+        self.learner, self._stage = learner, stage
         self.path = os.fspath(settings.checkpoint) + (f".{stage}" if stage else "")
         self.path += "" if shard is None else f".shard{shard}"
         check_writable(self.path)
@@ -91,6 +91,8 @@ class Checkpoint:
                 self.learner.dual.load(state["sets"])
                 self.learner.dual.add_to_weights()
                 checks.history(state["history"])
+        if changed == [_DATA] and self._stage:  # An earlier round, resumed, has led to other alignments this time.
+            return None
         if changed:
             raise InputError(
                 f"{self.path}: this checkpoint is from a run with other {' and '.join(changed)}. "
@@ -102,7 +104,6 @@ class Checkpoint:
     def save(self, history: History) -> None:
         state = {"identity": self.identity, "sets": self.learner.dual.sets.to_state(), "history": history}
         container.write(self.path, "checkpoint", state, compress=False)
-
 
     def _carry_over(self, state: State) -> None:
         """Make the state fit today's features, if its constraints are true. Its history is of the former ones."""

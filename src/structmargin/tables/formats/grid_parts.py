@@ -13,8 +13,9 @@ from structmargin.io.output import quoted
 from ..cells import Cells
 from ..encoders import read_values
 from ..identifiers import is_identifier_name
-from ..numbers import NUMBERS
-from ..table import Table, find_columns, objects
+from ..notation import only
+from ..numbers import NUMBERS, parse_number
+from ..table import Table, find_columns, number_text, objects
 from .grid import Grid
 from .layout import Choice, Layout
 from .numerals import Numerals
@@ -39,12 +40,21 @@ def features_of(
     floats = _numerals(grid, choice, reading).floats(numeric, marks, learn=is_training or layout.marks is None)
     if is_training:
         layout.verbatim += [name for name in numeric if name not in floats]
+    if layout.marks is None and not is_training:
+        decimal = _numerals(grid, choice, reading).decimal or only(set(marks.values()))
+        cells |= {name: _with_plain_numbers(cells[name], decimal) for name in verbatim & cells.keys()}
     # A file that declares a column's type to be numbers does not say that it is no identifier.
     kinds = {name: kind for name, kind in kinds.items() if name not in floats or name in layout.kinds}
     columns = [floats[name] if name in floats else _shared(column) for name, column in cells.items()]
     stated = dict.fromkeys(numeric, grid.numerals.decimal) if grid.numerals.decimal else {}
     order = reading.get("date_order") or (layout.date_order if is_training else None)
     return Table(list(cells), columns, kinds, marks=stated | marks, date_order=order or "")
+
+
+def _with_plain_numbers(cells: Sequence[str], decimal: str) -> list[str]:
+    """A model of format 1 knows a file's cell such as `50%` as `0.5`, even in a column of text or categories."""
+    numbers = {cell: parse_number(cell.strip(), decimal) for cell in set(cells) if not cell.strip().isdigit()}
+    return [number_text(number[0]) if (number := numbers.get(cell)) else cell for cell in cells]
 
 
 def _shared(cells: Sequence[str]) -> np.ndarray:

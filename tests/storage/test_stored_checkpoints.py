@@ -1,0 +1,71 @@
+"""A checkpoint of release 0.1.0 resumes, for every estimator, even where a table's features have changed since."""
+
+import tarfile
+
+import pytest
+
+from structmargin import InputError
+from structmargin.engine.solvers import checkpoint
+from structmargin.storage import container
+from tests.stored.checkpoints import ARCHIVE, RUNS, train
+
+pytestmark = pytest.mark.filterwarnings("ignore::structmargin.errors.InputWarning")
+NEW_FEATURES = ["export", "number-frame", "taxonomy-export", "inner-labels", "token-tables", "table-shards"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+def stored(path):
+    with container.reading(path, "checkpoint") as state:
+        return state
+
+
+@pytest.mark.parametrize("name", [name for name in RUNS if name != "homology"])
+def test_a_run_goes_on_to_the_optimum(name, folder):
+    if name.endswith("shards"):
+        pytest.importorskip("distributed")
+    history = stored(min(folder.glob(f"{name}.shard*"), default=folder / name))["history"]
+    resumed, fresh = train(name, folder / name, tol=1e-4), train(name, None, tol=1e-4)
+    assert resumed.primal_ == pytest.approx(fresh.primal_, rel=2e-4)
+    assert resumed.dual_ <= fresh.primal_ * (1 + 1e-9)
+    if name not in NEW_FEATURES:
+        assert resumed.history_[: len(history)] == history
+
+
+@pytest.mark.parametrize("name", ["table", "sparse", "rbf", "taxonomy", "text", "template"])
+def test_rebuilt_constraints_have_the_dual_value_of_the_stored_ones(name, folder, monkeypatch):
+    """These runs have the same features as before, so only the digest says that they differ."""
+    last = stored(folder / name)["history"][-1]
+    monkeypatch.setattr(checkpoint, "_data_digest", lambda learner: "other")
+    first = train(name, folder / name, tol=0.05).history_[0]
+    assert first["pass"] == 1 and last["dual"] * (1 - 1e-9) <= first["dual"] <= last["primal"]
+
+
+@pytest.mark.parametrize("name", ["export", "taxonomy-export", "token-tables"])
+def test_other_labels_are_still_refused(name, folder, monkeypatch):
+    model, X, y = RUNS[name]
+    monkeypatch.setitem(RUNS, name, (model, X, y[::-1]))
+    with pytest.raises(InputError, match="from a run with other data"):
+        train(name, folder / name, tol=0.05)
+
+
+def test_another_loss_is_still_refused(folder, monkeypatch):
+    monkeypatch.setattr(RUNS["taxonomy-export"][0], "loss", "distance")
+    with pytest.raises(InputError, match="from a run with other data"):
+        train("taxonomy-export", folder / "taxonomy-export", tol=0.05)
+
+
+def test_a_later_round_of_homology_resumes(folder):
+    history = stored(folder / "homology.1")["history"]
+    assert train("homology", folder / "homology", tol=1e-8).history_[: len(history)] == history
+
+
+def test_a_later_round_with_other_alignments_starts_afresh(tmp_path):
+    train("homology", tmp_path / "run", tol=0.5)
+    assert (tmp_path / "run.1").exists()
+    assert train("homology", tmp_path / "run", tol=1e-8).gap_ <= 1e-8
