@@ -1,5 +1,6 @@
 """A checkpoint of release 0.1.0 resumes, for every estimator, even where a table's features have changed since."""
 
+import shutil
 import tarfile
 
 import pytest
@@ -40,10 +41,11 @@ def test_a_run_goes_on_to_the_optimum(name, folder):
 @pytest.mark.parametrize("name", ["table", "sparse", "rbf", "taxonomy", "text", "template"])
 def test_rebuilt_constraints_have_the_dual_value_of_the_stored_ones(name, folder, monkeypatch):
     """These runs have the same features as before, so only the digest says that they differ."""
-    last = stored(folder / name)["history"][-1]
+    passes = len(stored(folder / name)["history"])
+    expected = train(name, shutil.copy(folder / name, folder / "copy"), tol=0.05).history_[passes]
     monkeypatch.setattr(checkpoint, "_data_digest", lambda learner: "other")
     first = train(name, folder / name, tol=0.05).history_[0]
-    assert first["pass"] == 1 and last["dual"] * (1 - 1e-9) <= first["dual"] <= last["primal"]
+    assert first["pass"] == 1 and first["dual"] == pytest.approx(expected["dual"], rel=1e-3)
 
 
 @pytest.mark.parametrize("name", ["export", "taxonomy-export", "token-tables"])
@@ -60,12 +62,9 @@ def test_another_loss_is_still_refused(folder, monkeypatch):
         train("taxonomy-export", folder / "taxonomy-export", tol=0.05)
 
 
-def test_a_later_round_of_homology_resumes(folder):
-    history = stored(folder / "homology.1")["history"]
-    assert train("homology", folder / "homology", tol=1e-8).history_[: len(history)] == history
-
-
-def test_a_later_round_with_other_alignments_starts_afresh(tmp_path):
-    train("homology", tmp_path / "run", tol=0.5)
-    assert (tmp_path / "run.1").exists()
-    assert train("homology", tmp_path / "run", tol=1e-8).gap_ <= 1e-8
+@pytest.mark.parametrize("tol", [1e-8, 0.05])
+def test_homology_goes_on_though_a_later_round_may_have_other_alignments(folder, tol):
+    history = stored(folder / "homology")["history"]
+    model = train("homology", folder / "homology", tol)
+    assert model.n_rounds_ > 1 and model.gap_ <= tol
+    assert stored(folder / "homology")["history"][: len(history)] == history

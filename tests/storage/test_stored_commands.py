@@ -23,4 +23,5 @@ def test_a_model_predicts_what_it_did(name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_same_command_resumes_its_checkpoint(name):
-    assert train(name, "-o", "again.ssvm")["converged"]
+    steps = {"arrows-in-names": ["--separator", "/"], "words": ["--no-interleaved"]}  # as the changelog gives them
+    assert train(name, "-o", "again.ssvm", *steps.get(name, []))["converged"]
