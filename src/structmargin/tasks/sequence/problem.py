@@ -66,7 +66,7 @@ class SequenceProblem(Problem):
         paths, at = truth.copy(), starts[owners] + positions
         paths[at] = stored.cells[is_wrong, 2]
         loss = np.ones(n) if self.costs is None else np.bincount(owners, self.costs[truth[at], paths[at]], n)
-        taggings = (np.arange(n), starts[:-1], starts[1:])
+        taggings = Taggings(np.arange(n), starts[:-1], starts[1:], loss)
         found = _differences(starts, tokens, truth, paths, taggings, self.n_labels, self.n_unary, self.has_edges)
         rebuilt = Candidates(stored.example, loss, *found)
         return None if np.isinf(self.barriers[rebuilt.cells[rebuilt.cells[:, 0] == PLAIN, 2]]).any() else rebuilt
