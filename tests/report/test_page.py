@@ -223,7 +223,7 @@ def test_a_sentence_with_no_parse(trained):
 
 
 def test_homology_says_that_it_chose_alignments(trained):
-    assert "Training chose 8 alignments itself" in text_of(report(trained("homology")[0])["Certificate"])
+    assert "missing part of the output for 8 examples" in text_of(report(trained("homology")[0])["Certificate"])
 
 
 @pytest.mark.parametrize(

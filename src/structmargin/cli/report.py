@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 def _report(call: Call) -> None:
     """Write one HTML page about a model, and its scores on labelled DATA.
 
-    The page has the certificate, the course of training and what the model learned; with DATA, also the worst
-    mistakes. It needs no other file, no network and no scripts.
+    With DATA, the page opens with the scores and the worst mistakes. The certificate, the course of training and what
+    the model learned follow. It needs no other file, no network and no scripts.
     """
     from structmargin.report.subject import Subject
     from structmargin.report.writing import page_of

@@ -4,16 +4,18 @@ import math
 from collections.abc import Sized
 from typing import Any
 
+from structmargin.base.model import AnyModel
 from structmargin.io.output import counted
 
 from .convergence import gap_curves, objective_curves
 from .drawing.markup import shown, tag
 from .page import Section, beside, note, picture, tiles
 
-_OF_THE_RUN = ("n_jobs", "verbose", "warm_start", "checkpoint", "checkpoint_interval", "cache_size")
+# These parameters affect how a run goes and not which model it gives, so the page leaves them out.
+_RUN_PARAMETERS = ("n_jobs", "verbose", "warm_start", "checkpoint", "checkpoint_interval", "cache_size")
 
 
-def certificate(model: Any) -> Section:
+def certificate(model: AnyModel) -> Section:
     results, history = model.results, model.results["history"]
     proven = math.isfinite(results["primal"])
     figures = {
@@ -28,7 +30,8 @@ def certificate(model: Any) -> Section:
     sound = proven and results["converged"]
     parts = [tag("p", _verdict(results), class_="verdict" if sound else "verdict doubtful"), tiles(figures)]
     if latent := getattr(model, "n_latent", 0):
-        parts.append(note(f"Training chose {counted(latent, 'alignment')} itself. The proof is for its last choice."))
+        chosen = f"Training chose the missing part of the output for {counted(latent, 'example')}."
+        parts.append(note(f"{chosen} The bounds hold for its last choice."))
     if not history:
         return Section("Certificate", [*parts, note("No pass was completed, so there is nothing to plot.")])
     plots = beside(picture(objective_curves(history)), picture(gap_curves(history, model.params)))
@@ -48,20 +51,22 @@ def _verdict(results: dict[str, Any]) -> str:
     ending = "Interrupted" if results["interrupted"] else "Converged" if results["converged"] else "Stopped early"
     if math.isnan(results["dual"]):
         return f"Stopped after {passes}. No bound holds: the kernel is not positive semi-definite, or is too imprecise."
-    floor = f"The optimum is at least {results['dual']:,.6g}."
+    lower_bound = f"The optimum is at least {results['dual']:,.6g}."
     if math.isfinite(primal):
         bounds = f"The lowest objective that any weights reach lies between {results['dual']:,.6g} and this model's"
         return f"{ending} after {passes}. {bounds} {primal:,.6g}."
     if math.isinf(primal):
-        return f"{ending} after {passes}. These weights do not separate the examples, as a hard margin must. {floor}"
+        return (
+            f"{ending} after {passes}. These weights do not separate the examples, as a hard margin must. {lower_bound}"
+        )
     if not results["interrupted"] and any(entry["certified"] for entry in results["history"][-1:]):
-        return f"The weights were changed after training, as by pruning, so its proof no longer holds. {floor}"
+        return f"The weights were changed after training, as by pruning, so its proof no longer holds. {lower_bound}"
     cause = "no exact search has checked the last weights" if results["interrupted"] else "the search was not exact"
-    return f"{ending} after {passes}. No gap is proven, because {cause}. {floor}"
+    return f"{ending} after {passes}. No gap is proven, because {cause}. {lower_bound}"
 
 
-def settings(model: Any) -> Section:
-    params = {name: value for name, value in model.params.items() if name not in _OF_THE_RUN}
+def settings(model: AnyModel) -> Section:
+    params = {name: value for name, value in model.params.items() if name not in _RUN_PARAMETERS}
     items = (tag("li", tag("span", f"{name} = "), _setting(value)) for name, value in sorted(params.items()))
     return Section("Settings", [tag("ul", *items, class_="settings")])
 
