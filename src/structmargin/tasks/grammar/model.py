@@ -113,11 +113,11 @@ class GrammarModel(Model[_Survey]):
             self.tagger = tagger
         self.finish(trainer.train())
 
-    def true_trees(self, X: object, y: object) -> list[Tree]:
+    def true_trees(self, X: object, y: Any) -> list[Tree]:
         """The checked and cleaned trees of training examples."""
         return training_trees(as_sentences(X, self.params["input"]), y, self.params["function_tags"])
 
-    def _read(self, X: object, y: object) -> _Shard:
+    def _read(self, X: object, y: Any) -> _Shard:
         sentences, wanted = as_sentences(X, self.params["input"]), self.params["features"]
         trees = training_trees(sentences, y, self.params["function_tags"])
         if not trees:
