@@ -13,11 +13,12 @@ from structmargin.storage import checks
 from structmargin.storage.migrations import State
 from structmargin.tables import frames
 from structmargin.tables.cells import Cells
+from structmargin.tables.columns import find_columns
 from structmargin.tables.encoders import read_values
 from structmargin.tables.features import TableFeatures, needs_table_features
 from structmargin.tables.numbers import NUMBERS
 from structmargin.tables.rows import resized, take_rows
-from structmargin.tables.table import Table, find_columns
+from structmargin.tables.table import Table
 
 from .parameters import Params
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from structmargin.errors import InputError
 from structmargin.io.places import FilePlaces
+from structmargin.tables.columns import find_columns
 from structmargin.tables.formats.records import Records
-from structmargin.tables.table import Table, find_columns
+from structmargin.tables.table import Table
 
 
 @dataclass

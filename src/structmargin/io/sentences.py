@@ -79,7 +79,7 @@ def sentence_blocks(source: Source) -> Iterator[tuple[int, str]]:
         yield first, "".join(held)
 
 
-def interned(items: list[T]) -> list[T]:
+def interned(items: Sequence[T]) -> list[T]:
     """Equal cells or tokens share one object, which saves most of their memory."""
     shared: dict[T, T] = {}
     return list(map(shared.setdefault, items, items))

@@ -62,7 +62,7 @@ class Number:
     def has_gaps(self, cells: Cells) -> bool:
         return bool(np.isnan(cells.parsed(self.notation(cells), self.convention or "").values).any())
 
-    def to_state(self) -> list[Any]:
+    def to_state(self) -> list[object]:
         return [self.mean, self.centre, self.spread, self.has_flag, self.convention]
 
 
@@ -136,7 +136,7 @@ class Category(_Vocabulary):
             found[key] = -1 if key in found else at
         return found
 
-    def to_state(self) -> list[Any]:
+    def to_state(self) -> list[object]:
         return [self.values, self.spelling]
 
 
@@ -162,7 +162,7 @@ class Text(_Vocabulary):
     def encode(self, cells: Cells) -> SparseRows:
         return take_rows(cells.term_counts(self.spelling).tfidf(self.index, self.idf), cells.distinct(self.spelling)[1])
 
-    def to_state(self) -> list[Any]:
+    def to_state(self) -> list[object]:
         return [self.values, self.spelling, self.idf]
 
 

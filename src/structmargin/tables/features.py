@@ -9,6 +9,7 @@ import numpy as np
 
 from structmargin.engine.scoring.rows import Rows
 from structmargin.errors import InputError, InputWarning, ModelFileError
+from structmargin.io.output import listed
 from structmargin.naming import public
 from structmargin.parameters import require_flag, require_whole
 from structmargin.storage.checks import require
@@ -16,13 +17,14 @@ from structmargin.storage.pickling import PicklesAsState
 
 from . import frames
 from .cells import Cells
+from .columns import find_columns
 from .dates import DATES
 from .encoders import KINDS, Category, Encoder, Number, distinct_strings, fit_counted, fit_measured, restore_encoder
 from .numbers import NUMBERS
 from .rows import side_by_side
-from .schema import Schema, some
+from .schema import Schema
 from .survey import NOTATIONS, ColumnSurvey
-from .table import Table, find_columns, lookalikes, objects
+from .table import Table, lookalikes, objects
 
 _UNUSED = ("identifier", "ignore")
 _DEFAULTS = {"scale": True, "kinds": None, "ngrams": 1, "min_count": 1, "decimal": None, "date_order": None}
@@ -84,20 +86,20 @@ class TableFeatures(PicklesAsState):
         self.scale, self.kinds, self.ngrams, self.min_count = scale, kinds, ngrams, min_count
         self.decimal, self.date_order = decimal, date_order
 
-    def fit(self, X: Any, y: Any = None) -> "TableFeatures":
+    def fit(self, X: object, y: object = None) -> "TableFeatures":
         """Learn each column's kind, and its scaling, categories or terms."""
         self._adopt([self._survey(X)])
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: object) -> Any:
         """The features: an array if all columns are numbers or dates, else a SciPy CSR array."""
         return _exported(self._rows(X))
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: object, y: object = None) -> Any:
         """`fit` and `transform` in one reading."""
         return _exported(self._fit_rows(X))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """A name for each feature: `age`, `age is missing`, `colour=red`, `title:shoes`."""
         return objects([name for column, encoder in self._fitted().items() for name in encoder.names(column)])
 
@@ -117,7 +119,7 @@ class TableFeatures(PicklesAsState):
     def _conventions(self) -> dict[str, str | None]:
         return {name: encoder.convention for name, encoder in self._encoders.items() if isinstance(encoder, Number)}
 
-    def _survey(self, X: Any) -> _Survey:
+    def _survey(self, X: object) -> _Survey:
         """Sum up one shard of a table, for `_adopt`."""
         return self._read(Table.from_any(X))[0]
 
@@ -135,14 +137,14 @@ class TableFeatures(PicklesAsState):
         if 0 < len(found) < len(used):
             used = {name: column for name, column in used.items() if name not in found}
             advice = "To keep one, give its kind (--numeric or --categorical; in Python, `kinds`)"
-            _warn(f"left out as an identifier, with its own value in each row: {some(found)}. {advice}")
+            _warn(f"left out as an identifier, with its own value in each row: {listed(found)}. {advice}")
         encoders = self._fit_encoders(used, n_rows, surveys[0].date_order)
         if not any(isinstance(encoder, Number) or encoder.values for encoder in encoders.values()):
             raise InputError(f"the table gives no features: no word or category is in {self.min_count} or more rows")
         identifiers = [name for name, column in merged.items() if name not in used and column.kind != "ignore"]
         self._take(list(merged), any(survey.named for survey in surveys if survey.n_rows), encoders, identifiers)
         if empty := [name for name, column in used.items() if not column.n_present]:
-            _warn(f"every cell is empty in {some(empty)}")
+            _warn(f"every cell is empty in {listed(empty)}")
         _warn_of_gaps([name for name in self._conventions() if 0 < used[name].n_present < n_rows])
         for name, encoder in encoders.items():
             if isinstance(encoder, Category):
@@ -164,7 +166,7 @@ class TableFeatures(PicklesAsState):
                 encoders[name] = fit_counted(used[name], kind, n_rows, self.min_count)
         return encoders
 
-    def _rows(self, X: Any) -> Rows:
+    def _rows(self, X: object) -> Rows:
         """The features in the layout that the solvers read."""
         encoders, table = dict(self._fitted()), Table.from_any(X)
         cells = self._find(table)
@@ -182,16 +184,16 @@ class TableFeatures(PicklesAsState):
         _warn_of_gaps([name for name, each in measured.items() if not each.has_flag and each.has_gaps(cells[name])])
         categories = {name: encoder for name, encoder in encoders.items() if isinstance(encoder, Category)}
         if strange := [name for name, encoder in categories.items() if encoder.is_strange(cells[name])]:
-            _warn(f"most values in {some(strange)} were not seen in training, and count for nothing")
+            _warn(f"most values in {listed(strange)} were not seen in training, and count for nothing")
         return rows
 
-    def _fit_rows(self, X: Any) -> Rows:
+    def _fit_rows(self, X: object) -> Rows:
         """`fit` and `_rows` in one reading."""
         survey, cells = self._read(Table.from_any(X))
         self._adopt([survey])
         return _encode(self._encoders, cells)
 
-    def _to_state(self) -> dict[str, Any]:
+    def _to_state(self) -> dict[str, object]:
         """The parameters and all that was fitted, as plain values and arrays."""
         kinds = None if self.kinds is None else {str(name): kind for name, kind in self.kinds.items()}
         params = {
@@ -224,10 +226,10 @@ class TableFeatures(PicklesAsState):
             raise ModelFileError(f"the table's features are damaged: {error}") from None
         return features
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
         return {name: getattr(self, name) for name in _DEFAULTS}
 
-    def set_params(self, **params: Any) -> "TableFeatures":
+    def set_params(self, **params: object) -> "TableFeatures":
         for name, value in params.items():
             if name not in _DEFAULTS:
                 raise InputError(f"TableFeatures has no parameter {name!r}; it has {', '.join(_DEFAULTS)}")
@@ -253,10 +255,10 @@ class TableFeatures(PicklesAsState):
             require_whole(name, getattr(self, name))
         kinds = {} if self.kinds is None else self.kinds
         if not isinstance(kinds, Mapping) or any(kind not in (*KINDS, *_UNUSED) for kind in kinds.values()):
-            raise InputError(f"kinds must map columns to one of {some([*KINDS, *_UNUSED])}, not {kinds!r}")
+            raise InputError(f"kinds must map columns to one of {listed([*KINDS, *_UNUSED])}, not {kinds!r}")
         for name, notation in (("decimal", NUMBERS), ("date_order", DATES)):
             if (value := getattr(self, name)) not in (None, *notation.conventions):
-                raise InputError(f"{name} must be one of {some([*notation.conventions])} or None, not {value!r}")
+                raise InputError(f"{name} must be one of {listed([*notation.conventions])} or None, not {value!r}")
 
     def _read(self, table: Table) -> tuple[_Survey, dict[str, Cells]]:
         self._check_params()
@@ -265,7 +267,7 @@ class TableFeatures(PicklesAsState):
             if at is not None:
                 kinds[table.names[at]] = kind
             elif len(table):
-                raise InputError(f"a kind is given for column {name!r}, but the columns are {some(table.names)}")
+                raise InputError(f"a kind is given for column {name!r}, but the columns are {listed(table.names)}")
         cells = {name: self._cells(table, name, at) for at, name in enumerate(table.names)}
         names = table.names if len(table) else ()
         columns = [ColumnSurvey.of(cells[name], kinds.get(name), table.marks.get(name, "")) for name in names]
@@ -296,10 +298,10 @@ class TableFeatures(PicklesAsState):
         if not table.named or (not self._named and None in places):
             order = self._columns if len(table.names) == len(self._columns) else wanted
             if len(table.names) != len(order):
-                raise InputError(f"X has {len(table.names)} columns, but {len(order)} were fitted: {some(order)}")
+                raise InputError(f"X has {len(table.names)} columns, but {len(order)} were fitted: {listed(order)}")
             places = find_columns(wanted, order)
         if absent := [name for name, at in zip(wanted, places, strict=True) if at is None]:
-            raise InputError(f"the table lacks {some(absent)}; its columns are {some(table.names)}")
+            raise InputError(f"the table lacks {listed(absent)}; its columns are {listed(table.names)}")
         pairs = zip(wanted, places, strict=True)
         return {name: self._cells(table, name, at) for name, at in pairs if at is not None}
 
@@ -333,12 +335,12 @@ def _exported(rows: Rows) -> Any:
 def _say_spellings(column: ColumnSurvey, encoder: Category) -> None:
     for group in lookalikes(column.counts("category"))[:1] if column.kind is None else ():
         outcome = "each is a category" if all(value in encoder.index for value in group) else "they count as one"
-        _warn(f"in column {column.name!r}, {some(group)} differ only in case or spelling; {outcome}")
+        _warn(f"in column {column.name!r}, {listed(group)} differ only in case or spelling; {outcome}")
 
 
 def _warn_of_gaps(names: list[str]) -> None:
     if names:
-        _warn(f"numbers are missing in {some(names)}; the column's mean in training stands in for them")
+        _warn(f"numbers are missing in {listed(names)}; the column's mean in training stands in for them")
 
 
 def _warn(message: str) -> None:

@@ -39,19 +39,19 @@ def wrapped(X: Any) -> Any:
     return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
 
 
-def is_numeric(X: Any) -> bool:
+def is_numeric(X: object) -> bool:
     """Whether a data frame holds only numbers and booleans."""
     import narwhals.stable.v2 as nw
 
     return is_sparse(X) or all(dtype.is_numeric() or dtype == nw.Boolean for dtype in wrapped(X).schema.dtypes())
 
 
-def is_sparse(X: Any) -> bool:
+def is_sparse(X: object) -> bool:
     """Whether it is a sparse matrix in the guise of a pandas frame."""
     return hasattr(X, "sparse") and hasattr(X.sparse, "to_coo")
 
 
-def columns_of(X: Any) -> list[tuple[Any, Any, str | None]]:
+def columns_of(X: object) -> list[tuple[object, object, str | None]]:
     """The name of each column of a data frame, and what `series_cells` gives for it."""
     frame = wrapped(X)
     dtypes = frame.schema.dtypes()
@@ -68,7 +68,7 @@ def columns_of(X: Any) -> list[tuple[Any, Any, str | None]]:
     ]
 
 
-def series_cells(series: Any) -> tuple[Any, str | None]:
+def series_cells(series: Any) -> tuple[object, str | None]:
     """A series of Narwhals as an array or a list, and the kind that its type declares."""
     import narwhals.stable.v2 as nw
 

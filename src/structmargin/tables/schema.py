@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from structmargin.io.output import listed
 from structmargin.naming import public
 
 _HEADINGS = {
@@ -16,7 +17,6 @@ _HEADINGS = {
     "ignore": "Ignored",
 }
 _CONVENTIONS = {".": "decimal point", ",": "decimal comma", "day-first": "day first", "month-first": "month first"}
-_MOST_SHOWN = 8
 
 
 @public
@@ -43,13 +43,7 @@ class Schema:
             for name in self.named(role):
                 convention = f" ({_CONVENTIONS[self.conventions[name]]})" if name in self.conventions else ""
                 groups.setdefault(heading + convention, []).append(name)
-        return [f"{heading}: {some(names)}" for heading, names in groups.items()]
+        return [f"{heading}: {listed(names)}" for heading, names in groups.items()]
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
-
-
-def some(names: list[str]) -> str:
-    """The first few names, for a message."""
-    more = len(names) - _MOST_SHOWN
-    return ", ".join(map(repr, names[:_MOST_SHOWN])) + (f" and {more:,} more" if more > 0 else "")

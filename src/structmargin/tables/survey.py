@@ -11,11 +11,12 @@ import numpy as np
 from structmargin.errors import ExampleError, InputError, InputWarning
 
 from .cells import Cells
+from .columns import name_key
 from .dates import DATES, parse_date
 from .identifiers import Uniqueness, is_identifier_name
 from .notation import NO_VALUE, Notation, only
 from .numbers import NUMBERS
-from .table import as_strings, name_key
+from .table import as_strings
 from .terms import UNSPACED, TermCounts
 
 NOTATIONS = {"number": NUMBERS, "date": DATES}

@@ -42,11 +42,11 @@ class Table:
     def shape(self) -> tuple[int, int]:
         return len(self), len(self.columns)
 
-    def take(self, indices: Any) -> "Table":
+    def take(self, indices: np.ndarray | slice) -> "Table":
         """The chosen rows."""
         return replace(self, columns=[column[indices] for column in self.columns])
 
-    def __getitem__(self, indices: Any) -> "Table":
+    def __getitem__(self, indices: np.ndarray | slice) -> "Table":
         return self.take(indices)
 
     @classmethod
@@ -69,7 +69,7 @@ class Table:
         return cls(names, columns, kinds, parts[0].named, marks, parts[0].date_order)
 
     @classmethod
-    def from_texts(cls, texts: Iterable[Any], name: str = "text") -> "Table":
+    def from_texts(cls, texts: Iterable[object], name: str = "text") -> "Table":
         return cls([name], [as_strings(_column(list(texts), name)[0])], {name: "text"}, named=False)
 
     @classmethod
@@ -107,7 +107,7 @@ class Table:
         return cls.from_texts(items, text_name)
 
     @classmethod
-    def _from_columns(cls, pairs: list[tuple[Any, Any]]) -> "Table":
+    def _from_columns(cls, pairs: list[tuple[object, object]]) -> "Table":
         names = [str(name) for name, _ in pairs]
         if len(set(names)) < len(names):
             raise InputError(f"two columns are called {next(name for name in names if names.count(name) > 1)!r}")
@@ -121,26 +121,9 @@ class Table:
         return cls(names, columns, kinds, named)
 
 
-def objects(items: Sequence[Any]) -> np.ndarray:
+def objects(items: Sequence[object]) -> np.ndarray:
     """A vector of objects, whatever they are."""
     return np.fromiter(items, object, len(items))
-
-
-def name_key(name: str) -> str:
-    """A column's name, apart from letter case, spaces, underscores and hyphens."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name)).casefold()
-
-
-def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    """Where each wanted column is: by its exact name, else by the only name like it that is not wanted itself."""
-    exact, taken = {name: at for at, name in enumerate(names)}, set(wanted)
-    if taken <= exact.keys():
-        return [exact[name] for name in wanted]
-    alike: dict[str, int | None] = {}
-    for at, name in enumerate(names):
-        if name not in taken:
-            alike[name_key(name)] = None if name_key(name) in alike else at
-    return [exact[name] if name in exact else alike.pop(name_key(name), None) for name in wanted]
 
 
 def is_number(cell: str) -> bool:

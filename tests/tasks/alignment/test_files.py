@@ -110,7 +110,7 @@ def test_input_to_predict_on_loses_its_gaps():
         ("CLUSTAL\n", {}, "there are no sequences"),
         ("ab,a-\nabc,a\n", {}, "line 2: the two rows have 3 and 1 columns"),
         ("x,y,z\nab,a-,1\n", {}, "line 1: expected columns for two sequences, and found 3"),
-        ("x,y\nab,a-\n", {"columns": "x,w"}, "line 1: --columns names 'w'"),
+        ("x,y\nab,a-\n", {"columns": "x,w"}, "line 1: --columns: no column is called 'w'"),
         (FASTA, {"max_pairs": 0}, "max_pairs must be"),
     ],
 )

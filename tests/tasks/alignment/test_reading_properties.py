@@ -123,7 +123,7 @@ def test_a_table_of_predictions_can_be_joined_to_its_input(task):
     assert run("predict", "m", "new.csv", "-o", "out.csv", "--keep", "score").status == 0
     (row,) = csv.DictReader(Path("out.csv").read_text().splitlines())
     assert (row["pair_id"], row["input_score"], float(row["score"]) > 0) == ("007", "'=1+1", True)
-    assert "--keep names 'note'" in run("predict", "m", "new.csv", "--keep", "note").err
+    assert "--keep: no column is called 'note'" in run("predict", "m", "new.csv", "--keep", "note").err
     assert "--keep names a column" in run("predict", "m", "-", "--keep", "id", stdin=b">a\nA\n>b\nA\n").err
 
 

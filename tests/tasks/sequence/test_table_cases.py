@@ -95,7 +95,7 @@ def test_identifiers_dates_and_decimal_commas():
     assert predict(new, "--keep", "note", name="b.csv") == "run,row_id,note,prediction\ns,9,x,big\n"
     found = json.loads(predict(new, "--keep", "note", "--json", name="b.csv"))["predictions"]
     assert found == [{"run": ["s"], "row_id": ["9"], "note": ["x"], "labels": ["big"]}]
-    assert "there is no 'nope'" in refusal(run("predict", "m", "b.csv", "--keep", "nope"))
+    assert "no column is called 'nope'" in refusal(run("predict", "m", "b.csv", "--keep", "nope"))
 
 
 def test_a_column_of_weights():

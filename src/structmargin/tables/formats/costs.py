@@ -5,11 +5,10 @@ import math
 from structmargin.io.output import listed, quoted
 from structmargin.io.source import Input, Source, source
 
+from ..columns import name_key
 from ..notation import only
-from ..numbers import NUMBERS, first_ambiguous, read_numbers
-from ..table import name_key
+from ..numbers import NUMBERS, first_ambiguous, looks_numeric, read_numbers
 from .delimited import Row, choose_delimiter, read_rows
-from .numerals import looks_numeric
 
 _COLUMNS = (
     ("true", "truth", "actual", "gold", "truelabel"),

@@ -12,8 +12,8 @@ from structmargin.errors import InputError
 from structmargin.io.output import counted, quoted
 from structmargin.io.source import Source
 
+from ..numbers import looks_numeric
 from ..table import MISSING
-from .numerals import looks_numeric
 from .xlsx import sheet_rows
 
 Row = tuple[int, list[str]]

@@ -1,6 +1,5 @@
 """A chunk of any tabular file, before its labels are told from its features."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,15 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from structmargin.io.output import listed, quoted
 from structmargin.io.places import LinePlaces
 from structmargin.io.source import Source
 
-from ..table import find_columns
+from ..columns import numbered_names, resolve_columns
 from .numerals import Numerals
 
 T = TypeVar("T", list[str], dict[str, str])
-_NUMBERS = re.compile(r"(-?[0-9]{1,9})(?:-([0-9]{1,9}))?")
 _CHUNK_CELLS = 1 << 18
 _FEWEST_ROWS = 32  # of a very wide table, since each chunk has a cost for each column
 # A text counts as one more cell for each run of this many characters.
@@ -53,23 +50,8 @@ class Grid:
         return [name or number + "?" * (number in taken) for name, number in zip(names, numbered, strict=True)]
 
     def resolve(self, wanted: object, option: str) -> list[int]:
-        """The columns that an option gives: by name, by number from 1 or from the end, by a range, or as a list."""
-        names, found = self.column_names, list[int]()
-        for item in choices(wanted):
-            if (at := find_columns([item], names)[0]) is not None:
-                found.append(at)
-            elif "," in item:
-                found += self.resolve([part.strip() for part in item.split(",")], option)
-            elif match := _NUMBERS.fullmatch(item):
-                first, last = int(match[1]), int(match[2] or match[1])
-                first, last = (first + len(names) + 1, last + len(names) + 1) if last < 0 else (first, last)
-                if not 1 <= first <= last <= len(names):
-                    raise self.source.error(None, f"{option} {item}: the columns are numbered from 1 to {len(names)}")
-                found += range(first - 1, last)
-            else:
-                has = f"there are {listed(names, 12)}" if self.names else "no header was found (see --header)"
-                raise self.source.error(None, f"{option}: no column is called {quoted(item)}; {has}")
-        return list(dict.fromkeys(found))
+        """The columns that an option gives."""
+        return resolve_columns(wanted, self.column_names, f"{self.source.name}: {option}")
 
     def take(self, rows: Sequence[int]) -> "Grid":
         columns = [[cells[row] for row in rows] for cells in self.columns]
@@ -77,15 +59,6 @@ class Grid:
         return replace(
             self, columns=columns, lists=lists, place=replace(self.place, lines=self.place.lines[list(rows)])
         )
-
-
-def choices(option: object) -> list[str]:
-    """The value of an option such as `--label` or `--ignore` as a list."""
-    return [] if option is None else list(map(str, option if isinstance(option, list | tuple) else [option]))
-
-
-def numbered_names(width: int) -> list[str]:
-    return [f"column {at + 1}" for at in range(width)]
 
 
 def batches(source: Source, rows: Iterable[tuple[int, T]]) -> Iterator[tuple[LinePlaces, list[T]]]:

@@ -1,27 +1,29 @@
 """A grid's columns by their roles: features, weights, identifiers and labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 
 from structmargin.errors import ExampleError
 from structmargin.io.output import quoted
+from structmargin.io.reading import Reading
+from structmargin.io.sentences import interned
 
 from ..cells import Cells
+from ..columns import find_columns
 from ..encoders import read_values
 from ..identifiers import is_identifier_name
 from ..notation import only
 from ..numbers import NUMBERS, parse_number
-from ..table import Table, find_columns, number_text, objects
+from ..table import Table, number_text, objects
 from .grid import Grid
 from .layout import Choice, Layout
 from .numerals import Numerals
 
 
-def _numerals(grid: Grid, choice: Choice, reading: Mapping[str, Any]) -> Numerals:
+def _numerals(grid: Grid, choice: Choice, reading: Reading) -> Numerals:
     """The grid's, with `--decimal` and under the names that its columns had in training."""
     names = grid.column_names
     native = (name for name, at in choice.features.items() if at is not None and names[at] in grid.numerals.native)
@@ -29,7 +31,7 @@ def _numerals(grid: Grid, choice: Choice, reading: Mapping[str, Any]) -> Numeral
 
 
 def features_of(
-    grid: Grid, choice: Choice, layout: Layout, marks: dict[str, str], reading: Mapping[str, Any], is_training: bool
+    grid: Grid, choice: Choice, layout: Layout, marks: dict[str, str], reading: Reading, is_training: bool
 ) -> Table:
     """Numbers become floats. All other cells stay as they were typed, for the features to read."""
     cells = {name: [""] * len(grid) if at is None else grid.columns[at] for name, at in choice.features.items()}
@@ -45,7 +47,7 @@ def features_of(
         cells |= {name: _with_plain_numbers(cells[name], decimal) for name in verbatim & cells.keys()}
     # A file that declares a column's type to be numbers does not say that it is no identifier.
     kinds = {name: kind for name, kind in kinds.items() if name not in floats or name in layout.kinds}
-    columns = [floats[name] if name in floats else _shared(column) for name, column in cells.items()]
+    columns = [floats[name] if name in floats else objects(interned(column)) for name, column in cells.items()]
     stated = dict.fromkeys(numeric, grid.numerals.decimal) if grid.numerals.decimal else {}
     order = reading.get("date_order") or (layout.date_order if is_training else None)
     return Table(list(cells), columns, kinds, marks=stated | marks, date_order=order or "")
@@ -55,12 +57,6 @@ def _with_plain_numbers(cells: Sequence[str], decimal: str) -> list[str]:
     """A model of format 1 knows a file's cell such as `50%` as `0.5`, even in a column of text or categories."""
     numbers = {cell: parse_number(cell.strip(), decimal) for cell in set(cells) if not cell.strip().isdigit()}
     return [number_text(number[0]) if (number := numbers.get(cell)) else cell for cell in cells]
-
-
-def _shared(cells: Sequence[str]) -> np.ndarray:
-    """The cells with one object for equal ones, which is what makes a column of categories small."""
-    distinct: dict[str, str] = {}
-    return objects(list(map(distinct.setdefault, cells, cells)))
 
 
 def weights_of(grid: Grid, choice: Choice, layout: Layout) -> np.ndarray:

@@ -6,19 +6,22 @@ The first training file is judged by its cells. A later file has a header where 
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, pairwise, product
 
 from structmargin.io.output import listed, quoted
+from structmargin.io.reading import Reading
 from structmargin.io.source import Source
 
+from ..columns import choices, name_key
 from ..notation import NO_VALUE
-from ..table import MISSING, name_key
+from ..numbers import looks_numeric
+from ..table import MISSING
 from .delimited import DELIMITERS, MOST_TITLES, ONE_COLUMN, Row, best_fit, choose_delimiter, table_rows
-from .grid import Grid, batches, choices
+from .grid import Grid, batches
 from .label_column import LABEL_NAMES, Classes
 from .layout import Layout
-from .numerals import Numerals, looks_numeric
+from .numerals import Numerals
 from .single_input import single_input_grids
 
 _SAMPLE = 1000
@@ -32,7 +35,7 @@ _DATE = re.compile(r"[0-9]{1,4}[-/.:][0-9]{1,2}[-/.:][0-9]")
 
 
 def delimited_grids(
-    source: Source, reading: MutableMapping[str, object], layout: Layout | None, classes: Classes | None = None
+    source: Source, reading: Reading, layout: Layout | None, classes: Classes | None = None
 ) -> Iterator[Grid]:
     """`layout` is None for the first training file, whose delimiter is then kept in `reading`.
 
@@ -87,7 +90,7 @@ def _naming_delimiter(source: Source, names: Sequence[str], delimiters: str) -> 
     return None
 
 
-def _delimiter(source: Source, reading: Mapping[str, object], layout: Layout | None) -> str | None:
+def _delimiter(source: Source, reading: Reading, layout: Layout | None) -> str | None:
     """The delimiter that an option or a header with the model's columns shows, if any."""
     given = None if reading.get("delimiter") is None else choose_delimiter(source, str(reading["delimiter"]))
     trained = reading.get("training_delimiter")
@@ -132,7 +135,7 @@ def _header_test(layout: Layout | None) -> Callable[[list[str]], bool]:
     return is_header
 
 
-def _asked_names(reading: Mapping[str, object]) -> set[str]:
+def _asked_names(reading: Reading) -> set[str]:
     """The names that a label has by default, and those that options give to columns."""
     given = (name for key in ("label", "ignore", "sequence", "weight") for name in choices(reading.get(key)))
     return {

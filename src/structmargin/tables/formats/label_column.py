@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 
 from structmargin.io.output import quoted
 
+from ..columns import name_key
 from ..numbers import looks_numeric, read_numbers
-from ..table import name_key
 from .grid import Grid
 
 LABEL_NAMES = ("label", "class")

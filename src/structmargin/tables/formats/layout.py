@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 
 from structmargin.errors import ModelFileError
 from structmargin.io.output import listed, quoted
+from structmargin.io.reading import Reading
 
 from ..cells import Cells
+from ..columns import choices, find_columns, name_key, numbered_names
 from ..dates import DATES
 from ..identifiers import Uniqueness
 from ..numbers import NUMBERS
 from ..schema import Schema
-from ..table import find_columns, name_key, objects
-from .grid import Grid, choices, numbered_names
+from ..table import objects
+from .grid import Grid
 from .label_column import LABEL_NAMES, Classes, PickLabel, default_label, holds_numbers, label_by_classes
 
 # The options that declare a column's kind, and what each declares.
@@ -111,7 +113,7 @@ class Layout:
         return cls(names, names, named=is_named, is_text=len(names) == 1 and is_named, marks={})
 
     @classmethod
-    def choose(cls, grid: Grid, reading: Mapping[str, Any], pick_label: PickLabel | None = None) -> "Layout":
+    def choose(cls, grid: Grid, reading: Reading, pick_label: PickLabel | None = None) -> "Layout":
         """From the first chunk of training data."""
         names, asked = grid.column_names, choices(reading.get("label"))
         given = {option: grid.resolve(reading.get(option), f"--{option}") for option in _COLUMN_OPTIONS}
@@ -138,7 +140,7 @@ class Layout:
         layout.marks = dict.fromkeys(names, layout.decimal) if layout.decimal else {}
         return layout
 
-    def find(self, grid: Grid, reading: Mapping[str, Any], need_labels: bool, classes: Classes = ()) -> Choice:
+    def find(self, grid: Grid, reading: Reading, need_labels: bool, classes: Classes = ()) -> Choice:
         """By name where both the training data and this file have names, else by position.
 
         A model that does not know its label's column finds it by its `classes`.
@@ -166,7 +168,7 @@ class Layout:
             )
         return Choice(found, {names[at]: at for at in labels}, names)
 
-    def grow(self, grid: Grid, reading: Mapping[str, Any]) -> None:
+    def grow(self, grid: Grid, reading: Reading) -> None:
         """Take in the columns that a later chunk of training data brings."""
         names = grid.names or []
         known = {*find_columns(self.columns, names), *find_columns(choices(reading.get("ignore")), names)}

@@ -1,17 +1,18 @@
 """Rows of a labelled table that are no examples: empty ones, and annotations that were not accepted."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from structmargin.io.output import counted
+from structmargin.io.reading import Reading
 
-from ..table import name_key
-from .grid import Grid, choices
+from ..columns import choices, name_key
+from .grid import Grid
 
 _ANSWERS = {"accept", "reject", "ignore", ""}  # of Prodigy
 
 
-def examples_only(grids: Iterable[Grid], reading: Mapping[str, object], in_training: bool) -> Iterator[Grid]:
+def examples_only(grids: Iterable[Grid], reading: Reading, in_training: bool) -> Iterator[Grid]:
     """The grids for training or evaluation. An `answer` that an option names is a column like any other."""
     asked = {
         name_key(name) for key in ("label", "ignore") for item in choices(reading.get(key)) for name in item.split(",")

@@ -9,10 +9,8 @@ import numpy as np
 from structmargin.errors import InputError
 
 from ..notation import NO_VALUE, Parsed, only
-from ..numbers import NUMBERS, first_ambiguous, read_numbers
-from ..numbers import looks_numeric as looks_numeric
+from ..numbers import NUMBERS, first_ambiguous, looks_numeric, read_numbers
 from ..table import EXACT_BELOW, is_short
-from ..table import unambiguous as unambiguous
 
 _PADDED_CODE = re.compile(r" 0[0-9]+ ")
 _SAMPLE = 200

@@ -1,6 +1,6 @@
 """Examples with one label each, from any format that holds them."""
 
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from structmargin.engine.scoring.rows import SparseRows
 from structmargin.errors import ExampleError, InputError
 from structmargin.io.output import quoted
 from structmargin.io.places import FilePlaces, LinePlaces
+from structmargin.io.reading import Reading
 from structmargin.io.sentences import nonempty
 from structmargin.io.source import Inputs, Source, sources
 
@@ -46,7 +47,6 @@ FORMATS = (
     "texts",
     "lines",
 )
-Reading = MutableMapping[str, Any]
 
 
 @dataclass(eq=False)
@@ -106,7 +106,7 @@ def join_inputs(parts: Sequence[Any]) -> Any:
     return stack_rows(parts)
 
 
-def take_inputs(X: Table | SparseRows, indices: Any) -> Table | SparseRows:
+def take_inputs(X: Table | SparseRows, indices: Sequence[int] | np.ndarray) -> Table | SparseRows:
     """The chosen examples."""
     chosen = np.asarray(indices, np.int64)
     return X.take(chosen) if isinstance(X, Table) else take_rows(X, chosen)

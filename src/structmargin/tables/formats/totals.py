@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..columns import name_key
 from ..notation import NO_VALUE
 from ..numbers import looks_numeric, parse_number
-from ..table import name_key
 from .grid import Grid
 
 _WORDS = "total|totals|grand total|subtotal|sum|average|mean|summe|gesamt|gesamtergebnis|totale|totaal|somme|suma|合計"

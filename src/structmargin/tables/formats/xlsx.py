@@ -12,7 +12,7 @@ from structmargin.errors import InputError
 from structmargin.io.output import listed, quoted
 from structmargin.io.source import Source
 
-from .numerals import unambiguous
+from ..table import unambiguous
 
 if TYPE_CHECKING:
     from openpyxl.worksheet._read_only import ReadOnlyWorksheet as Sheet

@@ -3,7 +3,7 @@
 from structmargin.errors import InputError
 from structmargin.io.output import listed
 from structmargin.tables import frames
-from structmargin.tables.table import find_columns
+from structmargin.tables.columns import find_columns
 
 
 def side_names(X: object) -> list[str]:

@@ -4,10 +4,11 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from structmargin.errors import InputError
 from structmargin.io.output import quoted
+from structmargin.io.reading import Reading
 from structmargin.io.source import Inputs, Source
 from structmargin.tasks.alignment.alignment import Alignment
 from structmargin.tasks.alignment.alphabet import Residues
@@ -48,7 +49,7 @@ class _Group:
     rows: dict[str, PairRow] = field(default_factory=dict)  # the first of each candidate
 
 
-def read_queries(inputs: Inputs, reading: dict[str, Any], purpose: str) -> Iterator[Query]:
+def read_queries(inputs: Inputs, reading: Reading, purpose: str) -> Iterator[Query]:
     """In a table, rows with the same first cell belong together. Any other file's first record is the sequence."""
     for file, format in recognised(inputs, reading, purpose):
         if format in TABLES:
@@ -58,7 +59,7 @@ def read_queries(inputs: Inputs, reading: dict[str, Any], purpose: str) -> Itera
                 yield _record_query(file, format, rows, reading, purpose != "predict")
 
 
-def _record_query(file: Source, format: str, rows: list[Row], reading: dict[str, Any], labelled: bool) -> Query:
+def _record_query(file: Source, format: str, rows: list[Row], reading: Reading, labelled: bool) -> Query:
     """The second record is the homologue. In FASTA, it is taken as aligned to the first if either has a gap."""
     if len(rows) < 2:
         raise file.error(rows[0].line, f"record {quoted(rows[0].name)} has no candidates after it")
@@ -75,12 +76,12 @@ def _record_query(file: Source, format: str, rows: list[Row], reading: dict[str,
     return Query(sequence.residues, residues, (0, alignment) if labelled else None, names, place)
 
 
-def _table_queries(file: Source, format: str, reading: dict[str, Any], purpose: str) -> Iterator[Query]:
+def _table_queries(file: Source, format: str, reading: Reading, purpose: str) -> Iterator[Query]:
     """A sequence with several matches gives an example for each, and one with no decoys borrows others' candidates."""
     groups, labelled = _groups(file, format, reading, purpose), purpose != "predict"
     pool, draw = list({text: None for g in groups.values() for text in (*g.homologues, *g.others)}), random.Random(0)
     for text, group in groups.items():
-        labels: list[tuple[list[str], Any]] = [([], None)]
+        labels: list[tuple[list[str], tuple[int, Alignment | None] | None]] = [([], None)]
         decoys = list(group.others)
         if labelled:
             labels = [([homologue], (0, alignment)) for homologue, alignment in group.homologues.items()]
@@ -97,7 +98,7 @@ def _table_queries(file: Source, format: str, reading: dict[str, Any], purpose: 
             yield Query(sequence, candidates, label, [text, *homologue, *decoys], file.place(group.line), weight, kept)
 
 
-def _groups(file: Source, format: str, reading: dict[str, Any], purpose: str) -> dict[str, _Group]:
+def _groups(file: Source, format: str, reading: Reading, purpose: str) -> dict[str, _Group]:
     groups: dict[str, _Group] = {}
     for row in pair_rows(file, format, reading, purpose, with_label=True):
         line, (text, candidate, *rest) = row[:2]

@@ -3,17 +3,21 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice, takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from unicodedata import normalize
 
-from structmargin.errors import ModelFileError
+from structmargin.errors import InputError, ModelFileError
 from structmargin.io.jsonl import json_lines
 from structmargin.io.output import listed, quoted
+from structmargin.io.reading import Reading
 from structmargin.io.source import Source
+from structmargin.tables.columns import COLUMN_NUMBERS, find_columns, numbered_names, resolve_column, resolve_columns
 from structmargin.tables.formats.arrow import arrow_records
 from structmargin.tables.formats.delimited import Row, choose_delimiter, table_rows
 from structmargin.tables.identifiers import is_identifier_name
+from structmargin.tables.numbers import first_ambiguous, parse_number
 
 TABLES = ("parquet", "jsonl", "table")
 # What a header may call the two sequences, the preferred first.
@@ -45,9 +49,7 @@ class PairRow(NamedTuple):
     advice: str  # what to add to an error about the cells
 
 
-def pair_rows(
-    source: Source, format: str, reading: dict[str, Any], purpose: str, with_label: bool
-) -> Iterator[PairRow]:
+def pair_rows(source: Source, format: str, reading: Reading, purpose: str, with_label: bool) -> Iterator[PairRow]:
     """The rows of a table, without those that are empty unless the purpose is "predict".
 
     The columns are those of `reading["columns"]`, else those that a header names, else all in order. Training keeps
@@ -61,20 +63,21 @@ def pair_rows(
     line, first = sample[0]
     known = _known_columns(first, reading, with_label)
     chosen = [name.strip() for name in reading["columns"].split(",")] if "columns" in reading else None
-    is_named = format != "table" or bool(known) or not all(map(str.isdecimal, chosen or []))
-    weight = str(reading["weight"]) if "weight" in reading else None
-    is_named |= weight is not None and not weight.isdecimal() and _find(first, weight) is not None
+    weight = str(reading.get("weight", ""))
+    is_named = bool(known) or not all(map(COLUMN_NUMBERS.fullmatch, chosen or []))
+    is_named |= bool(weight) and not COLUMN_NUMBERS.fullmatch(weight) and _key(weight) in map(_key, first)
     header = format != "table" or reading.get("header", is_named)
+    names, place = [cell.strip() for cell in first] if header else numbered_names(len(first)), source.place(line)
 
-    weights = None if weight is None else _find(first, weight)
+    weights = None
     if purpose == "train":
-        if weight is not None and weights is None:
-            raise source.error(line, f"--weight names {quoted(weight)}, but the first row is {listed(first)}")
         reading.setdefault("n_columns", len(first))
-    elif len(first) != reading.get("n_columns"):
-        weights = None
-    free = [at for at, name in enumerate(first) if at != weights and not (header and is_identifier_name(name.strip()))]
-    columns = _chosen_columns(source, sample[0], chosen) if chosen else known if header and known else free
+        weights = resolve_column(weight, names, f"{place}: --weight") if weight else None
+    elif weight and len(first) == reading.get("n_columns"):
+        with suppress(InputError):
+            weights = resolve_column(weight, names, "--weight")
+    free = [at for at, name in enumerate(names) if at != weights and not is_identifier_name(name)]
+    columns = _chosen_columns(chosen, names, place) if chosen else known if header and known else free
     if with_label and chosen is None and len(columns) == 2 and len(free) == 3:
         columns = columns + [at for at in free if at not in columns][:1]
     if len(columns) not in ((2, 3, 5) if with_label else (2,)):
@@ -83,8 +86,8 @@ def pair_rows(
     if purpose == "train" and not header and "header" not in reading:
         _require_no_header(source, sample, columns[:2])
     if purpose == "train" and header and len({_key(first[at]) for at in columns}) == len(columns):
-        reading.setdefault("names", [first[at].strip() for at in columns])
-    kept = _kept_columns(source, sample[0], header, reading) if purpose == "predict" else {}
+        reading.setdefault("names", [names[at] for at in columns])
+    kept = _kept_columns(names, header, reading, place) if purpose == "predict" else {}
 
     for number, cells in chain(sample[header:], rows):
         own = [normalize("NFC", _GUARD.sub("", cells[at].strip())) for at in columns]
@@ -96,7 +99,7 @@ def pair_rows(
             yield PairRow(number, own, factor, copied, ". If this is a header, use --header" * (cells is first))
 
 
-def _delimited_rows(source: Source, reading: dict[str, Any], purpose: str, with_label: bool) -> Iterator[Row]:
+def _delimited_rows(source: Source, reading: Reading, purpose: str, with_label: bool) -> Iterator[Row]:
     delimiter, is_first = "", True
     if not source.is_workbook:
         delimiter = choose_delimiter(source, reading.get("delimiter"), reading.get("training_delimiter"))
@@ -113,7 +116,7 @@ def _delimited_rows(source: Source, reading: dict[str, Any], purpose: str, with_
     return table_rows(source, delimiter, reading.get("sheet"), is_header, known_width=2 if purpose == "predict" else 0)
 
 
-def _record_rows(source: Source, format: str, reading: dict[str, Any], purpose: str) -> Iterator[Row]:
+def _record_rows(source: Source, format: str, reading: Reading, purpose: str) -> Iterator[Row]:
     """JSON objects or Parquet's rows, under a row of their keys. A list of tokens becomes a cell for `--tokens`."""
     records = arrow_records(source) if format == "parquet" else json_lines(source)
     sample = list(islice(records, _SAMPLE if purpose == "predict" else None))
@@ -128,7 +131,7 @@ def _record_rows(source: Source, format: str, reading: dict[str, Any], purpose: 
         yield line, [_cell(source, line, value, reading) for value in values]
 
 
-def _cell(source: Source, line: int, value: object, reading: dict[str, Any]) -> str:
+def _cell(source: Source, line: int, value: object, reading: Reading) -> str:
     if not isinstance(value, list):
         return "" if value is None or value != value else str(value)
     if not reading.get("tokens"):
@@ -143,14 +146,6 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold()) or name.strip()
 
 
-def _find(first: list[str], name: str) -> int | None:
-    """The column with this number from 1, or with this name in the first row."""
-    if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(first):
-        return int(name) - 1
-    exact = [at for at, cell in enumerate(first) if cell.strip().casefold() == name.casefold()]
-    return next(chain(exact, (at for at, cell in enumerate(first) if _key(cell) == _key(name))), None)
-
-
 def _find_sides(keys: list[str], prefixes: Sequence[str]) -> list[int]:
     for prefix in prefixes:
         for sides in _SIDES:
@@ -160,7 +155,7 @@ def _find_sides(keys: list[str], prefixes: Sequence[str]) -> list[int]:
     return []
 
 
-def _known_columns(first: list[str], reading: dict[str, Any], with_label: bool) -> list[int]:
+def _known_columns(first: list[str], reading: Reading, with_label: bool) -> list[int]:
     """The columns that the first row names as training did, or in one of the usual ways."""
     names, keys = reading.get("names", []), list(map(_key, first))
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
@@ -174,14 +169,14 @@ def _known_columns(first: list[str], reading: dict[str, Any], with_label: bool) 
     return plain + label + aligned if plain and label else plain
 
 
-def _chosen_columns(source: Source, row: Row, chosen: list[str]) -> list[int]:
-    columns = []
-    for name in chosen:
-        if (column := _find(row[1], name)) is not None:
-            columns.append(column)
-        elif len(columns) < 2:
-            raise source.error(row[0], f"--columns names {quoted(name)}, but the first row is {listed(row[1])}")
-        else:
+def _chosen_columns(chosen: list[str], names: list[str], place: str) -> list[int]:
+    columns: list[int] = []
+    for item in chosen:
+        try:
+            columns += resolve_columns(item, names, f"{place}: --columns")
+        except InputError:
+            if len(columns) < 2:
+                raise
             break  # input to predict on may lack the label and the alignment
     return columns
 
@@ -195,28 +190,18 @@ def _require_no_header(source: Source, sample: list[Row], columns: list[int]) ->
         raise source.error(line, f"{names} have symbols that the rows below lack. Use --header or --no-header")
 
 
-def _kept_columns(source: Source, row: Row, header: bool, reading: dict[str, Any]) -> dict[str, int | None]:
+def _kept_columns(names: list[str], header: bool, reading: Reading, place: str) -> dict[str, int | None]:
     """The columns of `reading["keep"]`, after the identifier that the first file has, if one is wanted."""
-    line, first = row
-    if reading.get("keep_identifier") and "identifier" not in reading:
-        reading["identifier"] = next(
-            (name.strip() for name in first if header and is_identifier_name(name.strip())), None
-        )
-    kept = {name: _find(first, name)} if (name := reading.get("identifier")) else {}
-    for name in reading.get("keep", ()):
-        if (column := _find(first, name)) is None or not (header or name.isdecimal()):
-            raise source.error(line, f"--keep names {quoted(name)}, but the first row is {listed(first)}")
-        if column not in kept.values():
-            kept[name if not name.isdecimal() else first[column].strip() if header else f"column_{name}"] = column
-    return kept
+    if reading.get("keep_identifier"):
+        reading.setdefault("identifier", next(filter(is_identifier_name, names), None))
+    kept = {name: find_columns([name], names)[0]} if (name := reading.get("identifier")) else {}
+    asked = [at for at in resolve_columns(reading.get("keep"), names, f"{place}: --keep") if at not in kept.values()]
+    return kept | {names[at] if header else f"column_{at + 1}": at for at in asked}
 
 
 def _weight(source: Source, line: int, cell: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell.strip()):
+    if "," in cell and first_ambiguous([cell]) is not None:
         raise source.error(line, f"the weight {quoted(cell)} can be read in two ways; write it without a comma")
-    try:
-        if 0 <= (weight := float(cell.replace(",", "."))) < math.inf:
-            return weight
-    except ValueError:
-        pass
-    raise source.error(line, f"the weight {quoted(cell)} is not a number of 0 or more")
+    if (number := parse_number(cell.strip())) is None or not 0 <= number[0] < math.inf:
+        raise source.error(line, f"the weight {quoted(cell)} is not a number of at least 0")
+    return number[0]

@@ -1,13 +1,14 @@
 """Pairs of sequences and their reference alignments, from multiple alignments, FASTA and tables."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from structmargin import limits
 from structmargin.errors import InputError
 from structmargin.io.output import csv_line, quoted
+from structmargin.io.reading import Reading
 from structmargin.io.source import Inputs, Source, sources
 from structmargin.parameters import require_choice, require_whole
 from structmargin.tables.formats.arrow import is_arrow
@@ -44,7 +45,7 @@ class Pair(NamedTuple):
 
 
 def read_alignments(
-    path: Inputs, *, pairing: str = "all", trust: str = "upper", max_pairs: int | None = None, **options: Any
+    path: Inputs, *, pairing: str = "all", trust: str = "upper", max_pairs: int | None = None, **options: object
 ) -> tuple[list[tuple[Residues, Residues]], list[Alignment]]:
     """X and y for `AlignmentSVM`, from aligned FASTA, A2M, A3M, Clustal, Stockholm or tables, wherever stored.
 
@@ -62,7 +63,7 @@ def read_alignments(
     return [pair.sequences for pair in pairs], [pair.reference for pair in pairs if pair.reference]
 
 
-def recognised(inputs: Inputs, reading: dict[str, Any], purpose: str) -> Iterator[tuple[Source, str]]:
+def recognised(inputs: Inputs, reading: Reading, purpose: str) -> Iterator[tuple[Source, str]]:
     """Each file with its format. In a folder or archive, one that is of none is left out, which is said."""
     files, given = sources(inputs, reading.get("encoding")), reading.get("format")
     formats = [detect_format(file, [*FORMATS, *TABLES], given) if given else _format(file) for file in files]
@@ -91,7 +92,7 @@ def _format(file: Source) -> str | None:
     return format if format != "table" or file.suffix in _TABLES else None
 
 
-def read_pairs(inputs: Inputs, reading: dict[str, Any], purpose: str) -> Iterator[Pair]:
+def read_pairs(inputs: Inputs, reading: Reading, purpose: str) -> Iterator[Pair]:
     """To "train" or "evaluate", input must be aligned. To "predict", it loses any gaps, and has no references."""
     for file, format in recognised(inputs, reading, purpose):
         if format in TABLES:
@@ -105,12 +106,12 @@ def read_pairs(inputs: Inputs, reading: dict[str, Any], purpose: str) -> Iterato
             raise file.error(None, "there are no sequences")
 
 
-def biological_rows(rows: Sequence[Row], reading: dict[str, Any]) -> list[GappedRow]:
+def biological_rows(rows: Sequence[Row], reading: Reading) -> list[GappedRow]:
     texts = [row.text.upper() if reading.get("trust") == "all" else row.text for row in rows]
     return split_rows(texts, GAPS, by_case=True)
 
 
-def marks_insertions(file: Source, format: str, rows: Sequence[Row], reading: dict[str, Any]) -> bool:
+def marks_insertions(file: Source, format: str, rows: Sequence[Row], reading: Reading) -> bool:
     """Whether lower case is an insertion: in A2M and A3M, and in FASTA that is aligned in no other way."""
     if format == "fasta" and "format" not in reading and has_insertions(rows):
         file.warn(None, "read as A3M: the rows line up only if lower case is an insertion")
@@ -123,7 +124,7 @@ def reference_with_insertions(file: Source, first: Row, second: Row) -> Alignmen
     return Alignment._from_rows(*biological_rows(padded(file, first, second), {}))
 
 
-def _group_pairs(file: Source, format: str, rows: list[Row], reading: dict[str, Any], labelled: bool) -> Iterator[Pair]:
+def _group_pairs(file: Source, format: str, rows: list[Row], reading: Reading, labelled: bool) -> Iterator[Pair]:
     pairing, split = reading.get("pairing", "all"), biological_rows(rows, reading)
     if len(rows) == 1 or (pairing == "consecutive" and len(rows) % 2):
         raise file.error(rows[-1].line, f"record {quoted(rows[-1].name)} has no other to be paired with")
@@ -177,11 +178,11 @@ def _numbered_pair(k: int, pairing: str) -> tuple[int, int]:
     return (0, k + 1) if pairing == "first" else (2 * k, 2 * k + 1)
 
 
-def cell_residues(cell: str, reading: dict[str, Any]) -> Residues:
+def cell_residues(cell: str, reading: Reading) -> Residues:
     return tuple(cell.split()) if reading.get("tokens") else cell
 
 
-def cell_alignment(file: Source, row: PairRow, cells: Sequence[str], reading: dict[str, Any]) -> Alignment:
+def cell_alignment(file: Source, row: PairRow, cells: Sequence[str], reading: Reading) -> Alignment:
     try:
         a, b = (cell_residues(cell, reading) for cell in cells)
         return Alignment.from_gapped(a, b, gaps=reading.get("gap", "-"))
@@ -189,7 +190,7 @@ def cell_alignment(file: Source, row: PairRow, cells: Sequence[str], reading: di
         raise file.error(row.line, f"{error}{row.advice}") from None
 
 
-def _table_pairs(file: Source, format: str, reading: dict[str, Any], purpose: str) -> Iterator[Pair]:
+def _table_pairs(file: Source, format: str, reading: Reading, purpose: str) -> Iterator[Pair]:
     gap = reading.get("gap", "-")
     for number, row in enumerate(pair_rows(file, format, reading, purpose, with_label=False), 1):
         line, cells, weight, kept, _ = row
@@ -203,7 +204,7 @@ def _table_pairs(file: Source, format: str, reading: dict[str, Any], purpose: st
         yield Pair((a.residues, b.residues), reference, (f"{number}a", f"{number}b"), file.place(line), weight, kept)
 
 
-def describe(alignment: Alignment, names: Sequence[str], gap: str = "-") -> dict[str, Any]:
+def describe(alignment: Alignment, names: Sequence[str], gap: str = "-") -> dict[str, object]:
     """An alignment as a row of a table. Positions count from 1 and include the end."""
     (start_a, end_a), (start_b, end_b) = alignment.coordinates
     values = (*names, alignment.score, alignment.identity, start_a + 1, end_a, start_b + 1, end_b, alignment.cigar)
@@ -211,18 +212,18 @@ def describe(alignment: Alignment, names: Sequence[str], gap: str = "-") -> dict
     return {**dict(zip(COLUMNS, values, strict=True)), "aligned_a": rows[0], "aligned_b": rows[1]}
 
 
-def write_table(rows: Sequence[dict[str, Any]], header: bool, spreadsheet: bool) -> str:
+def write_table(rows: Sequence[dict[str, object]], header: bool, spreadsheet: bool) -> str:
     """Tab-separated text, or CSV in which no cell runs as a formula."""
     lines = [list(rows[0])] if header and rows else []
     lines += [[f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row.values()] for row in rows]
     return "".join(csv_line(cells, "," if spreadsheet else "\t", spreadsheet) for cells in lines)
 
 
-def families(pairs: Sequence[Sequence[Any]]) -> list[Any]:
+def families(pairs: Sequence[Sequence[Hashable]]) -> list[Hashable]:
     """A key for each pair, equal for all that a chain of shared members links. A fair split keeps those together."""
-    leaders: dict[Any, Any] = {}
+    leaders: dict[Hashable, Hashable] = {}
 
-    def leader(member: Any) -> Any:
+    def leader(member: Hashable) -> Hashable:
         while (above := leaders.setdefault(member, member)) != member:
             leaders[member] = member = leaders[above]
         return member

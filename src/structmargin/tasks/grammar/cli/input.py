@@ -8,6 +8,7 @@ from typing import Any
 from structmargin.cli.plugin import Examples, Lines, Options
 from structmargin.errors import InputError, InputWarning
 from structmargin.io.output import quoted
+from structmargin.io.reading import Reading
 from structmargin.io.source import Source, sources
 from structmargin.io.tokenizers import Tokenizer
 
@@ -19,7 +20,7 @@ _CHUNK = 4096
 _NO_TAGGER = "the model carries no tagger. Give tags too, as word/TAG, or train with --input words"
 
 
-def read_labelled(path: str, reading: dict[str, Any], purpose: str, task: Any) -> Iterator[Examples]:
+def read_labelled(path: str, reading: Reading, purpose: str, task: Any) -> Iterator[Examples]:
     """A chunk for each file. A model remembers neither the format nor the length limit of its training data."""
     if reading.pop("format", "penn") != "penn":
         raise InputError(f"to {purpose}, the data must be trees: --format penn")

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from structmargin.io.jsonl import json_lines
 from structmargin.io.source import Source
+from structmargin.tables.columns import name_key
 from structmargin.tables.formats.arrow import arrow_records, is_arrow
 from structmargin.tables.formats.detection import detect_format, has_slashed_tags
 from structmargin.tables.formats.layout import KIND_OPTIONS
-from structmargin.tables.table import name_key
 
 from ..features.token_tables import KEY_NAMES
 from ..formats.annotations import SPAN_KEYS

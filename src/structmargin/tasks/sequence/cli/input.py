@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice, pairwise
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from structmargin.cli.plugin import Examples, Lines
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.errors import InputError
 from structmargin.io.places import LinePlaces
+from structmargin.io.reading import Reading
 from structmargin.io.sentences import Sentences, interned, split_at
 from structmargin.io.source import sources
 from structmargin.tables.formats.arrow import label_names
@@ -39,7 +40,7 @@ T = TypeVar("T")
 _SEQUENCES_PER_CHUNK = 1000
 
 
-def read(path: str, reading: dict[str, Any], purpose: str, task: "SequenceModel | None") -> Iterator[Examples]:
+def read(path: str, reading: Reading, purpose: str, task: "SequenceModel | None") -> Iterator[Examples]:
     if purpose == "predict" and reading.get("max_length"):
         raise InputError("--max-length would leave sequences out, and predict answers for every one")
     for source in sources(path, reading.get("encoding")):
@@ -61,7 +62,7 @@ def read(path: str, reading: dict[str, Any], purpose: str, task: "SequenceModel 
             yield _at_most(longest, examples) if longest else examples
 
 
-def _repeats_label(reading: dict[str, Any]) -> bool:
+def _repeats_label(reading: Reading) -> bool:
     """Whether `--label` is the one remembered from a table, which says nothing about a file of another format."""
     return reading.get("label") in Layout.from_state(reading["layout"]).asked
 

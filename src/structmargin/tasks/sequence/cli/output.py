@@ -9,9 +9,10 @@ import numpy as np
 from structmargin.cli.console import one_line, to_json
 from structmargin.cli.plugin import Examples, Options
 from structmargin.errors import InputError
-from structmargin.io.output import csv_line, listed, quoted
+from structmargin.io.output import csv_line
+from structmargin.tables.columns import find_columns, resolve_columns
 from structmargin.tables.identifiers import is_identifier_name
-from structmargin.tables.table import Table, find_columns, objects
+from structmargin.tables.table import Table, objects
 
 from ..chunks import is_chunk_tagging
 from ..formats.annotations import Record
@@ -81,14 +82,8 @@ def _check_keep(form: str, options: Options) -> None:
 
 
 def _asked(options: Options, names: list[str]) -> list[str]:
-    """The columns or keys that `--keep` names, by name or by number from 1."""
-    items = [part for item in options["keep"] for part in ([item] if item in names else item.split(","))]
-    numbered = {str(number): number - 1 for number in range(1, len(names) + 1)}
-    places = [find_columns([item], names)[0] for item in items]
-    places = [numbered.get(item.strip()) if at is None else at for item, at in zip(items, places, strict=True)]
-    if None in places:
-        raise InputError(f"--keep: there is no {quoted(items[places.index(None)])} among {listed(names, 12)}")
-    return [names[at] for at in places if at is not None]
+    """The columns or keys that `--keep` gives."""
+    return [names[at] for at in resolve_columns(options["keep"], names, "--keep")]
 
 
 def _narrowed(record: Record, options: Options) -> Record:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from structmargin.errors import ModelFileError
 from structmargin.io.output import listed, quoted
+from structmargin.io.reading import Reading
 from structmargin.io.source import Source
 from structmargin.io.tokenizers import Tokenizer
 
@@ -99,7 +100,7 @@ class Request:
     """One file, and what it is read for. If the request `decides`, its reader fills in the schema."""
 
     source: Source
-    reading: dict[str, Any]
+    reading: Reading
     purpose: str
     task: "SequenceModel | None"
     schema: SequenceSchema

@@ -10,6 +10,7 @@ from structmargin.cli.plugin import Examples
 from structmargin.errors import InputError
 from structmargin.io.output import listed, quoted
 from structmargin.io.sentences import Sentences, split_at
+from structmargin.tables.columns import find_columns, name_key, resolve_columns
 from structmargin.tables.dates import DATES
 from structmargin.tables.formats.grid import Grid
 from structmargin.tables.formats.layout import Layout
@@ -17,7 +18,7 @@ from structmargin.tables.formats.records import Records, read_records
 from structmargin.tables.identifiers import is_identifier_name
 from structmargin.tables.numbers import NUMBERS
 from structmargin.tables.schema import Schema
-from structmargin.tables.table import Table, find_columns, name_key, objects
+from structmargin.tables.table import Table, objects
 
 from ..features.token_tables import KEY_NAMES
 from ..formats.conll import LABEL_NAMES, WORD_NAMES
@@ -108,8 +109,7 @@ def _find_keys(request: Request, grid: Grid, names: Sequence[str]) -> list[int]:
     if request.decides and not (request.schema.keys or request.reading.get("format")):
         _refuse_whole_sentences(grid, names)
     if given := request.reading.get("sequence"):
-        at = find_columns([given], names)[0]
-        return grid.resolve(given, "--sequence") if at is None else [at]
+        return resolve_columns(given, names, f"{grid.source.name}: --sequence")
     usual = [at for at, name in enumerate(names) if name_key(name) in KEY_NAMES][:1]
     found = find_columns(request.schema.keys, names) if request.schema.keys else usual
     if not found or (None in found and not grid.is_ragged):

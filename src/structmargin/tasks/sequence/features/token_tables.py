@@ -10,13 +10,14 @@ import numpy as np
 
 from structmargin.engine.scoring.rows import Rows
 from structmargin.errors import ExampleError, InputError, InputWarning
+from structmargin.io.output import listed
 from structmargin.storage.checks import require
 from structmargin.tables.cells import Cells
+from structmargin.tables.columns import find_columns, name_key
 from structmargin.tables.dates import DATES
 from structmargin.tables.features import TableFeatures
 from structmargin.tables.identifiers import Uniqueness
-from structmargin.tables.schema import some
-from structmargin.tables.table import Table, as_strings, find_columns, name_key
+from structmargin.tables.table import Table, as_strings
 
 from .attributes import TokenError
 from .tokens import Sequences
@@ -36,7 +37,7 @@ class TokenTables:
             if not 0 < len(keys) < len(table.names):
                 return self._features._survey(table)
             advice = "To keep one, give its kind (--numeric or --categorical; in Python, `kinds`)"
-            message = f"left out as an identifier, with its own value in each sequence: {some(keys)}. {advice}"
+            message = f"left out as an identifier, with its own value in each sequence: {listed(keys)}. {advice}"
             warnings.warn(message, InputWarning, stacklevel=2)
             return self._features._survey(replace(table, kinds=table.kinds | dict.fromkeys(keys, "identifier")))
 
@@ -106,7 +107,7 @@ def token_columns(sequence: object, names: Sequence[str]) -> list[tuple[str, ...
     table = Table.from_any(sequence)
     places = find_columns(names, table.names)
     if absent := [name for name, at in zip(names, places, strict=True) if at is None]:
-        raise InputError(f"the table lacks {some(absent)}; its columns are {some(table.names)}")
+        raise InputError(f"the table lacks {listed(absent)}; its columns are {listed(table.names)}")
     return list(zip(*(as_strings(table.columns[at]).tolist() for at in places if at is not None), strict=True))
 
 

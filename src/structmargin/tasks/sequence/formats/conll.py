@@ -11,7 +11,7 @@ from structmargin.errors import InputError
 from structmargin.io.output import counted, quoted
 from structmargin.io.sentences import Sentences, interned, locate, nonempty, sentence_blocks
 from structmargin.io.source import Source
-from structmargin.tables.table import name_key
+from structmargin.tables.columns import name_key
 
 from ..chunks import is_chunk_tagging
 

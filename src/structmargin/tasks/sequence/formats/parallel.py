@@ -7,7 +7,7 @@ from typing import NamedTuple
 from structmargin import limits
 from structmargin.io.output import counted
 from structmargin.io.source import Source
-from structmargin.tables.table import name_key
+from structmargin.tables.columns import name_key
 
 from ..chunks import is_chunk_tagging
 from .conll import LABEL_NAMES, unquoted

@@ -9,7 +9,7 @@ import numpy as np
 from structmargin.errors import InputError
 from structmargin.io.output import counted, listed, quoted
 from structmargin.io.sentences import Sentences
-from structmargin.tables.table import find_columns, name_key
+from structmargin.tables.columns import find_columns, name_key, numbered_names, resolve_column
 
 from ..chunks import is_chunk_tagging, stray_labels
 from .conll import LABEL_NAMES, WORD_NAMES
@@ -103,12 +103,8 @@ class TokenColumns:
 
 def column_number(sentences: Sentences, word: str, option: str) -> int:
     """The column that an option's value names: by its name, or by its number from 1 or from the end."""
-    count = len(sentences.columns)
-    numbers = {str(number): at for at in range(count) for number in (at + 1, at - count)}
-    if (found := numbers.get(word.strip(), find_columns([word.strip()], sentences.names)[0])) is None:
-        choices = f"1 to {count}" + (f", or {listed(sentences.names, 12)}" if sentences.names else "")
-        raise InputError(f"{sentences.place.file}: there is no column {quoted(word)}; {option} takes {choices}")
-    return found
+    names = sentences.names or numbered_names(len(sentences.columns))
+    return resolve_column(word.strip(), names, f"{sentences.place.file}: {option}")
 
 
 def are_labels(cells: Sequence[str], classes: Collection[str]) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from structmargin import limits
 from structmargin.io.output import listed, quoted
 from structmargin.io.source import Source
-from structmargin.tables.table import name_key
+from structmargin.tables.columns import name_key
 
 from .annotations import Record
 from .spans import Records

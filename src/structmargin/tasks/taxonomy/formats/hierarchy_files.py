@@ -7,9 +7,10 @@ from collections import Counter
 from structmargin.errors import InputError
 from structmargin.io.output import listed, quoted
 from structmargin.io.source import Input, Source, source
+from structmargin.tables.columns import name_key
 from structmargin.tables.formats.delimited import PROSE, Row, best_fit, choose_delimiter, is_filled, table_rows
-from structmargin.tables.formats.numerals import looks_numeric
-from structmargin.tables.table import lookalikes, name_key
+from structmargin.tables.numbers import looks_numeric
+from structmargin.tables.table import lookalikes
 
 from ..labels import Hierarchy, composed, plain_taxonomy
 from ..separators import PATH_MARKS, find_separator

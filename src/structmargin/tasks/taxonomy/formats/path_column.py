@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from structmargin.errors import InputError
+from structmargin.tables.columns import name_key
 from structmargin.tables.formats.grid import Grid
-from structmargin.tables.table import name_key
 
 from ..separators import find_separator
 
