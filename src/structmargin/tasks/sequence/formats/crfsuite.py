@@ -13,9 +13,13 @@ from structmargin.io.sentences import locate, nonempty, sentence_blocks, split_a
 from structmargin.io.source import Source
 from structmargin.tables.table import is_number
 
+from .conll import unquoted
+
 Token = list[str] | dict[str, float]
 _ESCAPE = re.compile(r"\\([\\:])")
 _ESCAPE_OR_COLON = re.compile(r"\\[\\:]|:")
+_OTHER_DELIMITER = re.compile(r" |(?<=\w)[,;](?=\w)")
+_DELIMITER_NAMES = {" ": "spaces", ",": "commas", ";": "semicolons"}
 _WEIGHT = "@weight:"
 
 
@@ -47,9 +51,10 @@ def _read_block(source: Source, first: int, text: str) -> Items:
         elif line.startswith(_WEIGHT):
             weighted[number] = _sequence_weight(source, number, line[len(_WEIGHT) :])
         else:
-            label, *fields = line.split("\t")
-            if not fields and " " in label.strip():
-                raise source.error(number, f"{quoted(line)} has spaces but no tabs, which CRFsuite's format splits at")
+            label, *fields = unquoted(line.split("\t")) if line[0] == '"' else line.split("\t")
+            if not fields and (mark := _OTHER_DELIMITER.search(label.strip())):
+                cause = f"{quoted(line)} has {_DELIMITER_NAMES[mark[0]]} but no tabs"
+                raise source.error(number, f"{cause}, which CRFsuite's format splits at")
             fields = list(map(shared.setdefault, fields, fields)) if "" not in fields else list(filter(None, fields))
             tokens.append(_attributes(source, number, fields) if ":" in line or "\\" in line else fields)
             labels.append(_ESCAPE.sub(r"\1", label.strip(" ")))
@@ -84,6 +89,6 @@ def _attributes(source: Source, line: int, fields: list[str]) -> Token:
 
 def _attribute(field: str) -> tuple[str, float | None]:
     colon = max((match.start() for match in _ESCAPE_OR_COLON.finditer(field) if match[0] == ":"), default=0)
-    if colon and (colon == len(field) - 1 or is_number(field[colon + 1 :])):
+    if colon and (colon == len(field) - 1 or is_number(field[colon + 1 :].strip(" "))):
         return _ESCAPE.sub(r"\1", field[:colon]), float(field[colon + 1 :] or 1)
     return _ESCAPE.sub(r"\1", field), None
