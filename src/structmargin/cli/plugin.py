@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import click
 
+from structmargin.io.reading import Reading as Reading
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
 M = TypeVar("M", bound="AnyModel")
 Options = Mapping[str, Any]  # the values of options, by name
 Given = dict[str, Any]  # the values of the options that the user typed, by name
-Reading = dict[str, Any]  # how to read data: the options given and what training found out, as JSON values
 
 
 @dataclass(frozen=True)

@@ -226,7 +226,7 @@ class TableFeatures(PicklesAsState):
             raise ModelFileError(f"the table's features are damaged: {error}") from None
         return features
 
-    def get_params(self, deep: bool = True) -> dict[str, object]:
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _DEFAULTS}
 
     def set_params(self, **params: object) -> "TableFeatures":

@@ -137,7 +137,7 @@ class Layout:
         layout.identifiers = [names[at] for at in sorted([*given["identifier"], *likely])]
         layout.verbatim = [name for name, kind in kinds.items() if kind != "number"]
         layout.decimal, layout.date_order = reading.get("decimal"), reading.get("date_order")
-        layout.marks = dict.fromkeys(names, layout.decimal) if layout.decimal else {}
+        layout.marks = dict.fromkeys(names, str(layout.decimal)) if layout.decimal else {}
         return layout
 
     def find(self, grid: Grid, reading: Reading, need_labels: bool, classes: Classes = ()) -> Choice:

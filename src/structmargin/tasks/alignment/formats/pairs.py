@@ -214,7 +214,7 @@ def describe(alignment: Alignment, names: Sequence[str], gap: str = "-") -> dict
 
 def write_table(rows: Sequence[dict[str, object]], header: bool, spreadsheet: bool) -> str:
     """Tab-separated text, or CSV in which no cell runs as a formula."""
-    lines = [list(rows[0])] if header and rows else []
+    lines: list[list[object]] = [list(rows[0])] if header and rows else []
     lines += [[f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row.values()] for row in rows]
     return "".join(csv_line(cells, "," if spreadsheet else "\t", spreadsheet) for cells in lines)
 
