@@ -1,7 +1,7 @@
 """Sentences and trees as users give them, checked and brought into one form."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -60,7 +60,7 @@ def _all_text(values: Sequence[object]) -> bool:
     return all(issubclass(kind, str) for kind in set(map(type, values))) and all(values)
 
 
-def training_trees(sentences: Sentences, y: Any, function_tags: bool) -> list[Tree]:
+def training_trees(sentences: Sentences, y: Collection[object], function_tags: bool) -> list[Tree]:
     """The cleaned true trees, each with its sentence's own words and tags, which are what prediction will see."""
     if len(sentences.words) != len(y):
         raise InputError(f"X has {len(sentences.words)} sentences, but y has {len(y)} trees")
