@@ -110,6 +110,13 @@ def test_each_line_for_a_model_of_one_text_is_read_alone(name):
         assert read(line) == [text] and read(f"{line} / {line}") == [text, text]
 
 
+def test_a_header_with_other_names_is_no_text():
+    train("review,label / red apple,a / green pear,b")
+    assert "needs the column 'review'" in refusal(run("predict", "m", file("id,tweet / 1,pear", "new.csv")))
+    train("red apple,a / green pear,b / ripe apple,a")
+    assert run("predict", "m", file("tweet,label / green pear,b", "new.csv")).out == "b\n"
+
+
 def test_a_decimal_comma_is_no_delimiter_for_a_model_of_one_number():
     train("amount;label / 1,25;1 / 1,30;1 / 1,75;5 / 1,80;5")
     assert run("predict", "m", file("1,9 / 1,1", "new.csv")).out == "5\n1\n"

@@ -115,8 +115,10 @@ def _header_delimiter(source: Source, layout: Layout, trained: str, header: obje
         cause = f"the line {quoted(lines[named[0]])} may be a header below a title, or a text"
         raise source.error(None, f"{cause}. Remove the title, or use --format lines if each line is a text")
     first = [cell.strip(' "') for cell in re.split("[\t;,]", lines[0])]
-    if layout.is_text:  # other usual names, which then draw the error for a missing column
-        is_other = is_csv and layout.named and all(_USUAL_NAME.fullmatch(name_key(cell)) for cell in first)
+    if layout.is_text:  # other names, which are matched by position or draw the error for a missing column
+        keys, are_names = list(map(name_key, first)), not re.search("[,;] ", lines[0])
+        is_other = is_csv and layout.named and all(map(_USUAL_NAME.fullmatch, keys))
+        is_other |= len(keys) > 1 and are_names and (keys[0] == "id" or not set(keys).isdisjoint(LABEL_NAMES))
     else:
         is_other = not any(_is_value(word) or word in NO_VALUE for cell in first for word in cell.split() or [""])
     return choose_delimiter(source, preferred=trained) if header or is_other else None
@@ -156,8 +158,8 @@ def _has_header(source: Source, sample: list[Row], asked: set[str], layout: Layo
         is_table = source.is_workbook or source.suffix in (".csv", ".tsv")
         return layout.named and is_table and _USUAL_NAME.fullmatch(name_key(first[0])) is not None
     keys, has_numbers = set(map(name_key, first)), any(map(_is_value, first))
-    if not has_numbers and not keys.isdisjoint({*asked, *map(name_key, layout.features)}):
-        return _judge(first, columns, {*asked, *map(name_key, layout.features)}) is True
+    if not has_numbers and not keys.isdisjoint({"id", *asked, *map(name_key, layout.features)}):
+        return _judge(first, columns, {"id", *asked, *map(name_key, layout.features)}) is True
     heads = [cell for cell, column in zip(first, columns, strict=True) if cell not in MISSING and _holds_values(column)]
     recurs = any(cell in column for cell, column in zip(first, columns, strict=True))
     if (heads and not has_numbers and not recurs) or _is_numbering(first, columns):
