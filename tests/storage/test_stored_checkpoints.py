@@ -1,12 +1,12 @@
 """A checkpoint of release 0.1.0 resumes, for every estimator, even where a table's features have changed since."""
 
-import shutil
 import tarfile
+from collections import Counter
 
 import pytest
 
 from structmargin import InputError
-from structmargin.engine.solvers import checkpoint
+from structmargin.engine.solvers import checkpoint, old_checkpoints
 from structmargin.storage import container
 from tests.stored.checkpoints import ARCHIVE, RUNS, train
 
@@ -19,6 +19,15 @@ def folder(tmp_path):
     with tarfile.open(ARCHIVE) as archive:
         archive.extractall(tmp_path, filter="data")
     return tmp_path
+
+
+def entries(sets):
+    """The coefficients that are not 0, by constraint and cell."""
+    found, total = old_checkpoints._as_candidates(sets), Counter()
+    for k in range(len(found.example)):
+        for cell, coefficient in zip(found.only(k).cells.tolist(), found.only(k).coefficients, strict=True):
+            total[k, *cell] += coefficient
+    return {key: value for key, value in total.items() if value}
 
 
 def stored(path):
@@ -39,13 +48,21 @@ def test_a_run_goes_on_to_the_optimum(name, folder):
 
 
 @pytest.mark.parametrize("name", ["table", "sparse", "rbf", "taxonomy", "text", "template"])
-def test_rebuilt_constraints_have_the_dual_value_of_the_stored_ones(name, folder, monkeypatch):
+def test_rebuilt_constraints_equal_the_stored_ones(name, folder, monkeypatch):
     """These runs have the same features as before, so only the digest says that they differ."""
-    passes = len(stored(folder / name)["history"])
-    expected = train(name, shutil.copy(folder / name, folder / "copy"), tol=0.05).history_[passes]
+    before, rebuilt = stored(folder / name)["sets"], []
+
+    def recording(*arguments):
+        rebuilt.append(old_checkpoints.carried_over(*arguments))
+        return rebuilt[-1]
+
     monkeypatch.setattr(checkpoint, "_data_digest", lambda learner: "other")
-    first = train(name, folder / name, tol=0.05).history_[0]
-    assert first["pass"] == 1 and first["dual"] == pytest.approx(expected["dual"], rel=1e-3)
+    monkeypatch.setattr(checkpoint, "carried_over", recording)
+    assert train(name, folder / name, tol=0.05).converged_
+    [after] = rebuilt
+    assert entries(after) == pytest.approx(entries(before))
+    assert after["b"].tolist() == pytest.approx(before["b"].tolist())
+    assert after["beta"].tolist() == before["beta"].tolist()
 
 
 @pytest.mark.parametrize("name", ["export", "taxonomy-export", "token-tables"])
