@@ -4,17 +4,18 @@ VENV ?= .venv
 DATA ?= ../shared/data
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-bounds lint docs bench paper clean
+.PHONY: demo test test-bounds lint docs bench paper wheel clean
 
 demo: $(VENV)/.core
 	$(BIN)/structmargin demo $(TASK)
 
+# The tests run the code that `warmup` compiles, which is what a wheel ships.
 test: $(VENV)/.test
+	$(BIN)/structmargin warmup
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
 
-# Checked kernels get a cache of their own, since Numba does not tell them from unchecked ones.
 test-bounds: $(VENV)/.test
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath build/checked-kernels) $(MAKE) test
+	NUMBA_BOUNDSCHECK=1 $(MAKE) test
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -31,6 +32,12 @@ bench: $(VENV)/.bench
 paper: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.paper $(DATA) $(ARGS)
 
+# A wheel with every kernel compiled, for this platform, Python and Numba.
+wheel: $(VENV)/.wheel
+	rm -rf build/wheel
+	NUMBA_CACHE_DIR=build/wheel $(BIN)/structmargin warmup
+	STRUCTMARGIN_KERNELS=build/wheel/structmargin $(BIN)/python -m hatchling build --target wheel
+
 clean:
 	rm -rf $(VENV) build
 
@@ -42,6 +49,6 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.wheel: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[$*]'
 	@touch $@

@@ -5,7 +5,6 @@ import csv
 import gzip
 import io
 import json
-import logging
 import lzma
 import os
 import re
@@ -265,29 +264,6 @@ def test_users_text_stays_text(task):
 
 def test_tables_align_wide_and_combining_characters():
     assert console.table([("日本", 1), ("e\u0301", 22)]) == ["日本   1", "e\u0301     22"]
-
-
-def test_compiling_is_announced_once(monkeypatch):
-    from structmargin.native.jit import kernel
-
-    def warmup():
-        for _ in range(2):
-            namespace = {"__name__": "structmargin.example"}
-            exec("def double(x): return 2 * x", namespace)  # it has no file, so it has no cache
-            assert kernel(namespace["double"])(2) == 4
-
-    monkeypatch.setattr(plugin_for("multiclass"), "warmup", warmup)
-    outcome = run("warmup", "multiclass")
-    assert outcome.err.count("Compiling") == 1 and outcome.out.startswith("multiclass: ready in")
-    assert not logging.getLogger("structmargin.native.jit").handlers
-
-
-@pytest.mark.parametrize("task", ["multiclass", "taxonomy"])
-def test_warmup_leaves_nothing_to_compile(task):
-    assert run("warmup", task).status == 0
-    for name in (fruit(), noisy()):
-        outcomes = [run("train", task, name, "-o", "m", "--rescaling", "slack"), run("evaluate", "m", name)]
-        assert not any(outcome.status or "Compiling" in outcome.err for outcome in outcomes)
 
 
 def test_a_model_of_a_users_own_function_says_how_to_use_it():

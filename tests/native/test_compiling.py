@@ -1,15 +1,23 @@
+"""The cache of compiled kernels, on a tiny package of its own."""
+
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
+
+from structmargin.native import targets
 
 CALLER = """
 from structmargin.native.jit import no_alloc_kernel
+from .constants import FACTOR
 from .inner import value
 
 @no_alloc_kernel
-def twice():
-    return 2 * value()
+def product():
+    return FACTOR * value()
 """
 CALLEE = """
 from structmargin.native.jit import force_inline
@@ -18,37 +26,96 @@ from structmargin.native.jit import force_inline
 def value():
     return {}
 """
-PROGRAM = "from some.outer import twice; print(twice(), sum(twice.stats.cache_hits.values()))"
+PROGRAM = "from some.outer import product; print(product(), 'loaded' if product.stats.cache_hits else 'compiled')"
 
 
-def test_a_cached_kernel_is_compiled_anew_when_a_callee_in_another_file_changes_or_its_cache_is_damaged(tmp_path):
-    (folder := tmp_path / "some").mkdir()
-    (folder / "outer.py").write_text(CALLER)
+class Package:
+    def __init__(self, root):
+        self.source, self.cache = root / "source", root / "cache"
+        (self.source / "some").mkdir(parents=True)
+        self.write(__init__="", outer=CALLER, inner=CALLEE.format(1), constants="FACTOR = 2")
 
-    def result_and_hits():
-        return subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=tmp_path, text=True).split()
+    def write(self, **modules):
+        for name, text in modules.items():
+            (self.source / f"some/{name}.py").write_text(text)
 
-    (folder / "inner.py").write_text(CALLEE.format(1))
-    assert [result_and_hits(), result_and_hits()] == [["2", "0"], ["2", "1"]]
-    (folder / "inner.py").write_text(CALLEE.format(10))
-    assert result_and_hits() == ["20", "0"]
-    (index,) = folder.glob("__pycache__/outer.*.nbi")
-    index.write_bytes(index.read_bytes()[:-20])
-    assert [result_and_hits(), result_and_hits()] == [["20", "0"], ["20", "1"]]
+    def start(self, program=PROGRAM, **settings):
+        path = os.pathsep.join([str(self.source), *sys.path])
+        settings = {**os.environ, "PYTHONPATH": path, "NUMBA_CACHE_DIR": str(self.cache), **settings}
+        return subprocess.Popen([sys.executable, "-B", "-c", program], env=settings, stdout=subprocess.PIPE, text=True)
+
+    def run(self, *arguments, **settings):
+        return self.start(*arguments, **settings).communicate()[0].strip()
+
+    def files(self):
+        return sorted(path for path in self.cache.rglob("*") if path.is_file())
 
 
-def test_python_can_call_a_function_that_was_compiled_only_for_other_kernels(tmp_path):
-    (tmp_path / "inner.py").write_text(CALLEE.format(7))
+@pytest.fixture
+def package(tmp_path):
+    return Package(tmp_path)
+
+
+def test_a_change_in_another_file_compiles_a_kernel_anew(package):
+    assert [package.run(), package.run()] == ["2 compiled", "2 loaded"]
+    package.write(inner=CALLEE.format(10))
+    assert package.run() == "20 compiled"
+    package.write(constants="FACTOR = 3")
+    assert package.run() == "30 compiled"
+
+
+def test_a_damaged_file_is_replaced(package):
+    package.run()
+    (path,) = package.files()
+    whole = path.read_bytes()
+    middle = len(whole) // 2
+    for damaged in (b"", whole[:-20], whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]):
+        path.write_bytes(damaged)
+        assert package.run() == "2 compiled"
+    assert package.run() == "2 loaded"
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(package):
+    pytest.importorskip("resource")
     assert (
-        subprocess.check_output([sys.executable, "-c", "from inner import value; print(value())"], cwd=tmp_path)
-        == b"7\n"
+        package.run(f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)); {PROGRAM}") == "2 compiled"
     )
+    assert package.files() == []
+    assert package.run(NUMBA_CACHE_DIR=str(package.source / "some/inner.py")) == "2 compiled"
 
 
-def test_kernels_run_from_a_zip_file(tmp_path):
-    (folder := tmp_path / "source/some").mkdir(parents=True)
-    for name, text in (("__init__", ""), ("outer", CALLER), ("inner", CALLEE.format(4))):
-        (folder / f"{name}.py").write_text(text)
-    archive = shutil.make_archive(str(tmp_path / "library"), "zip", folder.parent)
-    settings = os.environ | {"PYTHONPATH": os.pathsep.join([archive, *sys.path]), "XDG_CACHE_HOME": str(tmp_path)}
-    assert subprocess.check_output([sys.executable, "-c", PROGRAM], env=settings, text=True).split()[0] == "8"
+def test_a_cache_serves_a_copy_and_a_zip_file(package, tmp_path):
+    package.run()
+    package.cache = Path(shutil.copytree(package.cache, tmp_path / "other", copy_function=shutil.copyfile))
+    package.source = shutil.make_archive(str(tmp_path / "library"), "zip", package.source)
+    assert package.run() == "2 loaded"
+
+
+def test_code_is_loaded_only_where_it_runs(package):
+    older = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    assert package.run() == "2 compiled"
+    assert package.run(**older) == "2 compiled"
+    shutil.rmtree(package.cache)
+    assert package.run(**targets.portable_environment()) == "2 compiled"
+    assert package.run() == "2 loaded"
+    assert package.run(f"import numba; numba.__version__ += '.1'; {PROGRAM}") == "2 compiled"
+    assert package.run(NUMBA_OPT="2") == "2 compiled"
+
+
+def test_portable_code_needs_every_feature_of_its_level():
+    flags = targets._v3_flags()
+    assert targets.loadable_targets("x86-64-v3", flags) == ["x86-64-v3", "generic"]
+    assert targets.loadable_targets("znver5", f"{flags},+avx512f")[1:] == ["x86-64-v3", "generic"]
+    assert targets.loadable_targets("ivybridge", flags.replace("+avx2", "-avx2"))[1:] == ["generic"]
+    assert targets.loadable_targets("znver5", flags)[0] != targets.loadable_targets("znver5", f"{flags},+avx512f")[0]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no lock on Windows")
+def test_processes_that_start_together_compile_once(package):
+    processes = [package.start() for _ in range(3)]
+    assert sorted(each.communicate()[0].strip() for each in processes) == ["2 compiled", "2 loaded", "2 loaded"]
+    assert len(package.files()) == 1
+
+
+def test_python_can_call_a_function_that_was_compiled_only_for_other_kernels(package):
+    assert package.run("from some.inner import value; print(value())") == "1"

@@ -2,7 +2,6 @@
 
 import gc
 import io
-import logging
 import os
 import sys
 import warnings
@@ -15,7 +14,7 @@ import click
 from structmargin import __version__
 from structmargin.errors import InputError
 
-from . import demos, report, training, tuning, using
+from . import compiling, demos, report, training, tuning, using
 from .console import note
 from .interrupts import interrupts
 
@@ -37,7 +36,7 @@ program = _Program(
         using.inspect,
         tuning.tune,
         report.report,
-        demos.warmup,
+        compiling.warmup,
     ],
     help="Train and use structural SVMs. Start with `structmargin demo`.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
@@ -58,7 +57,11 @@ class _Messages(io.FileIO):
 def run(arguments: Sequence[str]) -> int:
     """Run one command and give its exit status."""
     try:
-        with _tidy_warnings(), _compile_notice(), program.make_context("structmargin", list(arguments)) as context:
+        with (
+            _tidy_warnings(),
+            compiling.watching_compilation(arguments[0] if arguments else ""),
+            program.make_context("structmargin", list(arguments)) as context,
+        ):
             program.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as stop:
@@ -120,29 +123,6 @@ def _interrupted(outcome: str = "") -> int:
     with suppress(OSError):
         note(f"Interrupted. {outcome}".rstrip())
     return interrupts.status
-
-
-class _FirstCompile(logging.Handler):
-    said = False
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if not self.said:
-            self.said = True
-            note("Compiling for this machine. This happens once; later runs use the cache.")
-
-
-@contextmanager
-def _compile_notice() -> Iterator[None]:
-    """Listen to the log of the kernels, since `--help` must not import Numba."""
-    log, handler = logging.getLogger("structmargin.native.jit"), _FirstCompile()
-    level = log.level
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
 
 
 @contextmanager

@@ -124,3 +124,11 @@ def _combine(
                 out_indices[count], out_values[count], zeros[place] = indices[k], zeros[place], 0.0
                 count += out_values[count] != 0.0
     return count
+
+
+def warmup() -> None:
+    """Compile this file's kernels."""
+    ones = np.ones(1)
+    changes = Changes.of([np.zeros(1, np.int32)], [ones])
+    changes.products(scaled_by_feature(Space([], 1), changes.indices, changes.values, ones), ones)
+    changes.combine(ones)

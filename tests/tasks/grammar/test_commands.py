@@ -155,7 +155,6 @@ def test_the_demo_shows_that_words_help():
     outcome = run("demo", "grammar")
     rules, spans = (int(line.split()[-3]) for line in outcome.out.splitlines() if line.endswith(" of 12"))
     assert rules < spans
-    assert run("warmup", "grammar").status == 0
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -272,7 +272,3 @@ def test_the_demo_shows_the_chain_ahead():
     outcome = run("demo")
     alone, together = (float(share) for share in re.findall(r"SVM\) +[\d.]+% +([\d.]+)%", outcome.out))
     assert together > alone + 4 and "composed" in outcome.out
-
-
-def test_warmup():
-    assert "sequence: ready" in run("warmup", "sequence").out
