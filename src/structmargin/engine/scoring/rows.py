@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+_SPARSE_TYPES = (("indptr", np.dtype(np.int64)), ("indices", np.dtype(np.int32)), ("values", np.dtype(np.float64)))
+
 
 @dataclass(frozen=True, eq=False)
 class SparseRows:
@@ -20,8 +22,10 @@ class SparseRows:
     n_features: int
 
     def __post_init__(self) -> None:
-        for name, dtype in (("indptr", np.int64), ("indices", np.int32), ("values", np.float64)):
-            object.__setattr__(self, name, np.require(getattr(self, name), dtype, ["C", "W", "E"]))
+        for name, dtype in _SPARSE_TYPES:
+            array = getattr(self, name)
+            if not (type(array) is np.ndarray and array.dtype is dtype and array.flags.carray):  # `require` is slow
+                object.__setattr__(self, name, np.require(array, dtype, ["C", "W", "E"]))
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> "SparseRows":

@@ -1,7 +1,8 @@
 """Trained weights, as they score new rows and as they are stored."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,8 @@ class LinearScorer:
     def scores(self, rows: Rows) -> np.ndarray:
         _check_width(rows, self.n_features)
         if isinstance(rows, SparseRows):
-            from .sparse import multiply
-
-            scores = multiply(rows, np.arange(len(rows)), np.require(self.matrix, requirements=["C", "W"]))
+            matrix = self.matrix if self.matrix.flags.carray else np.require(self.matrix, requirements=["C", "W"])
+            scores = _sparse_multiply()(rows, np.arange(len(rows)), matrix)
         else:
             scores = rows @ self.matrix
         if self.intercept is not None:
@@ -114,6 +114,14 @@ def restore_scorer(state: dict[str, Any], n_features: int, n_parts: int, params:
     if "support" in state:
         return KernelScorer.from_state(state, n_features, n_parts, params)
     return LinearScorer.from_state(state, n_features, n_parts)
+
+
+@cache
+def _sparse_multiply() -> Callable[[SparseRows, np.ndarray, np.ndarray], np.ndarray]:
+    """Imported on first use, so that dense rows need no Numba, and only once, since an `import` statement is slow."""
+    from .sparse import multiply
+
+    return multiply
 
 
 def _check_width(rows: Rows, n_features: int) -> None:

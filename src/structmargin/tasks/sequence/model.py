@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import chain, pairwise
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar
@@ -242,18 +243,23 @@ class SequenceModel(Model[_Survey]):
 
         def work(batch: tuple[int, int]) -> list[R]:
             lattice = self.weights.lattice(rows, encoded, *batch, self.rules.barriers)
-            for number, tokens in enumerate(_slices(lattice) if allowed is not None else (), batch[0]):
-                self.rules.pin(lattice.unary[tokens], allowed[number], number)
+            if allowed is not None:
+                for number, tokens in enumerate(_slices(lattice), batch[0]):
+                    self.rules.pin(lattice.unary[tokens], allowed[number], number)
             sweep = Sweep(lattice)
-            if not (possible := sweep.decode() > -np.inf).all():
-                raise ExampleError(batch[0] + int(possible.argmin()), "the constraints allow no tagging")
+            scores = sweep.decode()
+            if scores.item(worst := int(scores.argmin())) == -math.inf:
+                raise ExampleError(batch[0] + worst, "the constraints allow no tagging")
             return read(sweep)
 
+        batches = self.weights.batches(encoded.starts)
+        if len(batches) == 1:
+            return work(batches[0])
         with Threads(self.params.get("n_jobs")) as threads:
-            return list(chain.from_iterable(threads.map(work, self.weights.batches(encoded.starts))))
+            return list(chain.from_iterable(threads.map(work, batches)))
 
     def _named(self, codes: np.ndarray) -> list[Any]:
-        return np.array(self.classes, object).take(codes).tolist()
+        return self.rules.objects.take(codes).tolist()
 
     def predict(self, X: object, allowed: object = None) -> list[list[Any]]:
         return self._decode(self.encoder.encode(X), allowed, lambda sweep: _split(sweep, self._named(sweep.paths)))
@@ -281,9 +287,7 @@ class SequenceModel(Model[_Survey]):
         return self._decode(self.encoder.encode(X), allowed, read)
 
     def predict_spans(self, X: object, allowed: object = None) -> list[list[Span]]:
-        if not is_chunk_tagging(self.classes):
-            raise InputError(f"spans need chunk tags such as B-PER, and the labels are {listed(self.classes)}")
-        find = SpanMargins(self.classes)
+        find = self._span_margins
 
         def read(sweep: Sweep) -> list[list[Span]]:
             lost = regrets(max_marginals(sweep), sweep.paths)
@@ -292,6 +296,12 @@ class SequenceModel(Model[_Survey]):
             return [[Span(*span, next(chances)) for span in spans] for spans in found]
 
         return self._decode(self.encoder.encode(X), allowed, read)
+
+    @cached_property
+    def _span_margins(self) -> SpanMargins:
+        if not is_chunk_tagging(self.classes):
+            raise InputError(f"spans need chunk tags such as B-PER, and the labels are {listed(self.classes)}")
+        return SpanMargins(self.classes)
 
     def score(self, X: object, y: Iterable[Sequence[Hashable]], sample_weight: ArrayLike | None = None) -> float:
         if sample_weight is None:
@@ -389,7 +399,7 @@ def _slices(lattice: Lattice) -> list[slice]:
 
 
 def _split(sweep: Sweep, per_token: Any) -> list[Any]:
-    return [per_token[tokens] for tokens in _slices(sweep.lattice)]
+    return [per_token[lo:hi] for lo, hi in pairwise(sweep.lattice.starts.tolist())]
 
 
 def _taggings(y: Any, starts: np.ndarray) -> list[list[Hashable]]:

@@ -114,6 +114,7 @@ class Rules:
 
     def __init__(self, classes: list[Hashable], scheme: str, forbidden: object) -> None:
         self.classes, self.scheme = classes, scheme
+        self.objects = np.array(classes, object)  # to look up many labels at once
         self._names = [*classes, None]
         self._codes = {label: code for code, label in enumerate(classes)}
         k = len(classes)

@@ -1,6 +1,6 @@
 """A trained chain's weights: from encoded sequences to lattices, and pruning."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from structmargin.ragged import locate
 from structmargin.storage.checks import floats, require
 
 from .features.sequences import EncodedSequences, SequenceEncoder
+from .features.tokens import cut_batches
 from .search.chain import Lattice
 from .search.simd import padded
 
@@ -38,12 +39,14 @@ def token_rows(encoded: EncodedSequences, joined: bool) -> list[Rows]:
 def check_lengths(starts: np.ndarray, n_labels: int, has_edges: bool) -> None:
     """Refuse a sequence whose Viterbi tables would exceed the memory limit."""
     if len(starts) > 1:
-        lengths, row = np.diff(starts), 8 * padded(n_labels)
-        pairs = 2 * n_labels * row * (int(lengths.max()) if has_edges else 1)
-        SEARCH_BYTES.check(3 * row * int(lengths.max()) + pairs, f"sample {lengths.argmax()}")
+        lengths, row = starts[1:] - starts[:-1], 8 * padded(n_labels)
+        longest = lengths.item(sample := int(lengths.argmax()))
+        SEARCH_BYTES.check(3 * row * longest + 2 * n_labels * row * (longest if has_edges else 1), f"sample {sample}")
 
 
 def _slice_rows(rows: Rows, lo: int, hi: int) -> Rows:
+    if hi - lo == len(rows):
+        return rows
     if isinstance(rows, np.ndarray):
         return rows[lo:hi]
     entries = slice(rows.indptr[lo], rows.indptr[hi])
@@ -75,32 +78,34 @@ class ChainWeights:
             raise InputError(f"{use} needs the linear kernel: with another, the features have no weights of their own")
         return scorers
 
-    def batches(self, starts: np.ndarray) -> Iterator[tuple[int, int]]:
-        """Cut the sequences into batches to decode together. Yields the (first, last + 1) of each."""
-        check_lengths(starts, self.n_labels, self.edges is not None)
-        size = max(_BATCH_VALUES // (padded(self.n_labels) * (self.n_labels if self.edges else 1)), 1)
-        first, n = 0, len(starts) - 1
-        while first < n:
-            last = min(int(np.searchsorted(starts, starts[first] + size)), n)
-            yield first, last
-            first = last
+    def batches(self, starts: np.ndarray) -> list[tuple[int, int]]:
+        """Cut the sequences into batches to decode together. Gives the (first, last + 1) of each."""
+        k, has_edges = self.n_labels, self.edges is not None
+        check_lengths(starts, k, has_edges)
+        return cut_batches(starts, max(_BATCH_VALUES // (padded(k) * (k if has_edges else 1)), 1))
 
     def lattice(
         self, rows: list[Rows], encoded: EncodedSequences, first: int, last: int, barriers: np.ndarray
     ) -> Lattice:
         """The scores of sequences first:last, where `rows` are the `token_rows` of `encoded`."""
-        lo, hi = encoded.starts[first], encoded.starts[last]
-        starts, edges = encoded.starts[first : last + 1] - lo, None
-        with np.errstate(over="ignore", invalid="ignore"):
-            unary = self.unary[0].scores(_slice_rows(rows[0], lo, hi))
-            for scorer, more in zip(self.unary[1:], rows[1:], strict=True):
-                unary += scorer.scores(_slice_rows(more, lo, hi))
+        starts, edges = encoded.starts[first : last + 1], None
+        lo, hi = starts.item(0), starts.item(-1)
+        starts = starts - lo if lo else starts
+        unary = self._scores(rows, lo, hi)
         if self.edges is not None and encoded.edges is not None:
             edges = self.edges.scores(_slice_rows(encoded.edges, lo, hi))
-        if not -_LARGEST_SCORE < unary.min(initial=0.0) <= unary.max(initial=0.0) < _LARGEST_SCORE:
+        # `argmin` and `argmax` find a NaN too, and for a few tokens they take far less time than `min` and `max`.
+        if hi > lo and not -_LARGEST_SCORE < unary.item(unary.argmin()) <= unary.item(unary.argmax()) < _LARGEST_SCORE:
             example, token = locate(starts, (np.abs(unary) < _LARGEST_SCORE).all(axis=1).argmin())
             raise ExampleError(first + example, "the features are so large that the scores overflow", int(token))
         return Lattice.build(starts, unary, self.links + barriers, edges)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _scores(self, rows: list[Rows], lo: int, hi: int) -> np.ndarray:
+        unary = self.unary[0].scores(_slice_rows(rows[0], lo, hi))
+        for block in range(1, len(self.unary)):
+            unary += self.unary[block].scores(_slice_rows(rows[block], lo, hi))
+        return unary
 
     def _arrays(self) -> list[np.ndarray]:
         scorers = [*self.linear("pruning"), *([self.edges] if self.edges else [])]

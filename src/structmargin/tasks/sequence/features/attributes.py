@@ -3,9 +3,8 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from numbers import Real
-from typing import SupportsFloat, cast
+from typing import NamedTuple, SupportsFloat, cast
 
 import numpy as np
 
@@ -19,6 +18,7 @@ _LISTS = (list, tuple, set, frozenset)
 # The built-in types come first, since a test against an abstract class is slow.
 _MAPPINGS = (dict, Mapping)
 _NUMBERS = (float, int, np.bool_, Real)
+_ALL_ONES = np.empty(0)
 
 
 class TokenError(InputError):
@@ -32,14 +32,13 @@ class TokenError(InputError):
         return self.cause
 
 
-@dataclass(frozen=True, eq=False)
-class Attributes:
+class Attributes(NamedTuple):
     """The named features of a run of tokens. Token t has the entries from `indptr[t]` to `indptr[t + 1]`."""
 
     indptr: np.ndarray
     names: Strings
     slots: np.ndarray | None = None  # where each entry's name is in `names`; None: one name for each entry
-    values: np.ndarray = field(default_factory=lambda: np.empty(0))  # empty where every value is 1
+    values: np.ndarray = _ALL_ONES  # empty where every value is 1
 
 
 def read_attributes(tokens: Sequence[object], skip: Sequence[str] = ()) -> Attributes:
@@ -65,7 +64,7 @@ def read_uniform(tokens: Sequence[object], skip: Sequence[str] = ()) -> Attribut
 
 def _read_one_by_one(tokens: Sequence[object], skip: Sequence[str]) -> Attributes:
     names: list[str] = []
-    values: list[float] = []
+    values: dict[int, float] = {}  # by entry, for those that were given as numbers
     indptr = [0]
     for position, token in enumerate(tokens):
         try:
@@ -74,39 +73,41 @@ def _read_one_by_one(tokens: Sequence[object], skip: Sequence[str]) -> Attribute
                 _add_features("", items, names, values)
             elif isinstance(token, _LISTS):
                 names += _texts(token, "an attribute")
-                values += [1.0] * len(token)
             else:
                 raise ValueError(f"expected a dict of features or a list of attributes, not {describe(token)}")
         except ValueError as error:
             raise TokenError(position, str(error)) from None
         indptr.append(len(names))
-    return Attributes(np.array(indptr, np.int64), Strings.of(names), values=_unless_ones(np.array(values, np.float64)))
+    filled = _ALL_ONES
+    if set(values.values()) - {1.0}:
+        filled = np.ones(len(names))
+        filled[list(values)] = list(values.values())
+    return Attributes(np.array(indptr, np.int64), Strings.of(names), values=filled)
 
 
-def _add_features(prefix: str, items: Iterable[tuple[object, object]], names: list[str], values: list[float]) -> None:
+def _add_features(
+    prefix: str, items: Iterable[tuple[object, object]], names: list[str], values: dict[int, float]
+) -> None:
     """Append the features of a dict's items, but for those of value 0. A nested dict has its name and ":" as prefix."""
     for key, value in items:
         if not isinstance(key, str):
             key = _text(key, f"a key of feature {prefix[:-1]!r}" if prefix else "a feature's name")
-        name = prefix + key
-        if isinstance(value, str):
-            names.append(name + ":" + value)
-            values.append(1.0)
-        elif value is True:
-            names.append(name)
-            values.append(1.0)
-        elif value is False:
+        if value is False:
             continue
+        if value is True:
+            names.append(prefix + key)
+        elif isinstance(value, str):
+            names.append(prefix + key + ":" + value)
+        elif type(value) is dict:  # before the slow tests against abstract classes
+            _add_features(prefix + key + ":", value.items(), names, values)
         elif isinstance(value, _NUMBERS):
-            if number := _finite(name, value):
-                names.append(name)
-                values.append(number)
-        elif isinstance(value, _MAPPINGS):
-            _add_features(name + ":", value.items(), names, values)
+            if number := _finite(prefix + key, value):
+                values[len(names)] = number
+                names.append(prefix + key)
+        elif isinstance(value, Mapping):
+            _add_features(prefix + key + ":", value.items(), names, values)
         else:
-            texts = _string_values(name, value)
-            names += [name + ":" + text for text in texts]
-            values += [1.0] * len(texts)
+            names += [prefix + key + ":" + text for text in _string_values(prefix + key, value)]
 
 
 def _finite(name: str, value: SupportsFloat) -> float:
@@ -143,7 +144,7 @@ def _text(value: object, what: str) -> str:
 
 
 def _unless_ones(values: np.ndarray) -> np.ndarray:
-    return np.empty(0) if (values == 1).all() else values.copy()  # a view would keep its whole buffer
+    return values.copy() if np.count_nonzero(values != 1.0) else _ALL_ONES  # a view would keep its whole buffer
 
 
 def describe(value: object) -> str:

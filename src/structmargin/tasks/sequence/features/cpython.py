@@ -70,8 +70,8 @@ def pack_attributes(tokens: Sequence[object], kind: type) -> tuple[np.ndarray, S
         if outcome == _DECLINED:
             return None
         if outcome == _DONE:
-            count = indptr[-1]
-            return indptr, Strings(data[: starts[count] + PADDING], starts[: count + 1]), values[:count]
+            count = indptr.item(-1)
+            return indptr, Strings(data[: starts.item(count) + PADDING], starts[: count + 1]), values[:count]
         n_entries, n_bytes = (4 * n_entries, n_bytes) if outcome == _ENTRIES_FULL else (n_entries, 4 * n_bytes)
 
 

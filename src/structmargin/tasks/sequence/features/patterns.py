@@ -1,26 +1,25 @@
 """Features that join the cells around a token, expanded on integer ids.
 
-A name is built once for each distinct combination of cells, not once for each token. Names are then matched as
-strings, so two combinations that give the same name are one feature, as in CRF++.
+Where there are many tokens, a name is built once for each distinct combination of cells, not once for each token. Names
+are then matched as strings, so two combinations that give the same name are one feature, as in CRF++.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
-from typing import cast
+from itertools import pairwise
 
 import numpy as np
 
-from structmargin.native.jit import kernel
+from structmargin.native.jit import no_alloc_kernel
+from structmargin.ragged import offsets_of
 
-from .attributes import Attributes, TokenError, describe, read_uniform
-from .lexicon import Lexicon
+from .attributes import Attributes
+from .columns import ABSENT, MANY_TOKENS, Columns
 from .strings import END, Strings
 
 REACH = 8  # the farthest row that a pattern may read
 _OUTSIDE = [f"_B{sign}{distance}" for sign in "-+" for distance in range(1, REACH + 1)]
-_ABSENT = -1
 
 
 @dataclass(frozen=True)
@@ -31,97 +30,68 @@ class Pattern:
     cells: tuple[tuple[int, int], ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Column:
-    """The distinct values of a column, and each token's value as a number. A token with -1 has none."""
+class Patterns:
+    """Patterns as arrays, to apply to tables of these `widths`. The columns are numbered through all the tables."""
 
-    values: list[str]
-    ids: np.ndarray
+    def __init__(self, patterns: Sequence[Pattern], widths: Sequence[int] | None = None) -> None:
+        """Without `widths`, each table has one column."""
+        self._patterns = list(patterns)
+        self._literals = [*_OUTSIDE, *(literal for pattern in patterns for literal in pattern.literals)]
+        self._first_cell = offsets_of([pattern.cells for pattern in patterns])
+        cells = [(row, column, 0) for pattern in patterns for row, column in pattern.cells]
+        self._cells = self._separated_cells = np.array(cells, np.int64).reshape(-1, 3)
+        if widths is not None:
+            places = [(table, column) for table, width in enumerate(widths) for column in range(width)]
+            self._cells = np.array([(row, *places[column]) for row, column, _ in cells], np.int64).reshape(-1, 3)
+        self._no_memos = np.full(len(patterns), -1, np.int64), np.zeros(0, np.int32)
 
-    @classmethod
-    def of(cls, cells: Sequence[str | None]) -> "Column":
-        numbers: dict[str | None, int] = dict.fromkeys(cells, _ABSENT)
-        values = [value for value in numbers if value is not None]
-        numbers.update(zip(values, range(len(values)), strict=True))
-        return cls(values, np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells)))
+    def __len__(self) -> int:
+        return len(self._patterns)
 
-    @classmethod
-    def of_strings(cls, cells: Strings) -> "Column":
-        lexicon = Lexicon()
-        ids = lexicon.add(cells)
-        return cls(lexicon.strings.texts(), ids)
+    def expand(self, tables: Sequence[Columns], starts: np.ndarray, skip: int = 0) -> Attributes:
+        """Apply every pattern at every token but the first `skip` of each sequence. An absent cell gives nothing."""
+        n_tokens, cells, memos = starts.item(-1), self._cells, self._no_memos
+        if n_tokens >= MANY_TOKENS:
+            tables = [column for table in tables for column in (table.separated() if table.width > 1 else [table])]
+            cells, memos = self._separated_cells, self._memos(tables, n_tokens)
+        pool, layout = self._literals.copy(), []
+        for table in tables:
+            layout += len(pool), table.width, len(table.cells)
+            pool += table.cells
+        ids = np.array([table.ids for table in tables], np.int32).reshape(len(tables), n_tokens)
+        indptr = np.zeros(n_tokens + 1, np.int64)
+        slots = np.empty(n_tokens * len(self._patterns), np.int32)
+        pieces = np.empty(n_tokens * 2 * len(self._literals), np.int32)
+        n_pieces = _expand(
+            ids, np.array(layout, np.int64), starts, skip, cells, self._first_cell, *memos, indptr, slots, pieces
+        )
+        return Attributes(indptr, Strings.of(pool).concatenate(pieces[:n_pieces]), slots[: indptr.item(-1)])
 
-    def derive(self, function: Callable[[str], str | None]) -> "Column":
-        """A function of each cell, called once for each distinct value."""
-        derived = Column.of([*map(function, self.values), None])
-        return Column(derived.values, derived.ids[self.ids])
+    def _memos(self, columns: Sequence[Columns], n_tokens: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where each pattern's memo starts or -1, and the memos.
 
-
-def count_columns(token: object) -> int:
-    return len(token) if isinstance(token, list | tuple | np.ndarray) else 1
-
-
-def read_columns(tokens: Sequence[object], count: int, exact: bool) -> list[Column]:
-    """The first `count` columns of tokens that are words or lists of strings. With `exact`, there may be no more."""
-    if count == 1 and set(map(type, tokens)) == {str}:
-        return [Column.of_strings(Strings.of(cast(Sequence[str], tokens)))]
-    if tokens and isinstance(tokens[0], list | tuple) and (packed := read_uniform(tokens)):
-        indptr, cells = packed.indptr, packed.names
-        if (np.diff(indptr) == count if exact else np.diff(indptr) >= count).all():
-            return [Column.of_strings(cells.take(indptr[:-1] + column)) for column in range(count)]
-    rows = [_checked_cells(position, token, count, exact) for position, token in enumerate(tokens)]
-    return [Column.of([row[column] for row in rows]) for column in range(count)]
-
-
-def _checked_cells(position: int, token: object, count: int, exact: bool) -> list[str]:
-    if not isinstance(token, str | list | tuple | np.ndarray):
-        raise TokenError(position, f"expected a word or a list of columns, not {describe(token)}")
-    cells = [token] if isinstance(token, str) else list(token)
-    if len(cells) < count or (exact and len(cells) > count):
-        raise TokenError(position, f"the features read {count} column(s), but the token has {len(cells)}")
-    for column, cell in enumerate(cells[:count]):
-        if not isinstance(cell, str):
-            raise TokenError(position, f"column {column} must be a string, not {describe(cell)}")
-    return cells
-
-
-def expand(patterns: Sequence[Pattern], columns: Sequence[Column], starts: np.ndarray, skip: int = 0) -> Attributes:
-    """Apply every pattern at every token but the first `skip` of each sequence. A cell with no value gives nothing."""
-    n_tokens = int(starts[-1])
-    literals = [literal for pattern in patterns for literal in pattern.literals]
-    pool = Strings.of(list(chain(literals, *(_OUTSIDE + column.values for column in columns))))
-    sizes = [len(_OUTSIDE) + len(column.values) for column in columns]
-    in_pool = np.cumsum([len(literals), *sizes]).tolist()
-    cells = [(row, column, sizes[column], in_pool[column]) for pattern in patterns for row, column in pattern.cells]
-    first_cell = np.cumsum([0, *(len(pattern.cells) for pattern in patterns)], dtype=np.int64)
-
-    # A pattern remembers its combinations in a plain array, unless they are so many that few would come twice.
-    first_memo, n_memos = np.full(len(patterns), -1, np.int64), 0
-    for number, pattern in enumerate(patterns):
-        if (combinations := math.prod(sizes[column] for _, column in pattern.cells)) <= 4 * n_tokens:
-            first_memo[number] = n_memos
-            n_memos += combinations
-
-    ids = np.array([column.ids for column in columns], np.int32).reshape(len(columns), n_tokens)
-    indptr = np.zeros(n_tokens + 1, np.int64)
-    slots = np.empty(n_tokens * len(patterns), np.int32)
-    pieces = np.empty(n_tokens * 2 * len(literals), np.int32)
-    table = np.array(cells, np.int64).reshape(len(cells), 4)
-    memos = np.zeros(n_memos, np.int32)
-    n_pieces = _expand(ids, starts, skip, table, first_cell, first_memo, memos, indptr, slots, pieces)
-    return Attributes(indptr, pool.concatenate(pieces[:n_pieces]), slots[: indptr[-1]])
+        A pattern remembers its combinations in a plain array, unless they are so many that few would come twice.
+        """
+        sizes = [len(_OUTSIDE) + len(column.cells) for column in columns]
+        first_memo, n_memos = np.full(len(self._patterns), -1, np.int64), 0
+        for number, pattern in enumerate(self._patterns):
+            if (combinations := math.prod(sizes[column] for _, column in pattern.cells)) <= 4 * n_tokens:
+                first_memo[number] = n_memos
+                n_memos += combinations
+        return first_memo, np.zeros(n_memos, np.int32)
 
 
 def attribute_lists(attributes: Attributes, starts: np.ndarray) -> list[list[list[str]]]:
-    """The result of `expand` as a list of names for each token of each sequence."""
+    """The result of `Patterns.expand` as a list of names for each token of each sequence."""
     names = np.array(attributes.names.texts(), object)[attributes.slots].tolist()
     tokens = [names[start:end] for start, end in pairwise(attributes.indptr.tolist())]
     return [tokens[start:end] for start, end in pairwise(starts.tolist())]
 
 
-@kernel
+@no_alloc_kernel
 def _expand(
     ids: np.ndarray,
+    layout: np.ndarray,
     starts: np.ndarray,
     skip: int,
     cells: np.ndarray,
@@ -132,7 +102,12 @@ def _expand(
     slots: np.ndarray,
     pieces: np.ndarray,
 ) -> int:
-    """A row of `cells` is a relative row, a column, the column's number of values, and their place in the pool."""
+    """Fill `pieces` with the numbers, in the pool, of the strings that make up the names. Returns their count.
+
+    The pool holds the marks for rows outside the sequence, then the literals, and then the tables. `layout` has three
+    numbers for each table: its place in the pool, its width and its number of cells. A row of `cells` is a relative
+    row, a table, and a column of that table.
+    """
     n_slots = n_pieces = n_names = 0
     for sequence in range(len(starts) - 1):
         start, end = starts[sequence], starts[sequence + 1]
@@ -140,27 +115,28 @@ def _expand(
             for pattern in range(len(first_memo) if token - start >= skip else 0):
                 key, value, piece = 0, 0, n_pieces
                 for cell in range(first_cell[pattern], first_cell[pattern + 1]):
-                    position = token + cells[cell, 0]
+                    position, table = token + cells[cell, 0], cells[cell, 1]
                     if position < start:
-                        value = start - 1 - position
+                        text = value = start - 1 - position
                     elif position >= end:
-                        value = REACH + position - end
+                        text = value = REACH + position - end
                     else:
-                        value = ids[cells[cell, 1], position]
-                        if value == _ABSENT:
+                        value = ids[table, position]
+                        if value == ABSENT:
                             break
+                        text = layout[3 * table] + value * layout[3 * table + 1] + cells[cell, 2]
                         value += 2 * REACH
-                    key = key * cells[cell, 2] + value
-                    pieces[piece] = cell + pattern  # the literal before this cell
-                    pieces[piece + 1] = cells[cell, 3] + value
+                    key = key * (2 * REACH + layout[3 * table + 2]) + value
+                    pieces[piece] = 2 * REACH + cell + pattern  # the literal before this cell
+                    pieces[piece + 1] = text
                     piece += 2
-                if value == _ABSENT:
+                if value == ABSENT:
                     continue
                 memo = first_memo[pattern]
                 if memo >= 0 and memos[memo + key] > 0:
                     slots[n_slots] = memos[memo + key] - 1
                 else:
-                    pieces[piece] = first_cell[pattern + 1] + pattern
+                    pieces[piece] = 2 * REACH + first_cell[pattern + 1] + pattern
                     pieces[piece + 1] = END
                     n_pieces = piece + 2
                     slots[n_slots] = n_names

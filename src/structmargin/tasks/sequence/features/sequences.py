@@ -4,8 +4,9 @@ import inspect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,11 +21,11 @@ from structmargin.tables.features import TableFeatures
 from structmargin.tables.rows import stack_rows
 from structmargin.tables.table import Table
 
-from .attributes import Attributes, describe, read_attributes
-from .patterns import count_columns
+from .attributes import Attributes, TokenError, describe, read_attributes
+from .columns import count_columns
 from .text import TextFeatures
 from .token_tables import TokenTables, token_columns
-from .tokens import ColumnFeatures, Sequences, apply_function, is_sparse
+from .tokens import ColumnFeatures, Sequences, apply_function, cut_batches, is_sparse
 from .vectors import Layout, dense_names, dense_rows, sparse_rows, vector_layout
 from .vocabulary import Index, Positions, Tally, entries, known_rows, restore_index
 
@@ -39,8 +40,7 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class EncodedSequences:
+class EncodedSequences(NamedTuple):
     """A row for each token. Sequence i has the rows from `starts[i]` to `starts[i + 1]`."""
 
     starts: np.ndarray
@@ -245,7 +245,11 @@ class SequenceEncoder:
         if kind == "columns":
             require(self._columns._columns_read(width) == width, "the features do not fit the tokens' width")
 
-    @property
+    @cached_property
+    def _per_token(self) -> bool:
+        return _takes_position(self._features)
+
+    @cached_property
     def _columns(self) -> ColumnFeatures:
         return self._features if isinstance(self._features, ColumnFeatures) else TextFeatures()
 
@@ -265,8 +269,7 @@ class SequenceEncoder:
         sequences = Sequences(X)
         if not callable(self._features):
             return sequences
-        per_token = _takes_position(self._features)
-        items = [apply_function(self._features, per_token, *numbered) for numbered in enumerate(sequences.items)]
+        items = [apply_function(self._features, self._per_token, *numbered) for numbered in enumerate(sequences.items)]
         made = Sequences(items)
         if made.vectors and sequences.vectors:
             raise InputError("both X and the feature function give vectors; join them in one of the two")
@@ -321,14 +324,18 @@ class SequenceEncoder:
         for number, item in enumerate(sequences.items):
             if not isinstance(item, list) and item.shape[0]:
                 raise ExampleError(number, f"holds rows of numbers, but the tokens must be {_KINDS[form.kind]}")
-        for first, last in sequences.batches(_BATCH[form.kind]):
-            tokens, starts = sequences.tokens(first, last), sequences.starts[first : last + 1]
-            with sequences.locating(first):
+        for first, last in cut_batches(sequences.starts, _BATCH[form.kind]):
+            tokens = sequences.tokens(first, last)
+            try:
                 if form.kind == "named":
-                    found: Any = [read_attributes(tokens, [name for name, _ in form.vectors if name])]
+                    found = [read_attributes(tokens, [name for name, _ in form.vectors if name])]
                 else:
-                    found = self._columns._extract(tokens, starts - starts[0], form.width)
-            yield [attributes for attributes in found if attributes is not None]
+                    starts = sequences.starts[first : last + 1]
+                    own, edges = self._columns._extract(tokens, starts - starts[0] if first else starts, form.width)
+                    found = [own] if edges is None else [own, edges]
+            except TokenError as error:
+                raise sequences.located(error, first) from None
+            yield found
 
     def _count(self, sequences: Sequences, form: _Form, keep: bool) -> tuple[list[Tally], list[list[SparseRows]]]:
         """The tallies and, with `keep`, each one's batches of rows under provisional numbers."""
@@ -359,12 +366,14 @@ class SequenceEncoder:
         return self._assemble(sequences, batches)
 
     def _assemble(self, sequences: Sequences, batches: list[list[SparseRows]]) -> EncodedSequences:
-        sparse = stack_rows(batches[0], self.n_sparse) if self.n_sparse else None
+        sparse = stack_rows(batches[0], n_sparse) if (n_sparse := self.n_sparse) else None
         edges = stack_rows(batches[1], self.n_edge) if self.n_edge else None
         return EncodedSequences(sequences.starts, sparse, self._dense(sequences, self._form), edges)
 
     @staticmethod
     def _dense(sequences: Sequences, form: _Form) -> np.ndarray | None:
+        if not form.vectors and not sequences.vectors:
+            return None
         beside = form.kind != "dense" and any(not name for name, _ in form.vectors)
         if sequences.first is not None and beside != bool(sequences.vectors):
             cause = "has no vectors, but the model needs (tokens, vectors)" if beside else "has vectors"

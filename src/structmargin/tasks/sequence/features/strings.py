@@ -14,7 +14,7 @@ END = -1  # closes a string in a list of pieces
 _STORED_SEPARATOR = 0xFF  # never part of UTF-8
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Strings:
     """String i is the UTF-8 in `data[starts[i] : starts[i + 1] - 1]`: one separating byte follows each."""
 
@@ -23,9 +23,8 @@ class Strings:
 
     def __post_init__(self) -> None:
         # Kernels compile once for each type, and a read-only array is a type of its own.
-        for name in ("data", "starts"):
-            if not getattr(self, name).flags.writeable:
-                object.__setattr__(self, name, getattr(self, name).copy())
+        if not (self.data.flags.writeable and self.starts.flags.writeable):
+            self.data, self.starts = self.data.copy(), self.starts.copy()
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Strings":
@@ -43,12 +42,9 @@ class Strings:
 
     @classmethod
     def _cut(cls, raw: bytes, separator: int) -> "Strings":
-        data = np.empty(len(raw) + PADDING, np.uint8)
-        data[: len(raw)] = np.frombuffer(raw, np.uint8)
-        ends = np.flatnonzero(data[: len(raw)] == separator)
-        starts = np.zeros(len(ends) + 1, np.int64)
-        np.add(ends, 1, out=starts[1:])
-        return cls(data, starts)
+        # With one more separator in front, each separator's position is where a string starts in `raw`.
+        data = np.frombuffer(bytearray().join((bytes((separator,)), raw, bytes(PADDING))), np.uint8)
+        return cls(data[1:], (data[:-PADDING] == separator).nonzero()[0])
 
     def __len__(self) -> int:
         return len(self.starts) - 1

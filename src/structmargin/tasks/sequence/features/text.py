@@ -6,7 +6,7 @@ Stored models know features by name, or by its hash, so the features that given 
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache
 from itertools import pairwise
 from operator import itemgetter
 from typing import Any
@@ -18,13 +18,15 @@ from structmargin.naming import public
 from structmargin.parameters import require_whole
 
 from .attributes import Attributes, describe
-from .patterns import REACH, Column, Pattern, expand, read_columns
-from .text_runs import run_columns
+from .columns import ABSENT, Columns, read_columns
+from .patterns import REACH, Pattern, Patterns
+from .text_runs import RUN_COLUMNS, run_columns
 from .tokens import ColumnFeatures
 
 _FORM_LENGTH = 8  # characters whose classes make up a word's form
 _NEIGHBOURS_AFFIXES = ("prefix4", "suffix3")
-_NAME_CLASSES = tuple("XLCHKd")  # a capital, a letter of a script without case, or a digit
+_WORD_COLUMNS = ("word", "shape", "form", "lower")  # the affixes follow these
+_NAME_CLASSES = frozenset("XLCHKd")  # a capital, a letter of a script without case, or a digit
 
 
 @public
@@ -68,51 +70,16 @@ class TextFeatures(ColumnFeatures):
         return max(available, 1)
 
     def _extract(self, tokens: list[Any], starts: np.ndarray, n_columns: int) -> tuple[Attributes, None]:
-        word, *others = read_columns(tokens, n_columns, exact=True)
-        word = word.derive(partial(unicodedata.normalize, "NFC"))
-        plan = _Plan(self.window, word)
-        self._plan_words(plan)
+        patterns, affixes_of = _plan(self.window, self.affixes, n_columns, tuple(self._gazetteers))
+        given, *others = read_columns(tokens, n_columns, exact=True)
+        words = _word_columns(given, affixes_of, len(_WORD_COLUMNS) + 2 * self.affixes)
+        lower, shapes = Columns(words.cells[3 :: words.width], 1, words.ids), words.cells[1 :: words.width]
+        tables = [words]
         if self.window:
-            self._plan_names(plan, starts)
-        for number, column in enumerate(others, 1):
-            plan.columns[name := f"column{number}"] = column
-            plan.slide(name, 1, self.window)
-            plan.slide(name, 2, 1)
-        for name, gazetteer in self._gazetteers.items():
-            plan.columns[name := f"in:{name}"] = gazetteer.mark(plan.columns["lower"], starts)
-            plan.slide(name, 1, 1)
-        return expand(plan.patterns, list(plan.columns.values()), starts), None
-
-    def _plan_words(self, plan: "_Plan") -> None:
-        plan.derive("lower", "word", str.lower)
-        plan.derive("classes", "word", _classes)
-        plan.derive("shape", "classes", _without_repeats)
-        plan.derive("form", "classes", itemgetter(slice(_FORM_LENGTH)))
-        plan.add(("word", 0))
-        plan.add(("form", 0))
-        plan.slide("lower", 1, self.window)
-        plan.slide("lower", 2, 1)
-        plan.slide("shape", 1, self.window)
-        plan.slide("shape", 2, 1)
-        plan.slide("shape", 3, 1)
-        plan.add(("lower", -1), ("shape", 0))
-        plan.add(("shape", 0), ("lower", 1))
-        for length in range(1, self.affixes + 1):
-            for name, part in ((f"prefix{length}", slice(length)), (f"suffix{length}", slice(-length, None))):
-                plan.derive(name, "lower", itemgetter(part))
-                for row in (-1, 0, 1) if name in _NEIGHBOURS_AFFIXES else (0,):
-                    plan.add((name, row))
-
-    def _plan_names(self, plan: "_Plan", starts: np.ndarray) -> None:
-        """Wide context tells what kind of thing a name is. For other words it only adds noise."""
-        plan.derive("name", "shape", lambda shape: "" if shape.startswith(_NAME_CLASSES) else None)
-        close, far = min(2 * self.window, REACH), min(4 * self.window, REACH)
-        plan.bag("before", range(-close, 0))
-        plan.bag("after", range(1, close + 1))
-        plan.bag("near", (row for row in range(-far, far + 1) if row))
-        for name, column in run_columns(plan.columns["lower"], plan.columns["shape"], starts).items():
-            plan.columns[name] = column
-            plan.add((name, 0))
+            may_be_name = np.array([0 if shape[:1] in _NAME_CLASSES else ABSENT for shape in shapes], np.int32)
+            tables += Columns([""], 1, may_be_name.take(words.ids)), run_columns(lower, shapes, starts)
+        marks = [gazetteer.mark(lower, starts) for gazetteer in self._gazetteers.values()]
+        return patterns.expand(tables + others + marks, starts), None
 
     def _to_state(self) -> dict[str, Any]:
         gazetteers = {name: sorted(map(list, found.phrases)) for name, found in self._gazetteers.items()}
@@ -127,22 +94,86 @@ class TextFeatures(ColumnFeatures):
         return f"TextFeatures(window={self.window}, affixes={self.affixes}{sizes and f', gazetteers={{{sizes}}}'})"
 
 
+def _word_columns(words: Columns, affixes_of: Callable[[str], Iterable[str]], width: int) -> Columns:
+    """A row for each word: the `_WORD_COLUMNS`, and then its affixes."""
+    cells: list[str] = []
+    shapes: dict[str, str] = {}
+    for given in words.cells:
+        word = unicodedata.normalize("NFC", given)
+        lower, classes = word.lower(), word.translate(_CLASSES)
+        if (shape := shapes.get(classes)) is None:
+            shape = shapes[classes] = _REPEAT.sub("", classes)
+        cells += word, shape, classes[:_FORM_LENGTH], lower
+        cells += affixes_of(lower)
+    return Columns(cells, width, words.ids)
+
+
+@lru_cache(maxsize=32)
+def _plan(
+    window: int, affixes: int, n_columns: int, gazetteers: tuple[str, ...]
+) -> tuple[Patterns, Callable[[str], Iterable[str]]]:
+    """The patterns for these settings, over the tables that `_extract` makes, and a function from a word to affixes."""
+    parts = {}
+    for length in range(1, affixes + 1):
+        parts |= {f"prefix{length}": slice(length), f"suffix{length}": slice(-length, None)}
+    plan = _Plan(window)
+    plan.add_words(list(parts))
+    if window:
+        plan.add_names()
+    for number in range(1, n_columns):
+        plan.add_table(name := f"column{number}")
+        plan.slide(name, 1, window)
+        plan.slide(name, 2, 1)
+    for gazetteer in gazetteers:
+        plan.add_table(name := f"in:{gazetteer}")
+        plan.slide(name, 1, 1)
+    return Patterns(plan.patterns, plan.widths), itemgetter(*parts.values()) if parts else lambda word: ()
+
+
 class _Plan:
     """Patterns over named columns. A feature reads like `lower[-1]|shape[0]=de|Xx`."""
 
-    def __init__(self, window: int, word: Column) -> None:
+    def __init__(self, window: int) -> None:
         self.window = window
-        self.columns = {"word": word}
+        self.columns: list[str] = []
+        self.widths: list[int] = []
         self.patterns: list[Pattern] = []
 
-    def derive(self, name: str, source: str, function: Callable[[str], str | None]) -> None:
-        self.columns[name] = self.columns[source].derive(function)
+    def add_words(self, affixes: list[str]) -> None:
+        self.add_table(*_WORD_COLUMNS, *affixes)
+        self.add(("word", 0))
+        self.add(("form", 0))
+        self.slide("lower", 1, self.window)
+        self.slide("lower", 2, 1)
+        self.slide("shape", 1, self.window)
+        self.slide("shape", 2, 1)
+        self.slide("shape", 3, 1)
+        self.add(("lower", -1), ("shape", 0))
+        self.add(("shape", 0), ("lower", 1))
+        for name in affixes:
+            for row in (-1, 0, 1) if name in _NEIGHBOURS_AFFIXES else (0,):
+                self.add((name, row))
+
+    def add_names(self) -> None:
+        """Wide context tells what kind of thing a name is. For other words it only adds noise."""
+        self.add_table("name")
+        close, far = min(2 * self.window, REACH), min(4 * self.window, REACH)
+        self.bag("before", range(-close, 0))
+        self.bag("after", range(1, close + 1))
+        self.bag("near", (row for row in range(-far, far + 1) if row))
+        self.add_table(*RUN_COLUMNS)
+        for name in RUN_COLUMNS:
+            self.add((name, 0))
+
+    def add_table(self, *columns: str) -> None:
+        self.columns += columns
+        self.widths.append(len(columns))
 
     def add(self, *cells: tuple[str, int]) -> None:
         """Join these columns at these rows, if all are within the window."""
         if all(abs(row) <= self.window for _, row in cells):
             name = "|".join(f"{column}[{row}]" for column, row in cells)
-            numbers = tuple((row, list(self.columns).index(column)) for column, row in cells)
+            numbers = tuple((row, self.columns.index(column)) for column, row in cells)
             self.patterns.append(Pattern((f"{name}=", *["|"] * (len(cells) - 1), ""), numbers))
 
     def slide(self, column: str, width: int, reach: int) -> None:
@@ -152,7 +183,7 @@ class _Plan:
 
     def bag(self, name: str, rows: Iterable[int]) -> None:
         """For tokens that may be names, the words at these rows under one name, whatever their row."""
-        gate, lower = map(list(self.columns).index, ("name", "lower"))
+        gate, lower = map(self.columns.index, ("name", "lower"))
         self.patterns += [Pattern((f"{name}=", "", ""), ((0, gate), (row, lower))) for row in rows]
 
 
@@ -162,22 +193,15 @@ class _CharacterClasses(dict[int, str]):
     def __missing__(self, code: int) -> str:
         category = unicodedata.category(chr(code))
         classes = {"Lu": "X", "Lt": "X", "Ll": "x", "L": "L", "N": "d", "M": ""}
-        self[code] = classes.get(category, classes.get(category[0], chr(code)))
+        found = classes.get(category, classes.get(category[0], chr(code)))
         if category == "Lo":  # scripts without case, which a change of script often divides into words
-            self[code] = {"CJK": "C", "HIR": "H", "KAT": "K"}.get(unicodedata.name(chr(code), "")[:3], "L")
-        return self[code]
+            found = {"CJK": "C", "HIR": "H", "KAT": "K"}.get(unicodedata.name(chr(code), "")[:3], "L")
+        self[code] = found  # stored only once it is final, since another thread may read it at any time
+        return found
 
 
 _CLASSES = _CharacterClasses()
 _REPEAT = re.compile(r"(.)(?=\1)", re.DOTALL)
-
-
-def _classes(word: str) -> str:
-    return word.translate(_CLASSES)
-
-
-def _without_repeats(classes: str) -> str:
-    return _REPEAT.sub("", classes)
 
 
 class Gazetteer:
@@ -196,16 +220,17 @@ class Gazetteer:
                 self.phrases.add(key)
                 self._longest[key[0]] = max(len(key), self._longest.get(key[0], 0))
 
-    def mark(self, lower: Column, starts: np.ndarray) -> Column:
+    def mark(self, lower: Columns, starts: np.ndarray) -> Columns:
         """Where each token stands in a phrase: B, I or E, or S for a phrase of one word."""
-        words = [lower.values[number] for number in lower.ids.tolist()]
-        marks: list[str | None] = [None] * len(words)
+        words = [lower.cells[number] for number in lower.ids.tolist()]
+        marks, (begin, inside, last, single) = [ABSENT] * len(words), range(4)
         for position, end in pairwise(starts.tolist()):
             while position < end:
                 length = min(self._longest.get(words[position], 0), end - position)
                 while length and tuple(words[position : position + length]) not in self.phrases:
                     length -= 1
                 if length:
-                    marks[position : position + length] = "S" if length == 1 else "B" + "I" * (length - 2) + "E"
+                    phrase = [single] if length == 1 else [begin, *[inside] * (length - 2), last]
+                    marks[position : position + length] = phrase
                 position += max(length, 1)
-        return Column.of(marks)
+        return Columns(["B", "I", "E", "S"], 1, np.array(marks, np.int32))

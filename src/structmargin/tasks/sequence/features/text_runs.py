@@ -1,43 +1,37 @@
 """Runs of capitalised words, such as "Banco de la Nación", whose tokens should learn from each other's context."""
 
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
-from .patterns import Column
+from .columns import ABSENT, Columns
 
+RUN_COLUMNS = ("run", "run_first", "run_last", "before_run", "after_run")
 _LONGEST_LINK = 3  # letters in a word that may join two capitalised ones
+_RUN = re.compile("C(?:s{0,2}C)*")  # over a letter for each token: C if it is capitalised, and s if it is short
 
 
-def run_columns(lower: Column, shape: Column, starts: np.ndarray) -> dict[str, Column]:
+def run_columns(words: Columns, shapes: Sequence[str], starts: np.ndarray) -> Columns:
     """For each token in a run: the run's text, its first and last words, and the words before and after it.
 
-    One or two short words between capitalised ones belong to the run. Tokens outside any run have no value.
+    `words` are in lower case, and `shapes` has the shape of each of its rows. One or two short words between
+    capitalised ones belong to the run. Tokens outside any run have no cells.
     """
-    n_tokens = len(lower.ids)
-    opens = np.zeros(n_tokens + 1, bool)  # whether a sequence's edge lies before the token
-    opens[starts] = True
-    capital = _where(shape, [value.startswith("X") for value in shape.values])
-    short = _where(lower, [len(value) <= _LONGEST_LINK and value.isalpha() for value in lower.values])
-    short &= ~capital & ~opens[:-1] & ~opens[1:]
-    after_capital = short & np.roll(capital, 1)
-    pair = after_capital & np.roll(short, -1) & np.roll(capital, -2)
-    inside = capital | (after_capital & np.roll(capital, -1)) | pair | np.roll(pair, 1)
-
-    firsts = np.flatnonzero(inside & (opens[:-1] | ~np.roll(inside, 1)))
-    ends = np.flatnonzero(inside & (opens[1:] | ~np.roll(inside, -1))) + 1
-    runs = np.full(n_tokens, -1)
-    runs[inside] = np.repeat(np.arange(len(firsts)), ends - firsts)
-
-    words = np.array(lower.values, object)[lower.ids]
-    cells = {
-        "run": [" ".join(words[first:end]) for first, end in zip(firsts.tolist(), ends.tolist(), strict=True)],
-        "run_first": words[firsts],
-        "run_last": words[ends - 1],
-        "before_run": np.where(opens[firsts], "_B-1", words[firsts - 1]),
-        "after_run": np.where(opens[ends], "_B+1", words.take(ends, mode="clip")),
-    }
-    of_runs = {name: Column.of([*values, None]) for name, values in cells.items()}
-    return {name: Column(column.values, column.ids[runs]) for name, column in of_runs.items()}
-
-
-def _where(column: Column, holds: list[bool]) -> np.ndarray:
-    return np.array(holds, bool)[column.ids]
+    kinds = [
+        "C" if shape[:1] == "X" else "s" if len(word) <= _LONGEST_LINK and word.isalpha() else "."
+        for word, shape in zip(words.cells, shapes, strict=True)
+    ]
+    rows = words.ids.tolist()
+    letters, tokens = "".join(map(kinds.__getitem__, rows)), list(map(words.cells.__getitem__, rows))
+    cells: list[str] = []
+    ids = np.empty(len(rows), np.int32)
+    ids.fill(ABSENT)
+    for start, stop in pairwise(starts.tolist()):
+        for run in _RUN.finditer(letters, start, stop):
+            first, end = run.span()
+            ids[first:end] = len(cells) // len(RUN_COLUMNS)
+            before, after = tokens[first - 1] if first > start else "_B-1", tokens[end] if end < stop else "_B+1"
+            cells += " ".join(tokens[first:end]), tokens[first], tokens[end - 1], before, after
+    return Columns(cells, len(RUN_COLUMNS), ids)

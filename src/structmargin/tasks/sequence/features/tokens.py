@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +12,14 @@ import numpy as np
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.errors import ExampleError, InputError
 from structmargin.limits import SEQUENCE_LENGTH
-from structmargin.ragged import bounds_of, locate, offsets_of
+from structmargin.ragged import locate
 from structmargin.storage.pickling import PicklesAsState
 from structmargin.tables import frames
 from structmargin.tables.table import Table
 
 from .attributes import Attributes, TokenError, describe
-from .patterns import attribute_lists, count_columns
+from .columns import count_columns
+from .patterns import attribute_lists
 
 
 def is_sparse(sequence: Any) -> bool:
@@ -42,34 +43,27 @@ class Sequences:
     """Checked sequences. Each of `items` is a list of tokens or a matrix; `vectors` is empty or holds one for each."""
 
     def __init__(self, X: Any) -> None:
-        if isinstance(X, str | bytes | Mapping) or is_sparse(X) or hasattr(X, "columns") or not isinstance(X, Iterable):
+        if type(X) is not list and not _may_hold_sequences(X):
             raise InputError(f"X must be a list of sequences, not {describe(X)}")
         self.given: list[Any] = list(X)
         self.items = self.given
         self.vectors: list[Any] = []
         if set(map(type, self.items)) <= {list}:
-            self.starts = offsets_of(self.items)
+            lengths = list(map(len, self.items))
         else:
             halves = [split_vectors(item) for item in self.items]
             self.items = [_checked(number, tokens) for number, (tokens, _) in enumerate(halves)]
             if any(vectors is not None for _, vectors in halves):
                 self.vectors = [vectors for _, vectors in halves]
-            self.starts = bounds_of(list(map(sequence_length, self.items)))
-        lengths = np.diff(self.starts)
-        self.first = int(np.argmax(lengths > 0)) if self.starts[-1] else None  # the first sequence with a token
-        if self.first is not None:
-            SEQUENCE_LENGTH.check(int(lengths.max()), f"sample {lengths.argmax()}")
+            lengths = list(map(sequence_length, self.items))
+        self.starts = np.array([0, *accumulate(lengths)], np.int64)
+        self.first: int | None = None  # the first sequence with a token
+        if any(lengths):
+            self.first, longest = lengths.index(next(filter(None, lengths))), max(lengths)
+            SEQUENCE_LENGTH.check(longest, f"sample {lengths.index(longest)}")
 
     def tokens(self, first: int = 0, last: int | None = None) -> list[Any]:
         return list(chain.from_iterable(self.items[first:last]))
-
-    def batches(self, size: int) -> Iterator[tuple[int, int]]:
-        """Runs of whole sequences, of about `size` tokens each."""
-        first = 0
-        while first < len(self.items):
-            last = min(int(np.searchsorted(self.starts, self.starts[first] + size)), len(self.items))
-            yield first, last
-            first = last
 
     def words(self, in_columns: bool) -> Iterator[str]:
         """The tokens that are words; with `in_columns`, also the first cell of those that are lists."""
@@ -79,13 +73,33 @@ class Sequences:
         return (token for token in tokens if isinstance(token, str))
 
     @contextmanager
-    def locating(self, first: int = 0) -> Iterator[None]:
-        """Name the sample and token of a fault in the tokens from sequence `first` on."""
+    def locating(self) -> Iterator[None]:
+        """Name the sample and token of a fault in the tokens."""
         try:
             yield
         except TokenError as error:
-            example, token = locate(self.starts, self.starts[first] + error.token)
-            raise ExampleError(example, error.cause, int(token)) from None
+            raise self.located(error) from None
+
+    def located(self, error: TokenError, first: int = 0) -> ExampleError:
+        """The same fault with its sample and token, given that tokens were counted from sequence `first` on."""
+        example, token = locate(self.starts, self.starts[first] + error.token)
+        return ExampleError(example, error.cause, int(token))
+
+
+def cut_batches(starts: np.ndarray, size: int) -> list[tuple[int, int]]:
+    """Cut sequences into runs of about `size` tokens. Gives the (first, last + 1) of each."""
+    runs, first, n = [], 0, len(starts) - 1
+    while first < n:
+        end = starts.item(first) + size
+        last = n if end > starts.item(n) else int(starts.searchsorted(end))
+        runs.append((first, last))
+        first = last
+    return runs
+
+
+def _may_hold_sequences(X: object) -> bool:
+    is_other = isinstance(X, str | bytes | Mapping) or is_sparse(X) or hasattr(X, "columns")
+    return isinstance(X, Iterable) and not is_other
 
 
 def _checked(number: int, sequence: Any) -> Any:

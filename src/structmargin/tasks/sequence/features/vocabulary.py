@@ -146,10 +146,10 @@ def entries(attributes: Attributes, numbers: np.ndarray) -> np.ndarray:
 
 def known_rows(indptr: np.ndarray, numbers: np.ndarray, values: np.ndarray, n_features: int) -> SparseRows:
     """Rows without the entries numbered -1."""
+    if not len(numbers) or numbers.item(numbers.argmin()) >= 0:  # for a few numbers, `min` takes far longer
+        return SparseRows(indptr, numbers, values, n_features)
     given = SparseRows(indptr, numbers, values, n_features)
-    if numbers.min(initial=0) >= 0:
-        return given
-    indptr, numbers, values = np.zeros_like(given.indptr), np.empty_like(given.indices), np.empty_like(given.values)
+    indptr, numbers, values = np.zeros(len(indptr), np.int64), np.empty(len(numbers), np.int32), np.empty(len(values))
     count = _keep_known(given.indptr, given.indices, given.values, indptr, numbers, values)
     return SparseRows(indptr, numbers[:count], values[:count], n_features)
 

@@ -12,7 +12,8 @@ from structmargin.naming import public
 from structmargin.storage.checks import require
 
 from ..features.attributes import Attributes
-from ..features.patterns import REACH, Pattern, expand, read_columns
+from ..features.columns import read_columns
+from ..features.patterns import REACH, Pattern, Patterns
 from ..features.tokens import ColumnFeatures
 
 _MACRO = re.compile(r"%x\[(-?[0-9]{1,9}),([0-9]{1,9})\]")
@@ -40,18 +41,19 @@ class Template(ColumnFeatures):
         if not isinstance(text, str):
             raise InputError(f"Template takes the template's text, not {text!r}. Template.from_file takes a path.")
         self.text, self.name = text, name
-        self._patterns: dict[str, list[Pattern]] = {"U": [], "B": []}
+        patterns: dict[str, list[Pattern]] = {"U": [], "B": []}
         self._widest = (0, 0)  # the number of columns read, and the line that reads the last
         for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
             line = line.strip(" \t")
             if line and line != "B" and not line.startswith("#"):
                 pattern = _parse(line, f"{name}, line {number}")
-                self._patterns[line[0]].append(pattern)
+                patterns[line[0]].append(pattern)
                 for _, column in pattern.cells:
                     if column >= self._widest[0]:
                         self._widest = (column + 1, number)
-        if not any(self._patterns.values()):
+        if not any(patterns.values()):
             raise InputError(f"{name} defines no features: it needs a line such as U00:%x[0,0]")
+        self._patterns = {kind: Patterns(own) for kind, own in patterns.items()}
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], encoding: str | None = None) -> "Template":
@@ -73,8 +75,8 @@ class Template(ColumnFeatures):
 
     def _extract(self, tokens: list[Any], starts: np.ndarray, n_columns: int) -> tuple[Attributes, Attributes | None]:
         columns = read_columns(tokens, self._widest[0], exact=False)
-        edges = expand(self._patterns["B"], columns, starts, skip=1) if self._patterns["B"] else None
-        return expand(self._patterns["U"], columns, starts), edges
+        edges = self._patterns["B"].expand(columns, starts, skip=1) if self._patterns["B"] else None
+        return self._patterns["U"].expand(columns, starts), edges
 
     def _to_state(self) -> dict[str, Any]:
         return {"text": self.text}
