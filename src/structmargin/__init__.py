@@ -30,17 +30,25 @@ _EXPORTS = {
     "Tree": "tasks.grammar.trees",
     "check_structure": "tasks.custom.check",
     "load": "base.loading",
+    "load_predictor": "base.loading",
     "read_spans": "tasks.sequence.formats.spans",
     "read_treebank": "tasks.grammar.formats",
 }
 __all__ = [*(entry.estimator for entry in registry.TASKS.values()), *_EXPORTS]
 # Users get these as results and never import them, but their pickles name them as members of this module.
 _RESULTS = {
+    "AlignmentPredictor": "tasks.alignment.predictor",
     "Entity": "tasks.sequence.formats.documents",
     "ExampleError": "errors",
     "Explanation": "tasks.sequence.explain",
+    "GrammarPredictor": "tasks.grammar.predictor",
+    "HomologyPredictor": "tasks.homology.predictor",
+    "MulticlassPredictor": "tasks.multiclass.predictor",
+    "Predictor": "base.predictor",
     "Schema": "tables.schema",
+    "SequencePredictor": "tasks.sequence.predictor",
     "Span": "tasks.sequence.confidence",
+    "TaxonomyPredictor": "tasks.taxonomy.predictor",
     "Token": "tasks.sequence.confidence",
     "TokenWarning": "errors",
     "Tokenizer": "io.tokenizers",
@@ -48,6 +56,7 @@ _RESULTS = {
 
 if TYPE_CHECKING:
     from .base.loading import load as load
+    from .base.loading import load_predictor as load_predictor
     from .errors import InputError as InputError
     from .errors import InputWarning as InputWarning
     from .errors import LimitError as LimitError

@@ -126,7 +126,9 @@ def _converting(base: type, convert: Callable[[State], object]) -> type:
 
 # What makes the stand-in for each of the other former classes.
 _REPLACED: dict[str, dict[str, Callable[[], object]]] = {
-    "solvers.checkpoint": {"WarmState": lambda: _converting(import_module(_PICKLING).WarmState, _warm_state)},
+    "solvers.checkpoint": {
+        "WarmState": lambda: _converting(import_module("structmargin.engine.solvers.checkpoint").WarmState, _warm_state)
+    },
     "structures.alignment.batch": {"_TooLarge": lambda: lambda *arguments: LimitError(str(ExampleError(*arguments)))},
     "structures.chain_fronts": {"FrontsTooLarge": lambda: ExampleError},
     "tasks.model": {"Model": lambda: _converting(import_module("structmargin.base.model").Model, _model)},

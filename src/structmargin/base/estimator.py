@@ -1,7 +1,7 @@
 """What all estimators share. An estimator gives a model scikit-learn's interface, and leaves the work to it."""
 
 import os
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from structmargin.tables.features import TableFeatures
 from .classifier import ClassifierModel, is_precomputed
 from .model import Model, raise_or_warn
 from .parameters import Parameters
-from .pickling import PicklesAsModel
+from .predictor import Predictor, RowPredictor
 
 M = TypeVar("M", bound=Model[Any])
 C = TypeVar("C", bound=ClassifierModel[Any])
@@ -26,11 +26,10 @@ def _result(name: str, doc: str) -> property:
     return property(lambda self: self._model.results[name], doc=doc)
 
 
-class BaseSVM(Parameters, PicklesAsModel, BaseEstimator, Generic[M]):
+class BaseSVM(Parameters, Predictor[M], BaseEstimator):
     """An estimator whose model is of class `M`. Its parameters are described at `Parameters`."""
 
     _model_class: type[M]
-    _fitted: M
 
     primal_ = _result("primal", "The objective of the model's weights, from a full exact search; NaN without one.")
     dual_ = _result("dual", "The value of a feasible dual point: a lower bound on the optimum.")
@@ -53,10 +52,6 @@ class BaseSVM(Parameters, PicklesAsModel, BaseEstimator, Generic[M]):
         raise_or_warn(solution, ConvergenceWarning)
         return self
 
-    def predict(self, X: object) -> Any:
-        """The highest-scoring output for each input."""
-        return self._model.predict(X)
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically. `structmargin.load` reads it."""
         self._model.save(path)
@@ -66,11 +61,9 @@ class BaseSVM(Parameters, PicklesAsModel, BaseEstimator, Generic[M]):
 
     @property
     def _model(self) -> M:
-        """The fitted model. Of the parameters that are set after `fit`, it follows only `n_jobs`."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        self._fitted.params["n_jobs"] = self.n_jobs
-        return self._fitted
+        return super()._model
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
@@ -81,7 +74,7 @@ class BaseSVM(Parameters, PicklesAsModel, BaseEstimator, Generic[M]):
         return tags
 
 
-class RowClassifier(ClassifierMixin, BaseSVM[C]):
+class RowClassifier(ClassifierMixin, BaseSVM[C], RowPredictor[C]):
     """What the estimators that give one class to a row have in common."""
 
     def __sklearn_tags__(self) -> Tags:
@@ -90,27 +83,10 @@ class RowClassifier(ClassifierMixin, BaseSVM[C]):
         tags.input_tags.pairwise = is_precomputed(self._params())
         return tags
 
-    def decision_function(self, X: object) -> np.ndarray:
-        """The score of each class. With two classes, as in scikit-learn, the second's score less the first's."""
-        return self._model.decision_function(X)
-
     def _scorer(self, kind: type[S], name: str) -> S:
         if not isinstance(scorer := self._model.scorer, kind):
             raise AttributeError(f"{name} exists only {'with' if kind is KernelScorer else 'without'} a kernel")
         return scorer
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of the input's columns."""
-        names = self._model.encoder.input_names
-        return self._model.n_features if names is None else len(names)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The names of the input's columns, if it was a table."""
-        if (names := self._model.encoder.input_names) is None:
-            raise AttributeError("the training data had no column names")
-        return names
 
     @property
     def features_(self) -> TableFeatures | None:

@@ -1,4 +1,4 @@
-"""From a model file back to the estimator that was saved."""
+"""From a model file back to the estimator that was saved, or to its predictor."""
 
 import copy
 import os
@@ -22,3 +22,13 @@ def load(path: str | os.PathLike[str], **objects: object) -> Any:
     estimator = kind(**{name: params[name] for name in kind._get_param_names() if name in params})
     estimator._fitted = model
     return estimator
+
+
+def load_predictor(path: str | os.PathLike[str], **objects: object) -> Any:
+    """Open a model for prediction alone. `objects` are as for `load`.
+
+    The result has the prediction methods of the saved estimator, and no `fit`. It imports neither scikit-learn nor
+    pandas, so a process starts sooner and takes less memory. Threads may share it.
+    """
+    model = load_model(path, **objects)
+    return model.predictor_class._of(model)

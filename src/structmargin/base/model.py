@@ -18,6 +18,7 @@ from structmargin.storage.migrations import State
 from .examples import renumbering, weighted_examples
 from .model_file import save_model
 from .parameters import Parameters, Params
+from .predictor import Predictor
 
 if TYPE_CHECKING:
     from structmargin.engine.solvers.checkpoint import WarmState
@@ -33,7 +34,7 @@ class Model(ABC, Generic[SurveyT]):
     """A model of one kind of output. `SurveyT` is its summary of a shard of the training data.
 
     A model is trained once, or restored once from a file. Its methods that predict change nothing in it, and have the
-    names and arguments of its estimator's, where they are documented.
+    names and arguments of its predictor's, where they are documented.
 
     Training runs `prepare`, then the solver, then `finish`. On a cluster, `prepare` is replaced by `survey` on each
     shard, `adopt` on the driver and `problem` on each shard, with the model pickled in between. A task that does not
@@ -42,6 +43,7 @@ class Model(ABC, Generic[SurveyT]):
 
     name: ClassVar[str]  # the task's key in the registry
     parameter_class: ClassVar[type[Parameters]]
+    predictor_class: ClassVar[type[Predictor[Any]]] = Predictor  # which has only `predict`
 
     def __init__(self, params: Params) -> None:
         """Keep the value of every parameter. A subclass checks its own."""

@@ -1,12 +1,16 @@
-"""How an estimator is pickled: as its public class, its parameters, and the state of its model file."""
+"""How an estimator or a predictor is pickled: as its public class, its parameters, and the state of its model file."""
+
+from typing import TYPE_CHECKING
 
 from structmargin import registry
-from structmargin.engine.solvers.checkpoint import WarmState
 from structmargin.storage.container import FORMAT
 from structmargin.storage.migrations import State, migrate_pickled
 from structmargin.storage.pickling import STORED, ShallowCopy
 
-from .model import AnyModel
+if TYPE_CHECKING:
+    from structmargin.engine.solvers.checkpoint import WarmState
+
+    from .model import AnyModel
 
 
 class PicklesAsModel(ShallowCopy):
@@ -26,17 +30,19 @@ class PicklesAsModel(ShallowCopy):
             vars(self)["_warm_state"] = warm_state_from_pickle(warm)
 
 
-def model_to_pickle(model: AnyModel) -> State:
+def model_to_pickle(model: "AnyModel") -> State:
     state = {"task": model.name, "params": model.params, "fitted": model.to_pickle()}
     return {**state, "results": model.results, "reading": model.reading}
 
 
-def model_from_pickle(version: int, state: State) -> AnyModel:
+def model_from_pickle(version: int, state: State) -> "AnyModel":
     state = migrate_pickled(state, version)
     model = registry.task(state["task"]).model().from_pickle(state["params"], state["fitted"])
     model.results, model.reading = state["results"], state["reading"]
     return model
 
 
-def warm_state_from_pickle(state: State) -> WarmState:
+def warm_state_from_pickle(state: State) -> "WarmState":
+    from structmargin.engine.solvers.checkpoint import WarmState  # prediction needs no solver
+
     return WarmState(**state)

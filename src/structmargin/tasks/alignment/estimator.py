@@ -11,10 +11,10 @@ from structmargin.base.parameters import parameters
 from structmargin.naming import public
 
 from .aligner import Aligner
-from .alignment import Alignment
 from .formats.matrices import write_matrix
 from .matrix import SubstitutionMatrix
 from .model import AlignmentModel, AlignmentParameters
+from .predictor import AlignmentPredictor
 from .scoring import AligningModel
 
 M = TypeVar("M", bound=AligningModel)
@@ -54,7 +54,7 @@ class AligningSVM(BaseSVM[M]):
 
 @public
 @parameters
-class AlignmentSVM(AlignmentParameters, AligningSVM[AlignmentModel]):
+class AlignmentSVM(AlignmentParameters, AlignmentPredictor, AligningSVM[AlignmentModel]):
     """Learns substitution and gap scores under which the best alignments reproduce the references.
 
     An input is a pair of sequences, each a string, a list of tokens or a `Profile`. Its output is an `Alignment`; two
@@ -78,10 +78,6 @@ class AlignmentSVM(AlignmentParameters, AligningSVM[AlignmentModel]):
     """
 
     _model_class = AlignmentModel
-
-    def predict(self, X: object) -> list[Alignment]:
-        """The best alignment of each pair. A data frame's columns are found by their names in training."""
-        return self._model.predict(X)
 
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         """Q: the share of trusted pairs recovered, averaged over the references that have any."""

@@ -13,6 +13,7 @@ from .alignment import Alignment
 from .batch import Batch, items_of
 from .frames import pairs_of, side_names
 from .metrics import LOSSES, q_score
+from .predictor import AlignmentPredictor
 from .problem import AlignmentProblem
 from .scoring import AligningModel, AligningParameters, survey_of
 
@@ -32,6 +33,7 @@ class AlignmentParameters(AligningParameters):
 class AlignmentModel(AligningModel):
     name = "alignment"
     parameter_class = AlignmentParameters
+    predictor_class = AlignmentPredictor
 
     choices: ClassVar[dict[str, tuple[str | bool, ...]]] = {
         **AligningModel.choices,

@@ -6,16 +6,15 @@ from numpy.typing import ArrayLike
 
 from structmargin.base.estimator import BaseSVM
 from structmargin.base.parameters import parameters
-from structmargin.io.tokenizers import Tokenizer, Tokens
 from structmargin.naming import public
 
 from .model import GrammarModel, GrammarParameters
-from .trees import Tree
+from .predictor import GrammarPredictor
 
 
 @public
 @parameters
-class GrammarSVM(GrammarParameters, BaseSVM[GrammarModel]):
+class GrammarSVM(GrammarParameters, GrammarPredictor, BaseSVM[GrammarModel]):
     """A weighted grammar, read off the training trees: Ψ counts each rule, and may add features of the spans.
 
     One x is a list of (word, tag) pairs, or of strings (see `input`). One y is a bracketed string, a `Tree` or an
@@ -45,22 +44,9 @@ class GrammarSVM(GrammarParameters, BaseSVM[GrammarModel]):
 
     _model_class = GrammarModel
 
-    def predict(self, X: object) -> list[Tree]:
-        """The best tree for each sentence, or a flat one whose `parsed` is False where there is none."""
-        return self._model.predict(X)
-
-    def tokenize(self, text: str) -> Tokens:
-        """Cut a raw sentence as the treebank is cut. The result's `words` are one input for `predict`."""
-        return self._model.tokenize(text)
-
     def score(self, X: object, y: Sequence[object], sample_weight: ArrayLike | None = None) -> float:
         """Labelled bracket F1, as `metrics.bracket_scores` gives it. Each bracket has its sentence's weight."""
         return self._model.score(X, y, sample_weight)
-
-    @property
-    def tokenizer_(self) -> Tokenizer:
-        """The tokenizer in force. It has a `name`."""
-        return self._model.tokenizer
 
     @property
     def rule_weights_(self) -> dict[str, float]:

@@ -31,6 +31,7 @@ from .features.spans import Counts, SpanFeatures
 from .grammar import Grammar, RuleCounts
 from .inputs import Sentences, as_sentences, training_trees
 from .metrics import bracket_f1, bracket_scores
+from .predictor import GrammarPredictor
 from .problem import GrammarProblem, block_widths, make_batch, parse_nanoseconds
 from .search import cky, sparse_cky
 from .search import most_violated as tree_search
@@ -79,6 +80,7 @@ class GrammarParameters(Parameters):
 class GrammarModel(Model[_Survey]):
     name = "grammar"
     parameter_class = GrammarParameters
+    predictor_class = GrammarPredictor
 
     grammar: Grammar
     features: SpanFeatures | None

@@ -1,19 +1,18 @@
 """The estimator that learns scores to tell a homologue from decoys: section 5.4 of the paper."""
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from structmargin.base.parameters import parameters
 from structmargin.naming import public
-from structmargin.tasks.alignment.alignment import Alignment
 from structmargin.tasks.alignment.estimator import AligningSVM
 
 from .model import HomologyModel, HomologyParameters
+from .predictor import HomologyPredictor
 
 
 @public
 @parameters
-class HomologySVM(HomologyParameters, AligningSVM[HomologyModel]):
+class HomologySVM(HomologyParameters, HomologyPredictor, AligningSVM[HomologyModel]):
     """Learns scores under which a sequence's alignment to its homologue beats every local alignment to every decoy.
 
     An input is a sequence and its list of candidates. Its output is the homologue's index and its `Alignment`, or the
@@ -39,14 +38,6 @@ class HomologySVM(HomologyParameters, AligningSVM[HomologyModel]):
     def settled_(self) -> bool:
         """False if `max_rounds` or Ctrl-C ended the alternation before the alignments stayed the same."""
         return self._model.settled
-
-    def decision_function(self, X: object) -> list[np.ndarray]:
-        """For each input, the score of the best local alignment to each candidate."""
-        return self._model.decision_function(X)
-
-    def align(self, X: object) -> list[list[Alignment]]:
-        """For each input, the best local alignment to each candidate."""
-        return self._model.align(X)
 
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         """The share of inputs whose homologue scores above every decoy. A tie is a miss."""

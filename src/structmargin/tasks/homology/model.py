@@ -19,6 +19,7 @@ from structmargin.tasks.alignment.batch import Batch, in_example, items_of, two
 from structmargin.tasks.alignment.metrics import homologues_found
 from structmargin.tasks.alignment.scoring import AligningModel, AligningParameters, Survey, survey_of
 
+from .predictor import HomologyPredictor
 from .problem import HomologyProblem, homologues_of
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class HomologyParameters(AligningParameters):
 class HomologyModel(AligningModel):
     name = "homology"
     parameter_class = HomologyParameters
+    predictor_class = HomologyPredictor
 
     n_latent = 0  # training examples whose alignment was not given
     n_rounds = 0

@@ -1,19 +1,16 @@
 """The estimator of classes."""
 
-from typing import Any
-
-import numpy as np
-
 from structmargin.base.estimator import RowClassifier
 from structmargin.base.parameters import parameters
 from structmargin.naming import public
 
 from .model import MulticlassModel, MulticlassParameters
+from .predictor import MulticlassPredictor
 
 
 @public
 @parameters
-class MulticlassSVM(MulticlassParameters, RowClassifier[MulticlassModel]):
+class MulticlassSVM(MulticlassParameters, MulticlassPredictor, RowClassifier[MulticlassModel]):
     """The Crammer-Singer SVM, with costs: Ψ(x, y) = x ⊗ e(y).
 
     X is an array, a sparse matrix, a data frame or a list of texts. Labels are strings, integers, booleans or whole
@@ -32,16 +29,3 @@ class MulticlassSVM(MulticlassParameters, RowClassifier[MulticlassModel]):
     """
 
     _model_class = MulticlassModel
-
-    def predict(self, X: object) -> np.ndarray:
-        """The highest-scoring class of each row; the first in `classes_` on a tie."""
-        return self._model.predict(X)
-
-    def predict_kbest(self, X: object, k: int) -> list[list[tuple[Any, float]]]:
-        """The k best (class, score) of each row, best first. With fewer classes, all of them."""
-        return self._model.predict_kbest(X, k)
-
-    @property
-    def classes_(self) -> np.ndarray:
-        """The labels, sorted."""
-        return self._model.labels.classes

@@ -20,6 +20,7 @@ from structmargin.engine.scoring.space import Space, input_block
 from structmargin.errors import InputError
 from structmargin.storage.migrations import State
 
+from .predictor import MulticlassPredictor
 from .problem import MulticlassProblem
 
 
@@ -34,6 +35,7 @@ class MulticlassParameters(ClassifierParameters):
 class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
     name = "multiclass"
     parameter_class = MulticlassParameters
+    predictor_class = MulticlassPredictor
 
     labels: Labels
 

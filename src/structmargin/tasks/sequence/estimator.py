@@ -8,18 +8,15 @@ from numpy.typing import ArrayLike
 
 from structmargin.base.estimator import BaseSVM
 from structmargin.base.parameters import parameters
-from structmargin.io.tokenizers import Tokenizer
 from structmargin.naming import public
 
-from .confidence import Span, Token
-from .explain import Explanation
-from .formats.documents import Document
 from .model import SequenceModel, SequenceParameters
+from .predictor import SequencePredictor
 
 
 @public
 @parameters
-class SequenceSVM(SequenceParameters, BaseSVM[SequenceModel]):
+class SequenceSVM(SequenceParameters, SequencePredictor, BaseSVM[SequenceModel]):
     """A first-order chain: Ψ sums xₜ ⊗ e(yₜ), and counts the label pairs, the first label and the last.
 
     One x is a matrix with a row per token, a list of tokens (words, lists, or dicts of features), or a pair of tokens
@@ -54,38 +51,10 @@ class SequenceSVM(SequenceParameters, BaseSVM[SequenceModel]):
 
     _model_class = SequenceModel
 
-    def predict(self, X: object, allowed: object = None) -> list[list[Any]]:
-        """The best tagging of each sequence."""
-        return self._model.predict(X, allowed)
-
-    def tokenize(self, text: str) -> Document:
-        """Cut raw text as the training data was cut. The document's `words` are one input for `predict`."""
-        return self._model.tokenize(text)
-
-    def predict_kbest(self, X: object, k: int, allowed: object = None) -> list[list[tuple[list[Any], float]]]:
-        """For each sequence, its k best taggings (or all, if there are fewer) as (labels, score), best first."""
-        return self._model.predict_kbest(X, k, allowed)
-
-    def max_marginals(self, X: object, allowed: object = None) -> list[np.ndarray]:
-        """For each sequence, a (tokens, labels) array: the best score with that label there; −inf if it is barred."""
-        return self._model.max_marginals(X, allowed)
-
-    def predict_tokens(self, X: object, allowed: object = None) -> list[list[Token]]:
-        """The best taggings, with each token as (label, margin, probability). The last is None before `calibrate`."""
-        return self._model.predict_tokens(X, allowed)
-
-    def predict_spans(self, X: object, allowed: object = None) -> list[list[Span]]:
-        """The chunks of the best taggings, each as (label, start, end, margin, probability) over tokens start:end."""
-        return self._model.predict_spans(X, allowed)
-
     def calibrate(self, X: object, y: Iterable[Sequence[Hashable]]) -> Self:
         """Learn from held-out sequences how often a token or span with a given margin is right. `fit` forgets it."""
         self._model.calibrate(X, y)
         return self
-
-    def explain(self, x: object, position: int, top: int | None = 10) -> Explanation:
-        """Why a token of one sequence got its label: (label, rival, margin, features), with the `top` features."""
-        return self._model.explain(x, position, top)
 
     def score(self, X: object, y: Iterable[Sequence[Hashable]], sample_weight: ArrayLike | None = None) -> float:
         """The share of tokens labelled right. A sequence's weight goes to each of its tokens."""
@@ -109,19 +78,9 @@ class SequenceSVM(SequenceParameters, BaseSVM[SequenceModel]):
         return self
 
     @property
-    def classes_(self) -> np.ndarray:
-        """The labels, sorted."""
-        return self._model.labels.classes
-
-    @property
     def constraints_(self) -> str:
         """The chunk scheme in force: "bio", "iob1", "bioes" or "none"."""
         return self._model.scheme
-
-    @property
-    def tokenizer_(self) -> Tokenizer:
-        """The tokenizer in force. It has a `name`."""
-        return self._model.tokenizer
 
     @property
     def transitions_(self) -> np.ndarray:

@@ -37,6 +37,7 @@ from .explain import Explanation, contributions
 from .features.sequences import EncodedSequences, SequenceEncoder
 from .features.tokens import ColumnFeatures, Sequences
 from .formats.documents import Document
+from .predictor import SequencePredictor
 from .problem import SequenceProblem
 from .rules import SCHEMES, Rules, Transitions, choose_scheme, count_transitions, mended_labels
 from .search.chain import Lattice, Sweep, split_links
@@ -74,6 +75,7 @@ class SequenceModel(Model[_Survey]):
 
     name = "sequence"
     parameter_class = SequenceParameters
+    predictor_class = SequencePredictor
 
     labels: Labels
     rules: Rules

@@ -1,7 +1,5 @@
 """The estimator of classes in a taxonomy."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,11 +9,12 @@ from structmargin.engine.scoring.scorers import LinearScorer
 from structmargin.naming import public
 
 from .model import TaxonomyModel, TaxonomyParameters
+from .predictor import TaxonomyPredictor
 
 
 @public
 @parameters
-class TaxonomySVM(TaxonomyParameters, RowClassifier[TaxonomyModel]):
+class TaxonomySVM(TaxonomyParameters, TaxonomyPredictor, RowClassifier[TaxonomyModel]):
     """Classes that share weights along a taxonomy: Ψ(x, y) = x ⊗ Λ(y), where Λ marks y and its ancestors.
 
     X is an array, a sparse matrix, a data frame or a list of texts. A label is a path ("men/shoes"), a row with a
@@ -44,31 +43,9 @@ class TaxonomySVM(TaxonomyParameters, RowClassifier[TaxonomyModel]):
 
     _model_class = TaxonomyModel
 
-    def predict(self, X: object, *, within: object = None, min_margin: float = 0.0) -> np.ndarray:
-        """The highest-scoring class of each row; the first in `classes_` on a tie.
-
-        `within` keeps to that node and the classes below it. With `min_margin`, the answer is the lowest common
-        ancestor of all the classes that are less than this behind the best; None, or blanks, if they have none.
-        """
-        return self._model.predict(X, within=within, min_margin=min_margin)
-
-    def predict_kbest(self, X: object, k: int, *, within: object = None) -> list[list[tuple[Any, float]]]:
-        """The k best (class, score) of each row, best first. With fewer classes, all of them."""
-        return self._model.predict_kbest(X, k, within=within)
-
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         """Minus the mean tree loss, whatever `loss` is."""
         return self._model.score(X, y, sample_weight)
-
-    @property
-    def classes_(self) -> np.ndarray:
-        """The leaves and the inner nodes that occur as labels, sorted; a row each where labels are rows of levels."""
-        return self._model.decode(self._model.class_nodes)
-
-    @property
-    def separator_(self) -> str:
-        """The separator at which paths are split."""
-        return self._model.hierarchy.separator
 
     @property
     def nodes_(self) -> np.ndarray:

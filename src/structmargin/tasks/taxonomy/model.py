@@ -24,6 +24,7 @@ from structmargin.tables.rows import take_rows
 from .hierarchy import ROOT, AttributeMap, sort_key
 from .labels import Hierarchy, is_blank, plain_label, plain_labels, plain_taxonomy
 from .metrics import count_pairs, scores_in
+from .predictor import TaxonomyPredictor
 from .settings import attribute_map, pair_costs
 
 _SCORES_AT_ONCE = 2**20
@@ -45,6 +46,7 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
 
     name = "taxonomy"
     parameter_class = TaxonomyParameters
+    predictor_class = TaxonomyPredictor
 
     hierarchy: Hierarchy
     attributes: AttributeMap
