@@ -16,7 +16,7 @@ from numba.core.datamodel import DataModelManager
 from numba.core.typing import Signature
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-WIDTHS = {"float64": 8, "uint64": 8, "int16": 16}  # the number of lanes in a vector of each dtype
+WIDTHS = {"float64": 8, "uint64": 8, "int16": 16, "uint8": 16}  # the number of lanes in a vector of each dtype
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 

@@ -14,6 +14,7 @@ import structmargin
 from structmargin import InputError, SequenceSVM, Template, TextFeatures
 from structmargin.tasks.sequence.features import text
 from structmargin.tasks.sequence.features.columns import MANY_TOKENS
+from structmargin.tasks.sequence.features.sequences import SequenceEncoder
 
 pytestmark = pytest.mark.filterwarnings("ignore:Training stopped")
 
@@ -123,7 +124,7 @@ def test_eight_threads_give_the_results_of_one(case, frequent_switches, tmp_path
         model.features
     ):  # a model that is read anew has yet to build its tables, which the threads race to do
         model.save(tmp_path / "model.ssvm")
-        model = structmargin.load(tmp_path / "model.ssvm")
+        model = structmargin.load_predictor(tmp_path / "model.ssvm")
     start = threading.Barrier(8)
 
     def tag_all(seed):
@@ -152,8 +153,35 @@ def test_one_call_starts_no_pool(monkeypatch):
     assert model.predict([["Ana", "y"]]) == [["B-x", "O"]]
 
 
-@pytest.mark.parametrize("value", [1e308, -1e308])
-def test_one_call_refuses_scores_that_overflow(value):
-    model = SequenceSVM(C=100).fit([[{"a": 0.01}, {"b": 0.01}]] * 5, [["x", "y"]] * 5)
-    with pytest.raises(InputError, match="scores overflow"):
-        model.predict([[{"b": 1.0}, {"a": value}]])
+@pytest.mark.parametrize("form", ["words", "gazetteer", "hashed", "lists", "flat dicts", "nested dicts"])
+def test_named_features_take_the_short_path(form, monkeypatch):
+    make, params = FORMS[form]
+    train = sentences(0, WORDS, 40)
+    model = SequenceSVM(max_iter=5, **params).fit(list(map(make, train)), list(map(tags, train)))
+    expected = model.max_marginals([make(train[0])] * 2)[0]
+    monkeypatch.delattr(SequenceEncoder, "encode")
+    np.testing.assert_array_equal(model.max_marginals([make(train[0])])[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("x", "limit", "message"),
+    [
+        ([{"b": 1.0}, {"a": 1e308}], None, "scores overflow"),
+        ([{"b": 1.0}, {"a": -1e308}], None, "scores overflow"),
+        ([{"b": 1.0}, {"a": np.nan}], None, "not a finite number"),
+        ([{"b": 1.0}, "a"], None, "expected a dict"),
+        ([{"a": 1.0}], None, "allow no tagging"),
+        ([{"a": 1.0}] * 2, "SEQUENCE_LENGTH", "above the limit"),
+        ([{"a": 1.0}] * 2, "SEARCH_BYTES", "above the limit"),
+    ],
+)
+def test_one_call_refuses_what_a_batch_refuses(x, limit, message, monkeypatch):
+    model = SequenceSVM(C=100, forbidden=[(None, "y"), ("x", None)])
+    model.fit([[{"a": 0.01}, {"b": 0.01}, {"b": 0.01}], [{"a": 0.01}, {"a": 0.01}, {"b": 0.01}]], [[*"xyy"], [*"xxy"]])
+    if limit:
+        monkeypatch.setenv(f"STRUCTMARGIN_MAX_{limit}", "1")
+    with pytest.raises(InputError, match=message) as alone:
+        model.predict([x])
+    with pytest.raises(InputError) as in_batch:
+        model.predict([x, x])
+    assert str(alone.value) == str(in_batch.value)

@@ -43,6 +43,7 @@ from .rules import SCHEMES, Rules, Transitions, choose_scheme, count_transitions
 from .search.chain import Lattice, Sweep, split_links
 from .search.most_violated import most_violated
 from .search.ranking import k_best, max_marginals
+from .short_path import decode_one
 from .weights import ChainWeights, check_lengths, has_kernel, token_rows
 
 R = TypeVar("R")
@@ -235,6 +236,11 @@ class SequenceModel(Model[_Survey]):
             strongest[label] = list(zip(self.encoder.feature_names(best), column[best].tolist(), strict=True))
         return strongest
 
+    def _predict(self, X: object, allowed: object, read: Callable[[Sweep], list[R]]) -> list[R]:
+        if allowed is None and (sweep := decode_one(X, self.encoder, self.weights, self.rules.barriers)):
+            return read(sweep)
+        return self._decode(self.encoder.encode(X), allowed, read)
+
     def _decode(self, encoded: EncodedSequences, allowed: Any, read: Callable[[Sweep], list[R]]) -> list[R]:
         """Decode in batches, and join what `read` makes of each: an item for each sequence."""
         n, rows = len(encoded.starts) - 1, token_rows(encoded, has_kernel(self.params))
@@ -264,7 +270,7 @@ class SequenceModel(Model[_Survey]):
         return self.rules.objects.take(codes).tolist()
 
     def predict(self, X: object, allowed: object = None) -> list[list[Any]]:
-        return self._decode(self.encoder.encode(X), allowed, lambda sweep: _split(sweep, self._named(sweep.paths)))
+        return self._predict(X, allowed, lambda sweep: _split(sweep, self._named(sweep.paths)))
 
     def tokenize(self, text: str) -> Document:
         return Document(text, tokenizer=self.tokenizer)
@@ -276,17 +282,17 @@ class SequenceModel(Model[_Survey]):
             ranked = (k_best(sweep, sequence, int(k)) for sequence in range(len(sweep.lattice)))
             return [[(self._named(path), score) for path, score in found] for found in ranked]
 
-        return self._decode(self.encoder.encode(X), allowed, read)
+        return self._predict(X, allowed, read)
 
     def max_marginals(self, X: object, allowed: object = None) -> list[np.ndarray]:
-        return self._decode(self.encoder.encode(X), allowed, lambda sweep: _split(sweep, max_marginals(sweep)))
+        return self._predict(X, allowed, lambda sweep: _split(sweep, max_marginals(sweep)))
 
     def predict_tokens(self, X: object, allowed: object = None) -> list[list[Token]]:
         def read(sweep: Sweep) -> list[list[Token]]:
             margins = regrets(max_marginals(sweep), sweep.paths).min(axis=1).tolist()
             return _split(sweep, list(map(Token, self._named(sweep.paths), margins, self._chances("tokens", margins))))
 
-        return self._decode(self.encoder.encode(X), allowed, read)
+        return self._predict(X, allowed, read)
 
     def predict_spans(self, X: object, allowed: object = None) -> list[list[Span]]:
         find = self._span_margins
@@ -297,7 +303,7 @@ class SequenceModel(Model[_Survey]):
             chances = iter(self._chances("spans", [span[3] for spans in found for span in spans]))
             return [[Span(*span, next(chances)) for span in spans] for spans in found]
 
-        return self._decode(self.encoder.encode(X), allowed, read)
+        return self._predict(X, allowed, read)
 
     @cached_property
     def _span_margins(self) -> SpanMargins:

@@ -39,16 +39,21 @@ def token_rows(encoded: EncodedSequences, joined: bool) -> list[Rows]:
 def check_lengths(starts: np.ndarray, n_labels: int, has_edges: bool) -> None:
     """Refuse a sequence whose Viterbi tables would exceed the memory limit."""
     if len(starts) > 1:
-        lengths, row = starts[1:] - starts[:-1], 8 * padded(n_labels)
-        longest = lengths.item(sample := int(lengths.argmax()))
+        sample = int(np.diff(starts).argmax()) if len(starts) > 2 else 0
+        longest, row = starts.item(sample + 1) - starts.item(sample), 8 * padded(n_labels)
         SEARCH_BYTES.check(3 * row * longest + 2 * n_labels * row * (longest if has_edges else 1), f"sample {sample}")
 
 
+def overflows(scores: np.ndarray) -> bool:
+    """Whether a score is too large, or NaN. For a few tokens, `argmin` and `argmax` are far quicker than `min`."""
+    return not -_LARGEST_SCORE < scores.item(scores.argmin()) <= scores.item(scores.argmax()) < _LARGEST_SCORE
+
+
 def _slice_rows(rows: Rows, lo: int, hi: int) -> Rows:
-    if hi - lo == len(rows):
-        return rows
     if isinstance(rows, np.ndarray):
         return rows[lo:hi]
+    if hi - lo + 1 == len(rows.indptr):
+        return rows
     entries = slice(rows.indptr[lo], rows.indptr[hi])
     return SparseRows(
         rows.indptr[lo : hi + 1] - entries.start, rows.indices[entries], rows.values[entries], rows.n_features
@@ -94,8 +99,7 @@ class ChainWeights:
         unary = self._scores(rows, lo, hi)
         if self.edges is not None and encoded.edges is not None:
             edges = self.edges.scores(_slice_rows(encoded.edges, lo, hi))
-        # `argmin` and `argmax` find a NaN too, and for a few tokens they take far less time than `min` and `max`.
-        if hi > lo and not -_LARGEST_SCORE < unary.item(unary.argmin()) <= unary.item(unary.argmax()) < _LARGEST_SCORE:
+        if hi > lo and overflows(unary):
             example, token = locate(starts, (np.abs(unary) < _LARGEST_SCORE).all(axis=1).argmin())
             raise ExampleError(first + example, "the features are so large that the scores overflow", int(token))
         return Lattice.build(starts, unary, self.links + barriers, edges)

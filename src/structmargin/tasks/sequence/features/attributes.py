@@ -11,14 +11,13 @@ import numpy as np
 from structmargin.errors import InputError
 from structmargin.ragged import offsets_of
 
-from .cpython import pack_attributes
+from .cpython import ALL_ONES, pack_attributes
 from .strings import Strings
 
 _LISTS = (list, tuple, set, frozenset)
 # The built-in types come first, since a test against an abstract class is slow.
 _MAPPINGS = (dict, Mapping)
 _NUMBERS = (float, int, np.bool_, Real)
-_ALL_ONES = np.empty(0)
 
 
 class TokenError(InputError):
@@ -38,12 +37,14 @@ class Attributes(NamedTuple):
     indptr: np.ndarray
     names: Strings
     slots: np.ndarray | None = None  # where each entry's name is in `names`; None: one name for each entry
-    values: np.ndarray = _ALL_ONES  # empty where every value is 1
+    values: np.ndarray = ALL_ONES  # empty where every value is 1
 
 
 def read_attributes(tokens: Sequence[object], skip: Sequence[str] = ()) -> Attributes:
     """Name the features of each token, leaving out the keys in `skip`."""
-    return read_uniform(tokens, skip) or _read_one_by_one(tokens, skip)
+    first = tokens[0] if tokens else None
+    is_nested = type(first) is dict and dict in map(type, first.values())
+    return (None if is_nested else read_uniform(tokens, skip)) or _read_one_by_one(tokens, skip)
 
 
 def read_uniform(tokens: Sequence[object], skip: Sequence[str] = ()) -> Attributes | None:
@@ -54,7 +55,7 @@ def read_uniform(tokens: Sequence[object], skip: Sequence[str] = ()) -> Attribut
         tokens = [token | zeros for token in cast(Sequence[dict], tokens)]
     if len(kinds) == 1 and (packed := pack_attributes(tokens, *kinds)):
         indptr, names, values = packed
-        return Attributes(indptr, names, values=_unless_ones(values))
+        return Attributes(indptr, names, None, values)
     if kinds <= {list, tuple}:
         lists = cast(Sequence[Sequence[str]], tokens)
         with suppress(TypeError):  # some attribute is not a string
@@ -78,7 +79,7 @@ def _read_one_by_one(tokens: Sequence[object], skip: Sequence[str]) -> Attribute
         except ValueError as error:
             raise TokenError(position, str(error)) from None
         indptr.append(len(names))
-    filled = _ALL_ONES
+    filled = ALL_ONES
     if set(values.values()) - {1.0}:
         filled = np.ones(len(names))
         filled[list(values)] = list(values.values())
@@ -141,10 +142,6 @@ def _text(value: object, what: str) -> str:
     if not isinstance(value, str):
         raise ValueError(f"{what} must be a string, not {describe(value)}")
     return value
-
-
-def _unless_ones(values: np.ndarray) -> np.ndarray:
-    return values.copy() if np.count_nonzero(values != 1.0) else _ALL_ONES  # a view would keep its whole buffer
 
 
 def describe(value: object) -> str:

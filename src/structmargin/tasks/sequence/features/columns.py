@@ -1,7 +1,8 @@
 """The cells of tokens, column by column."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -24,7 +25,7 @@ class Columns(NamedTuple):
     def separated(self) -> list["Columns"]:
         """Each column as a table of its own, in which no cell repeats."""
         columns = (_distinct(self.cells[column :: self.width]) for column in range(self.width))
-        return [Columns(cells, 1, np.append(ids, np.int32(ABSENT))[self.ids]) for cells, _, ids in columns]
+        return [Columns(cells, 1, np.append(ids, np.int32(ABSENT)).take(self.ids)) for cells, _, ids in columns]
 
 
 def count_columns(token: object) -> int:
@@ -49,10 +50,9 @@ def _column(cells: Sequence[str]) -> Columns:
 
 
 def _distinct(cells: Sequence[str]) -> Columns:
-    numbers = dict.fromkeys(cells, 0)
-    values = list(numbers)
-    numbers.update(zip(values, range(len(values)), strict=True))
-    return Columns(values, 1, np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells)))
+    numbers: dict[str, int] = defaultdict(itertools.count().__next__)
+    ids = np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells))
+    return Columns(list(numbers), 1, ids)
 
 
 def _distinct_strings(cells: Strings) -> Columns:
@@ -66,7 +66,7 @@ def _checked_rows(tokens: Sequence[object], count: int, exact: bool) -> Sequence
     if set(map(type, tokens)) <= {list, tuple}:
         rows = cast(Sequence[Sequence[str]], tokens)
         fit = all(length == count or (length > count and not exact) for length in set(map(len, rows)))
-        if fit and set(map(type, chain.from_iterable(rows))) == {str}:
+        if fit and set(map(type, itertools.chain.from_iterable(rows))) == {str}:
             return rows
     return [_checked_cells(position, token, count, exact) for position, token in enumerate(tokens)]
 

@@ -21,11 +21,13 @@ from .strings import PADDING, Strings
 # Free-threaded builds have no lock that protects borrowed references, and the debug mode cannot call C functions.
 ENABLED = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED") and not DEBUG
 
+ALL_ONES = np.empty(0)  # stands for the values where each is 1
+
 _TOKEN_TYPES = (list, tuple, dict)
 _LIST, _TUPLE, _DICT = range(3)
 _NUMBER_TYPES = (float, int, np.floating, np.integer, np.bool_)
 _ADDRESSES = (id(True), id(False), id(_NUMBER_TYPES))
-_DONE, _DECLINED, _ENTRIES_FULL, _BYTES_FULL = range(4)
+_DONE, _DONE_WITH_VALUES, _DECLINED, _ENTRIES_FULL, _BYTES_FULL = range(5)
 _LENGTH, _CURSOR, _KEY, _VALUE = range(4)  # the items of `outputs`, which the C functions write to
 _COLON = ord(":")
 _AHEAD = 4096  # bytes to prefetch ahead: strings that were made in order mostly lie in order in memory
@@ -52,9 +54,10 @@ _copy = _c_function("memcpy", types.intp, 3)
 
 
 def pack_attributes(tokens: Sequence[object], kind: type) -> tuple[np.ndarray, Strings, np.ndarray] | None:
-    """Where each token's entries start, their names and, for dicts, their values. Every token's type must be `kind`.
+    """Where each token's entries start, their names, and their values unless all are 1.
 
-    This reads lists or tuples of strings, and dicts from strings to strings or finite numbers. Otherwise it gives None.
+    Every token's type must be `kind`. This reads lists or tuples of strings, and dicts from strings to strings or
+    finite numbers. Otherwise it gives None.
     """
     if not ENABLED or kind not in _TOKEN_TYPES:
         return None
@@ -69,9 +72,10 @@ def pack_attributes(tokens: Sequence[object], kind: type) -> tuple[np.ndarray, S
         )
         if outcome == _DECLINED:
             return None
-        if outcome == _DONE:
+        if outcome in (_DONE, _DONE_WITH_VALUES):
             count = indptr.item(-1)
-            return indptr, Strings(data[: starts.item(count) + PADDING], starts[: count + 1]), values[:count]
+            names = Strings(data[: starts.item(count) + PADDING], starts[: count + 1])
+            return indptr, names, ALL_ONES if outcome == _DONE else values[:count].copy()  # a view keeps the buffer
         n_entries, n_bytes = (4 * n_entries, n_bytes) if outcome == _ENTRIES_FULL else (n_entries, 4 * n_bytes)
 
 
@@ -102,6 +106,7 @@ def _pack(
     """Fill the last four arrays from the list at address `tokens`, and return the outcome."""
     target, out, step = np.intp(data.ctypes.data), np.intp(outputs.ctypes.data), outputs.itemsize
     starts[0] = size = count = 0
+    outcome = _DONE
     for position in range(len(indptr) - 1):
         token = _list_item(tokens, position)
         n_items = _list_size(token) if kind == _LIST else _tuple_size(token) if kind == _TUPLE else 0
@@ -140,7 +145,9 @@ def _pack(
                     return _ENTRIES_FULL
                 if kind == _DICT:
                     values[count] = value
+                    if value != 1:
+                        outcome = _DONE_WITH_VALUES
                 count += 1
                 starts[np.uint64(count)] = size = end
         indptr[position + 1] = count
-    return _DONE
+    return outcome

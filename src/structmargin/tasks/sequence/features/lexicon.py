@@ -49,7 +49,8 @@ class Lexicon:
         return self._look_up(strings, add=True)
 
     def _look_up(self, strings: Strings, add: bool) -> np.ndarray:
-        numbers, codes = np.empty(len(strings), np.int32), np.empty(len(strings), np.uint64)
+        n = len(strings)
+        numbers, codes = np.empty(n, np.int32), np.empty(n, np.uint64)
         _quick_hash(strings.data, strings.starts, codes)
         count = _look_up(
             strings.data, strings.starts, codes, self._data, self._starts, self._table, self._count, add, numbers

@@ -36,7 +36,10 @@ class Patterns:
     def __init__(self, patterns: Sequence[Pattern], widths: Sequence[int] | None = None) -> None:
         """Without `widths`, each table has one column."""
         self._patterns = list(patterns)
-        self._literals = [*_OUTSIDE, *(literal for pattern in patterns for literal in pattern.literals)]
+        literals = [literal for pattern in patterns for literal in pattern.literals]
+        places_in_pool = {text: place for place, text in enumerate(dict.fromkeys(literals), len(_OUTSIDE))}
+        self._pool = [*_OUTSIDE, *places_in_pool]
+        self._literals = np.array([places_in_pool[text] for text in literals], np.int32)
         self._first_cell = offsets_of([pattern.cells for pattern in patterns])
         cells = [(row, column, 0) for pattern in patterns for row, column in pattern.cells]
         self._cells = self._separated_cells = np.array(cells, np.int64).reshape(-1, 3)
@@ -54,7 +57,8 @@ class Patterns:
         if n_tokens >= MANY_TOKENS:
             tables = [column for table in tables for column in (table.separated() if table.width > 1 else [table])]
             cells, memos = self._separated_cells, self._memos(tables, n_tokens)
-        pool, layout = self._literals.copy(), []
+        pool = self._pool.copy()
+        layout: list[int] = []
         for table in tables:
             layout += len(pool), table.width, len(table.cells)
             pool += table.cells
@@ -63,9 +67,11 @@ class Patterns:
         slots = np.empty(n_tokens * len(self._patterns), np.int32)
         pieces = np.empty(n_tokens * 2 * len(self._literals), np.int32)
         n_pieces = _expand(
-            ids, np.array(layout, np.int64), starts, skip, cells, self._first_cell, *memos, indptr, slots, pieces
-        )
-        return Attributes(indptr, Strings.of(pool).concatenate(pieces[:n_pieces]), slots[: indptr.item(-1)])
+            ids, np.array(layout, np.int64).reshape(-1, 3), starts, skip,
+            cells, self._first_cell, self._literals, *memos, indptr, slots, pieces,
+        )  # fmt: skip
+        names = Strings.of(pool).concatenate(pieces[:n_pieces])
+        return Attributes(indptr, names, None if memos is self._no_memos else slots[: indptr[-1]])
 
     def _memos(self, columns: Sequence[Columns], n_tokens: int) -> tuple[np.ndarray, np.ndarray]:
         """Where each pattern's memo starts or -1, and the memos.
@@ -83,7 +89,9 @@ class Patterns:
 
 def attribute_lists(attributes: Attributes, starts: np.ndarray) -> list[list[list[str]]]:
     """The result of `Patterns.expand` as a list of names for each token of each sequence."""
-    names = np.array(attributes.names.texts(), object)[attributes.slots].tolist()
+    names = attributes.names.texts()
+    if attributes.slots is not None:
+        names = np.array(names, object)[attributes.slots].tolist()
     tokens = [names[start:end] for start, end in pairwise(attributes.indptr.tolist())]
     return [tokens[start:end] for start, end in pairwise(starts.tolist())]
 
@@ -96,6 +104,7 @@ def _expand(
     skip: int,
     cells: np.ndarray,
     first_cell: np.ndarray,
+    literals: np.ndarray,
     first_memo: np.ndarray,
     memos: np.ndarray,
     indptr: np.ndarray,
@@ -104,9 +113,9 @@ def _expand(
 ) -> int:
     """Fill `pieces` with the numbers, in the pool, of the strings that make up the names. Returns their count.
 
-    The pool holds the marks for rows outside the sequence, then the literals, and then the tables. `layout` has three
-    numbers for each table: its place in the pool, its width and its number of cells. A row of `cells` is a relative
-    row, a table, and a column of that table.
+    The pool holds the marks for rows outside the sequence, then the literals, and then the tables. A row of `layout` is
+    a table's place in the pool, its width and its number of cells. A row of `cells` is a relative row, a table, and a
+    column of that table.
     """
     n_slots = n_pieces = n_names = 0
     for sequence in range(len(starts) - 1):
@@ -114,35 +123,35 @@ def _expand(
         for token in range(start, end):
             for pattern in range(len(first_memo) if token - start >= skip else 0):
                 key, value, piece = 0, 0, n_pieces
-                for cell in range(first_cell[pattern], first_cell[pattern + 1]):
-                    position, table = token + cells[cell, 0], cells[cell, 1]
+                first, last = first_cell[np.uint64(pattern)], first_cell[np.uint64(pattern + 1)]
+                for number in range(first, last):
+                    cell = np.uint64(number)  # an unsigned index needs no test for a negative one
+                    position, table = token + cells[cell, 0], np.uint64(cells[cell, 1])
                     if position < start:
                         text = value = start - 1 - position
                     elif position >= end:
                         text = value = REACH + position - end
                     else:
-                        value = ids[table, position]
+                        value = ids[table, np.uint64(position)]
                         if value == ABSENT:
                             break
-                        text = layout[3 * table] + value * layout[3 * table + 1] + cells[cell, 2]
+                        text = layout[table, 0] + value * layout[table, 1] + cells[cell, 2]
                         value += 2 * REACH
-                    key = key * (2 * REACH + layout[3 * table + 2]) + value
-                    pieces[piece] = 2 * REACH + cell + pattern  # the literal before this cell
-                    pieces[piece + 1] = text
+                    key = key * (2 * REACH + layout[table, 2]) + value
+                    pieces[np.uint64(piece)] = literals[np.uint64(number + pattern)]  # the literal before this cell
+                    pieces[np.uint64(piece + 1)] = text
                     piece += 2
                 if value == ABSENT:
                     continue
-                memo = first_memo[pattern]
-                if memo >= 0 and memos[memo + key] > 0:
-                    slots[n_slots] = memos[memo + key] - 1
-                else:
-                    pieces[piece] = 2 * REACH + first_cell[pattern + 1] + pattern
-                    pieces[piece + 1] = END
-                    n_pieces = piece + 2
-                    slots[n_slots] = n_names
-                    n_names += 1
+                memo = first_memo[np.uint64(pattern)]
+                name = memos[np.uint64(memo + key)] - 1 if memo >= 0 else -1
+                if name < 0:
+                    pieces[np.uint64(piece)] = literals[np.uint64(last + pattern)]
+                    pieces[np.uint64(piece + 1)] = END
+                    name, n_names, n_pieces = n_names, n_names + 1, piece + 2
                     if memo >= 0:
-                        memos[memo + key] = n_names
+                        memos[np.uint64(memo + key)] = n_names
+                slots[np.uint64(n_slots)] = name
                 n_slots += 1
             indptr[token + 1] = n_slots
     return n_pieces

@@ -196,6 +196,16 @@ class SequenceEncoder:
         """Rows of the known features. Others are left out."""
         return self._encode(self._read(X, self._names))
 
+    @property
+    def reads_names_alone(self) -> bool:
+        """Whether `named_rows` gives all of a token's features: there is no feature function, vector or edge."""
+        form = self._form
+        return form.kind in _BATCH and not form.vectors and len(self._indexes) == 1 and not callable(self._features)
+
+    def named_rows(self, tokens: list[Any], starts: np.ndarray) -> SparseRows:
+        """The known named features of one batch of tokens. A fault raises `TokenError`."""
+        return _known(self._attributes(tokens, starts, self._form)[0], self._indexes[0])
+
     def feature_names(self, indices: Any) -> list[str]:
         """The names of tokens' features. The dense ones are numbered after the sparse ones."""
         indices = _within(indices, self.n_sparse + self.n_dense)
@@ -325,17 +335,18 @@ class SequenceEncoder:
             if not isinstance(item, list) and item.shape[0]:
                 raise ExampleError(number, f"holds rows of numbers, but the tokens must be {_KINDS[form.kind]}")
         for first, last in cut_batches(sequences.starts, _BATCH[form.kind]):
-            tokens = sequences.tokens(first, last)
+            starts = sequences.starts[first : last + 1]
             try:
-                if form.kind == "named":
-                    found = [read_attributes(tokens, [name for name, _ in form.vectors if name])]
-                else:
-                    starts = sequences.starts[first : last + 1]
-                    own, edges = self._columns._extract(tokens, starts - starts[0] if first else starts, form.width)
-                    found = [own] if edges is None else [own, edges]
+                found = self._attributes(sequences.tokens(first, last), starts - starts[0] if first else starts, form)
             except TokenError as error:
                 raise sequences.located(error, first) from None
             yield found
+
+    def _attributes(self, tokens: list[Any], starts: np.ndarray, form: _Form) -> list[Attributes]:
+        if form.kind == "named":
+            return [read_attributes(tokens, [name for name, _ in form.vectors if name] if form.vectors else ())]
+        own, edges = self._columns._extract(tokens, starts, form.width)
+        return [own] if edges is None else [own, edges]
 
     def _count(self, sequences: Sequences, form: _Form, keep: bool) -> tuple[list[Tally], list[list[SparseRows]]]:
         """The tallies and, with `keep`, each one's batches of rows under provisional numbers."""
@@ -361,8 +372,7 @@ class SequenceEncoder:
         for batch in self._batches(sequences, self._form):
             require(len(batch) == len(self._indexes), "the template does not fit the model's features")
             for attributes, known, parts in zip(batch, self._indexes, batches, strict=True):
-                numbers = entries(attributes, known.find(attributes.names))
-                parts.append(known_rows(attributes.indptr, numbers, attributes.values, len(known)))
+                parts.append(_known(attributes, known))
         return self._assemble(sequences, batches)
 
     def _assemble(self, sequences: Sequences, batches: list[list[SparseRows]]) -> EncodedSequences:
@@ -381,6 +391,11 @@ class SequenceEncoder:
         if not any(width for _, width in form.vectors):
             return None
         return dense_rows(sequences, form.vectors, sequences.vectors if beside else sequences.items)
+
+
+def _known(attributes: Attributes, index: Index) -> SparseRows:
+    numbers = entries(attributes, index.find(attributes.names))
+    return known_rows(attributes.indptr, numbers, attributes.values, len(index))
 
 
 def _by_name(number: int, sequence: object, names: tuple[str, ...]) -> object:

@@ -7,10 +7,12 @@ from itertools import chain
 import numpy as np
 
 from structmargin.native.jit import kernel
+from structmargin.native.simd import load, store
 from structmargin.storage.checks import integers, require
 
 PADDING = 32  # spare bytes at the end of a buffer, so that whole words can be loaded from any string without leaving it
 END = -1  # closes a string in a list of pieces
+_VECTOR = 16  # the bytes that `load` reads
 _STORED_SEPARATOR = 0xFF  # never part of UTF-8
 
 
@@ -94,18 +96,22 @@ def _concatenate(data: np.ndarray, starts: np.ndarray, pieces: np.ndarray) -> tu
             size += 1
             count += 1
         else:
-            size += starts[piece + 1] - 1 - starts[piece]
+            size += starts[np.uint64(piece + 1)] - 1 - starts[np.uint64(piece)]
     new_data = np.empty(size + PADDING, np.uint8)
     new_starts = np.empty(count + 1, np.int64)
     new_starts[0] = size = count = 0
     for piece in pieces:
         if piece == END:
-            new_data[size] = 0
+            new_data[np.uint64(size)] = 0
             size += 1
             count += 1
-            new_starts[count] = size
+            new_starts[np.uint64(count)] = size
         else:
-            for position in range(starts[piece], starts[piece + 1] - 1):
-                new_data[np.uint64(size)] = data[np.uint64(position)]
-                size += 1
+            # Whole vectors are copied. What passes the piece's end is overwritten by the next, or lands in the padding.
+            start = starts[np.uint64(piece)]
+            length = starts[np.uint64(piece + 1)] - 1 - start
+            store(new_data, size, load(data, start))
+            for offset in range(_VECTOR, length, _VECTOR):
+                store(new_data, size + offset, load(data, start + offset))
+            size += length
     return new_data, new_starts

@@ -24,8 +24,10 @@ from .text_runs import RUN_COLUMNS, run_columns
 from .tokens import ColumnFeatures
 
 _FORM_LENGTH = 8  # characters whose classes make up a word's form
+_SHORT_WORD = 32
 _NEIGHBOURS_AFFIXES = ("prefix4", "suffix3")
 _WORD_COLUMNS = ("word", "shape", "form", "lower")  # the affixes follow these
+_SHAPE, _LOWER = _WORD_COLUMNS.index("shape"), _WORD_COLUMNS.index("lower")
 _NAME_CLASSES = frozenset("XLCHKd")  # a capital, a letter of a script without case, or a digit
 
 
@@ -73,7 +75,7 @@ class TextFeatures(ColumnFeatures):
         patterns, affixes_of = _plan(self.window, self.affixes, n_columns, tuple(self._gazetteers))
         given, *others = read_columns(tokens, n_columns, exact=True)
         words = _word_columns(given, affixes_of, len(_WORD_COLUMNS) + 2 * self.affixes)
-        lower, shapes = Columns(words.cells[3 :: words.width], 1, words.ids), words.cells[1 :: words.width]
+        lower, shapes = Columns(words.cells[_LOWER :: words.width], 1, words.ids), words.cells[_SHAPE :: words.width]
         tables = [words]
         if self.window:
             may_be_name = np.array([0 if shape[:1] in _NAME_CLASSES else ABSENT for shape in shapes], np.int32)
@@ -97,12 +99,10 @@ class TextFeatures(ColumnFeatures):
 def _word_columns(words: Columns, affixes_of: Callable[[str], Iterable[str]], width: int) -> Columns:
     """A row for each word: the `_WORD_COLUMNS`, and then its affixes."""
     cells: list[str] = []
-    shapes: dict[str, str] = {}
     for given in words.cells:
         word = unicodedata.normalize("NFC", given)
         lower, classes = word.lower(), word.translate(_CLASSES)
-        if (shape := shapes.get(classes)) is None:
-            shape = shapes[classes] = _REPEAT.sub("", classes)
+        shape = _short_shape(classes) if len(classes) <= _SHORT_WORD else _shape(classes)
         cells += word, shape, classes[:_FORM_LENGTH], lower
         cells += affixes_of(lower)
     return Columns(cells, width, words.ids)
@@ -113,7 +113,7 @@ def _plan(
     window: int, affixes: int, n_columns: int, gazetteers: tuple[str, ...]
 ) -> tuple[Patterns, Callable[[str], Iterable[str]]]:
     """The patterns for these settings, over the tables that `_extract` makes, and a function from a word to affixes."""
-    parts = {}
+    parts: dict[str, slice] = {}
     for length in range(1, affixes + 1):
         parts |= {f"prefix{length}": slice(length), f"suffix{length}": slice(-length, None)}
     plan = _Plan(window)
@@ -202,6 +202,13 @@ class _CharacterClasses(dict[int, str]):
 
 _CLASSES = _CharacterClasses()
 _REPEAT = re.compile(r"(.)(?=\1)", re.DOTALL)
+
+
+def _shape(classes: str) -> str:
+    return _REPEAT.sub("", classes)
+
+
+_short_shape = lru_cache(maxsize=4096)(_shape)  # short words have few distinct strings of classes, such as Xxxx
 
 
 class Gazetteer:

@@ -10,7 +10,7 @@ from .columns import ABSENT, Columns
 
 RUN_COLUMNS = ("run", "run_first", "run_last", "before_run", "after_run")
 _LONGEST_LINK = 3  # letters in a word that may join two capitalised ones
-_RUN = re.compile("C(?:s{0,2}C)*")  # over a letter for each token: C if it is capitalised, and s if it is short
+_RUN = re.compile(b"C(?:s{0,2}C)*")  # over a letter for each token: C if it is capitalised, and s if it is short
 
 
 def run_columns(words: Columns, shapes: Sequence[str], starts: np.ndarray) -> Columns:
@@ -23,10 +23,10 @@ def run_columns(words: Columns, shapes: Sequence[str], starts: np.ndarray) -> Co
         "C" if shape[:1] == "X" else "s" if len(word) <= _LONGEST_LINK and word.isalpha() else "."
         for word, shape in zip(words.cells, shapes, strict=True)
     ]
-    rows = words.ids.tolist()
-    letters, tokens = "".join(map(kinds.__getitem__, rows)), list(map(words.cells.__getitem__, rows))
+    letters = np.frombuffer("".join(kinds).encode(), np.uint8).take(words.ids).tobytes()
+    tokens = np.array(words.cells, object).take(words.ids).tolist()
     cells: list[str] = []
-    ids = np.empty(len(rows), np.int32)
+    ids = np.empty(len(tokens), np.int32)
     ids.fill(ABSENT)
     for start, stop in pairwise(starts.tolist()):
         for run in _RUN.finditer(letters, start, stop):

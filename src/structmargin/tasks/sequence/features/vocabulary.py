@@ -141,17 +141,17 @@ class Tally:
 
 def entries(attributes: Attributes, numbers: np.ndarray) -> np.ndarray:
     """From a number for each name to one for each entry."""
-    return numbers if attributes.slots is None else numbers[attributes.slots]
+    return numbers if attributes.slots is None else numbers.take(attributes.slots)
 
 
 def known_rows(indptr: np.ndarray, numbers: np.ndarray, values: np.ndarray, n_features: int) -> SparseRows:
-    """Rows without the entries numbered -1."""
+    """Rows without the entries numbered -1. The arrays must have the types that `SparseRows` holds."""
     if not len(numbers) or numbers.item(numbers.argmin()) >= 0:  # for a few numbers, `min` takes far longer
         return SparseRows(indptr, numbers, values, n_features)
-    given = SparseRows(indptr, numbers, values, n_features)
-    indptr, numbers, values = np.zeros(len(indptr), np.int64), np.empty(len(numbers), np.int32), np.empty(len(values))
-    count = _keep_known(given.indptr, given.indices, given.values, indptr, numbers, values)
-    return SparseRows(indptr, numbers[:count], values[:count], n_features)
+    new_indptr, new_numbers = np.zeros(len(indptr), np.int64), np.empty(len(numbers), np.int32)
+    new_values = np.empty(len(values))
+    count = _keep_known(indptr, numbers, values, new_indptr, new_numbers, new_values)
+    return SparseRows(new_indptr, new_numbers[:count], new_values[:count], n_features)
 
 
 @no_alloc_kernel

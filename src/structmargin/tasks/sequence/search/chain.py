@@ -14,7 +14,7 @@ from structmargin.native.jit import inline, no_alloc_kernel
 from .simd import max_plus, padded
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Lattice:
     """The scores of a batch of concatenated sequences. A score of −inf forbids a label or a pair of labels."""
 
