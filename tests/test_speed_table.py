@@ -32,6 +32,11 @@ def test_a_race_compares_medians(options, expected):
     assert cells(Race("key", "title", OURS, PEER, **options), result) == [*expected, "400 / 100"]
 
 
+def test_short_times_are_in_microseconds():
+    result = {"runs": [runs(41e-6, 40e-6, 52e-6), runs(82e-6)]}
+    assert cells(Race("key", "title", OURS, PEER), result)[:3] == ["41 µs (40–52)", "peer: 82 µs", "2×"]
+
+
 def test_growth_compares_time_and_memory():
     result = {"runs": [runs(13, peak_mb=900, details=runs(1, peak_mb=100)[0])]}
     shown = cells(Growth("key", "title", OURS), result)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import pickle
 import re
 import subprocess
@@ -71,10 +72,11 @@ def timed() -> Iterator[Outcome]:
     outcome.added_mb = outcome.peak_mb - resident
 
 
-def command(*arguments: object) -> tuple[Outcome, str]:
+def command(*arguments: object, **environment: str) -> tuple[Outcome, str]:
     """Measure a whole program, with its start-up. Also returns what it printed."""
     stopwatch = [sys.executable, "-I", "-S", Path(__file__).with_name("stopwatch.py")]
-    done = subprocess.run(list(map(str, [*stopwatch, *arguments])), capture_output=True, text=True)
+    words = list(map(str, [*stopwatch, *arguments]))
+    done = subprocess.run(words, capture_output=True, text=True, env=os.environ | environment)
     if done.returncode:
         raise RuntimeError(f"{' '.join(map(str, arguments))} failed: {done.stderr}")
     return Outcome(**json.loads(done.stderr.splitlines()[-1])), done.stdout

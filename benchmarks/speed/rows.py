@@ -135,6 +135,8 @@ def number(value: float) -> str:
 def spread(values: list[float], unit: str) -> str:
     """The median, with the range."""
     scale, prefix = next((pair for pair in ((1e9, "G "), (1e6, "M ")) if median(values) >= pair[0]), (1, ""))
+    if unit == "s" and median(values) < 1e-3:
+        scale, prefix = 1e-6, "µ"
     middle, low, high = (number(pick(values) / scale) for pick in (median, min, max))
     prefix = prefix.strip() if unit.startswith("B") else prefix
     return f"{middle} {prefix}{unit}" + (f" ({low}–{high})" if len(values) > 1 else "")

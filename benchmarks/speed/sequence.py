@@ -145,14 +145,13 @@ def from_lists(work: Work, ours: bool) -> Outcome:
     return outcome
 
 
-def our_command(work: Work, to_f1: bool = True) -> Outcome:
+def our_command(work: Work, to_f1: bool = True, **environment: str) -> Outcome:
     from benchmarks.datasets.sequence import columns
 
     settings, model = fastest(work, True)[0] if to_f1 else {"C": C}, work.scratch / "command.ssvm"
     options = ["-C", settings["C"], "--n-jobs", 1, *(["--max-iter", settings["max_iter"]] if to_f1 else [])]
-    outcome, _ = command(
-        *STRUCTMARGIN, "train", "sequence", _file(work, "train"), "--template", template(work), "-o", model, *options
-    )
+    files = _file(work, "train"), "--template", template(work), "-o", model
+    outcome, _ = command(*STRUCTMARGIN, "train", "sequence", *files, *options, **environment)
     X = columns(_file(work, "test"))[0]
     outcome.note = _note(work, settings, _f1(work, lambda _: structmargin.load(model).predict(X)))
     return outcome
