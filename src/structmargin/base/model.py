@@ -186,5 +186,5 @@ def raise_or_warn(solution: "Solution", category: type[Warning] = UserWarning) -
     """Raise the Ctrl-C that ended a training, or else issue the solver's warnings at the line that called `fit`."""
     if solution.results["interrupted"]:
         raise KeyboardInterrupt
-    for message in solution.complaints:
+    for message in solution.warnings:
         warnings.warn(message, category, stacklevel=3)

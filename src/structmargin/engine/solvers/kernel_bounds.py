@@ -31,7 +31,7 @@ def review_kernel(space: Space, solution: "Solution", tol: float) -> None:
     if fault := kernel_fault(scorer.kernel, space.expansion.points, scorer.support, scorer.coefficients, allowed):
         results.update(primal=math.nan, dual=math.nan, gap=math.nan, converged=False)
         results["history"] = [{**entry, "certified": False} for entry in results["history"]]
-        solution.complaints = [f"No bound on the optimum holds for this model, so no gap is claimed. {fault}"]
+        solution.warnings = [f"No bound on the optimum holds for this model, so no gap is claimed. {fault}"]
 
 
 @contextmanager

@@ -38,7 +38,7 @@ class Solution:
 
     weights: Weights
     results: dict[str, Any]
-    complaints: list[str]
+    warnings: list[str]
     warm_state: WarmState | None = None
 
 
@@ -76,7 +76,7 @@ def solve(
 def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Solution:
     """Run a solver and report on it. Ctrl-C gives the weights so far, with no primal."""
     results: dict[str, Any] = {"primal": math.nan, "gap": math.nan, "converged": False, "interrupted": False}
-    complaints = []
+    warnings = []
     try:
         certificate = solver(steps, run)
     except KeyboardInterrupt:
@@ -92,6 +92,6 @@ def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Sol
         results["n_constraints"] = run.history[-1]["n_constraints"]
         if certificate.proven:
             results.update(primal=certificate.primal, gap=certificate.gap)
-        complaints = warnings_for(certificate, run, steps.iterate.space)
+        warnings = warnings_for(certificate, run, steps.iterate.space)
     results.update(n_iter=run.n_iter, history=run.history)
-    return Solution(steps.iterate.space.unpack(steps.iterate.averaged), results, complaints)
+    return Solution(steps.iterate.space.unpack(steps.iterate.averaged), results, warnings)

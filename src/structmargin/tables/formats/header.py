@@ -129,10 +129,14 @@ def _header_test(layout: Layout | None) -> Callable[[list[str]], bool]:
     wanted = set(map(name_key, layout.features)) if layout is not None and layout.named else None
 
     def is_header(cells: list[str]) -> bool:
-        keys = {name_key(cell.removeprefix("# ")) for cell in cells} - {""}
-        if wanted:
-            return wanted <= keys
-        return len(keys) > 1 and not keys.isdisjoint(LABEL_NAMES) and all(map(_USUAL_NAME.fullmatch, keys))
+        keys, n_spare = set(), len(cells) - len(wanted or ())
+        for cell in cells:  # A wide row of data is ruled out by its first cells.
+            keys.add(key := name_key(cell.removeprefix("# ")))
+            if wanted:
+                n_spare -= key not in wanted
+            if n_spare < 0 or (not wanted and key and not _USUAL_NAME.fullmatch(key)):
+                return False
+        return wanted <= keys if wanted else len(keys - {""}) > 1 and not keys.isdisjoint(LABEL_NAMES)
 
     return is_header
 
@@ -177,7 +181,9 @@ def _judge(first: list[str], columns: list[tuple[str, ...]], asked: set[str], is
     new = [name_key(cell) for cell, column in pairs if cell not in column]
     if not asked.isdisjoint(new) or _is_numbering(first, columns):
         return True
-    heads = [_is_value(cell) for cell, column in pairs if _holds_values(column)]
+    # One number above numbers settles what all of them would, and a wide table has thousands.
+    heads = [False for cell, column in pairs if not _is_value(cell) and _holds_values(column)]
+    heads += islice((True for cell, column in pairs if _is_value(cell) and _holds_values(column)), 1)
     recurs = first[-1] in columns[-1]
     if not all(heads):  # a word above numbers, which is a name or a faulty cell
         return None if any(heads) or recurs else True

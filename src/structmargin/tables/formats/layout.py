@@ -14,7 +14,7 @@ from ..dates import DATES
 from ..identifiers import Uniqueness
 from ..numbers import NUMBERS
 from ..schema import Schema
-from ..table import objects
+from ..table import is_number, objects
 from .grid import Grid
 from .label_column import LABEL_NAMES, Classes, PickLabel, default_label, holds_numbers, label_by_classes
 
@@ -211,6 +211,8 @@ def _has_index(grid: Grid) -> bool:
 
 
 def _names_rows(name: str, cells: Sequence[str]) -> bool:
+    if len(cells) and is_number(cells[0]) and float(cells[0]) % 1:  # This rules out most columns of a wide table.
+        return False
     return Uniqueness.of(Cells(name, objects(cells[:100]))).is_identifier(name)
 
 

@@ -31,7 +31,8 @@ class Totals:
     def add(self, n_rows: int, columns: dict[int, np.ndarray]) -> None:
         self._n_rows += n_rows
         for at, values in columns.items():
-            self._sums[at] += float(np.nansum(values))
+            total = float(values.sum())  # This is several times quicker than `nansum`, where nothing is missing.
+            self._sums[at] += float(np.nansum(values)) if math.isnan(total) else total
 
     def pieces(self, grid: Grid) -> Iterator[Grid]:
         """The grid without its rows of totals. The caller calls `add` for each piece before it asks for the next."""
