@@ -90,7 +90,9 @@ def test_the_label_in_another_column(write):
     train(write(columns(2, 0, 1)), "--label", 1, "--columns", 2)
     assert predict(write(columns(0, 1), "bare.txt")) == CONLL
     assert run("evaluate", "m", write(columns(0, 2), "b.txt"), "--columns", 1, "--json").json["f1"] == 1
-    assert "no column '7'" in refusal("train", "sequence", "data.txt", "-o", "m", "--label", 7)
+    assert "--label 7: the columns are numbered from 1 to 3" in refusal(
+        "train", "sequence", "data.txt", "-o", "m", "--label", 7
+    )
 
 
 def test_a_template_and_inspect(write):

@@ -119,6 +119,7 @@ def _header_delimiter(source: Source, layout: Layout, trained: str, header: obje
         keys, are_names = list(map(name_key, first)), not re.search("[,;] ", lines[0])
         is_other = is_csv and layout.named and all(map(_USUAL_NAME.fullmatch, keys))
         is_other |= len(keys) > 1 and are_names and (keys[0] == "id" or not set(keys).isdisjoint(LABEL_NAMES))
+        is_other |= len(keys) > 1 and are_names and is_csv and any(map(_USUAL_NAME.fullmatch, keys))
     else:
         is_other = not any(_is_value(word) or word in NO_VALUE for cell in first for word in cell.split() or [""])
     return choose_delimiter(source, preferred=trained) if header or is_other else None

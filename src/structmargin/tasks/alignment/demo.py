@@ -47,3 +47,4 @@ def warmup() -> None:
             [("MKW", "MW")], [("MKW", "M-W")]
         )  # proteins have other context
         AlignmentModel.with_defaults(max_iter=5, rescaling="slack", solver="cutting_plane").fit(X, y)
+    Aligner().align("A" * 3200, "A" * 3200)  # So many cells are filled in 16-bit integers.

@@ -74,6 +74,7 @@ def warmup() -> None:
     edges = structmargin.Template("U:%x[0,0]\nB:%x[0,0]")
     settings: list[tuple[list, dict]] = [
         (words, {}),
+        (words, {"n_hash": 64}),
         (words, {"features": edges, "rescaling": "slack"}),
         ([[{"size": len(word) / 2} for word in sentence] for sentence in words], {"loss": "zero_one"}),
         (rows, {"loss": {("B-PER", "O"): 1.5}, "penalty": "quadratic"}),
