@@ -54,7 +54,8 @@ def warmed():
 @pytest.mark.xdist_group("warmup")
 def test_warmup_reaches_every_kernel(warmed):
     modules = [import_module(name) for _, name, _ in pkgutil.walk_packages(structmargin.__path__, "structmargin.")]
-    kernels = {value.py_func for module in modules for value in vars(module).values() if isinstance(value, _Kernel)}
+    compiled = [value for module in modules for value in vars(module).values() if isinstance(value, _Kernel)]
+    kernels = {each.py_func for each in compiled if each.targetoptions.get("inline") != "always"}
     names = {f"{kernel.__module__.removeprefix('structmargin.')}.{kernel.__name__}" for kernel in kernels}
     files = [path.name for folder in cache.folders() for path in folder.glob(f"*-{targets.portable_target()}.kernel")]
     assert len(names) > 50

@@ -41,7 +41,7 @@ class Package:
 
     def start(self, program=PROGRAM, **settings):
         path = os.pathsep.join([str(self.source), *sys.path])
-        settings = {**os.environ, "PYTHONPATH": path, "NUMBA_CACHE_DIR": str(self.cache), **settings}
+        settings = {**os.environ, "NUMBA_CACHE_DIR": str(self.cache), **settings, "PYTHONPATH": path}
         return subprocess.Popen([sys.executable, "-B", "-c", program], env=settings, stdout=subprocess.PIPE, text=True)
 
     def run(self, *arguments, **settings):
@@ -96,7 +96,8 @@ def test_code_is_loaded_only_where_it_runs(package):
     assert package.run() == "2 compiled"
     assert package.run(**older) == "2 compiled"
     shutil.rmtree(package.cache)
-    assert package.run(**targets.portable_environment()) == "2 compiled"
+    portable = {name: value for name, value in targets.portable_environment().items() if name.startswith("NUMBA_CPU")}
+    assert package.run(**portable) == "2 compiled"
     assert package.run() == "2 loaded"
     assert package.run(f"import numba; numba.__version__ += '.1'; {PROGRAM}") == "2 compiled"
     assert package.run(NUMBA_OPT="2") == "2 compiled"

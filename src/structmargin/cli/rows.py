@@ -273,6 +273,3 @@ def warm_up(kind: type[M], labels: list[str]) -> None:
     for X in (np.eye(3), sparse.eye_array(3, format="csr"), ["one two", "two three", "three four"], file):
         for kernel in ("linear", "rbf"):
             kind.with_defaults(kernel=kernel).fit(X, labels).predict(X)
-    kind.with_defaults(solver="cutting_plane").fit(np.eye(3), labels)
-    random = np.random.default_rng(0)  # enough constraints that their memory has to grow, and to be compacted
-    kind.with_defaults().fit(random.normal(size=(8000, 3)), random.choice(labels, 8000))

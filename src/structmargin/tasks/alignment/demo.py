@@ -43,8 +43,7 @@ def warmup() -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         AlignmentModel.with_defaults(max_iter=5, context=True).fit(X, y).predict(X)
-        AlignmentModel.with_defaults(max_iter=1, context=True).fit(
-            [("MKW", "MW")], [("MKW", "M-W")]
-        )  # proteins have other context
+        # Proteins have other features of their context.
+        AlignmentModel.with_defaults(max_iter=1, context=True).fit([("MKW", "MW")], [("MKW", "M-W")])
         AlignmentModel.with_defaults(max_iter=5, rescaling="slack", solver="cutting_plane").fit(X, y)
     Aligner().align("A" * 3200, "A" * 3200)  # So many cells are filled in 16-bit integers.
