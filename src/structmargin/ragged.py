@@ -9,7 +9,7 @@ import numpy as np
 def bounds_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """Where pieces of these lengths start when laid end to end, and where the last one stops."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(np.asarray(lengths, np.int64), out=bounds[1:])
+    np.add.accumulate(np.asarray(lengths, np.int64), out=bounds[1:])
     return bounds
 
 
@@ -21,8 +21,8 @@ def offsets_of(pieces: Collection[Sized]) -> np.ndarray:
 def ranges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The concatenation of `arange(start, end)` for each pair."""
     lengths = ends - starts
-    stops = np.cumsum(lengths)
-    return np.repeat(ends - stops, lengths) + np.arange(stops[-1] if len(stops) else 0)
+    stops = lengths.cumsum()
+    return (ends - stops).repeat(lengths) + np.arange(stops[-1] if len(stops) else 0)
 
 
 def locate(bounds: np.ndarray, positions: Any) -> tuple[Any, Any]:

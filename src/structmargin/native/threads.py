@@ -22,8 +22,10 @@ def count_workers(n_jobs: int | None) -> int:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    if n_jobs > 0:
+        return int(n_jobs)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(n_jobs) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
+    return max(1, cores + 1 + int(n_jobs))
 
 
 class Threads:
@@ -31,13 +33,14 @@ class Threads:
 
     def __init__(self, n_jobs: int | None = None) -> None:
         self.count = count_workers(n_jobs)
-        self._pool = ThreadPoolExecutor(self.count - 1, initializer=inherit_blas_limit) if self.count > 1 else None
+        self._pool: ThreadPoolExecutor | None = None  # made when there is first more than one item
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Apply a function to every item. The calling thread works too, and the earliest item's error is raised."""
         items = list(items)
-        if self._pool is None or len(items) < 2:
+        if self.count == 1 or len(items) < 2:
             return [function(item) for item in items]
+        pool = self._pool = self._pool or ThreadPoolExecutor(self.count - 1, initializer=inherit_blas_limit)
         results: dict[int, R] = {}
         errors: dict[int, BaseException] = {}
         queue = iter(range(len(items)))
@@ -49,7 +52,7 @@ class Threads:
                 except BaseException as error:
                     errors[index] = error
 
-        helpers = [self._pool.submit(drain) for _ in range(min(self.count, len(items)) - 1)]
+        helpers = [pool.submit(drain) for _ in range(min(self.count, len(items)) - 1)]
         drain()
         for helper in helpers:
             if not helper.cancel():

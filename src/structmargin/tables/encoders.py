@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -50,17 +50,14 @@ class Number:
         """Models of format 1 have a data frame's dates as numbers."""
         return DATES if self.kind == "date" or (self.convention is None and cells.kind == "date") else NUMBERS
 
-    def encode(self, cells: Cells) -> np.ndarray:
-        numbers = read_values(cells, self.notation(cells), self.convention or "")
-        is_missing = np.isnan(numbers)
-        with np.errstate(over="ignore"):
-            values = (np.where(is_missing, self.mean, numbers) - self.centre) / self.spread
-        for row in np.flatnonzero(np.isinf(values))[:1]:
-            raise ExampleError(row, f"column {cells.name!r} holds {numbers[row]}, which is too large to scale")
-        return np.column_stack([values, is_missing]) if self.has_flag else values[:, None]
-
-    def has_gaps(self, cells: Cells) -> bool:
-        return bool(np.isnan(cells.parsed(self.notation(cells), self.convention or "").values).any())
+    def read(self, cells: Cells) -> np.ndarray:
+        """The column's numbers, with NaN for a missing one. Floats are not checked here, and may be infinite."""
+        notation = self.notation(cells)
+        return (
+            cells.column
+            if cells.is_float and notation is NUMBERS
+            else read_values(cells, notation, self.convention or "")
+        )
 
     def to_state(self) -> list[object]:
         return [self.mean, self.centre, self.spread, self.has_flag, self.convention]
@@ -70,6 +67,29 @@ class Date(Number):
     """Seconds since 1970, as a number. `convention` is the order of day and month."""
 
     kind = "date"
+
+
+def encode_numbers(encoders: Sequence[Number], columns: Sequence[Cells]) -> tuple[np.ndarray, list[str]]:
+    """The features of several columns, and the names of those that have missing cells but no flag for them.
+
+    The columns are scaled together, since for a few rows each call of NumPy costs more than its arithmetic.
+    """
+    values = np.array([encoder.read(cells) for encoder, cells in zip(encoders, columns, strict=True)], np.float64)
+    means, centres, spreads = np.array([(each.mean, each.centre, each.spread) for each in encoders]).T[:, :, None]
+    is_missing = np.isnan(values)
+    np.copyto(values, means, where=is_missing)
+    with np.errstate(over="ignore"):
+        values -= centres
+        values /= spreads
+    if np.isinf(values).any():
+        at, row = np.argwhere(np.isinf(values))[0]
+        encoder, cells = encoders[at], columns[at]
+        number = read_values(cells, encoder.notation(cells), encoder.convention or "")[row]  # which refuses infinity
+        raise ExampleError(row, f"column {cells.name!r} holds {number}, which is too large to scale")
+    gaps = [columns[at].name for at in np.flatnonzero(is_missing.any(axis=1)).tolist() if not encoders[at].has_flag]
+    if flagged := [at for at, encoder in enumerate(encoders) if encoder.has_flag]:
+        values = np.insert(values, np.add(flagged, 1), is_missing[flagged], axis=0)
+    return np.ascontiguousarray(values.T), gaps
 
 
 def read_values(cells: Cells, notation: Notation, convention: str) -> np.ndarray:
@@ -110,16 +130,16 @@ class Category(_Vocabulary):
     def encode(self, cells: Cells) -> SparseRows:
         features = self._features(cells)
         known = features >= 0
-        return SparseRows(bounds_of(known), features[known], np.ones(known.sum()), len(self.values))
+        indices = features[known]
+        return SparseRows(bounds_of(known), indices, np.ones(len(indices)), len(self.values))
 
     def is_strange(self, cells: Cells) -> bool:
         """Whether most of a fair number of cells are new, as when codes are written in another way."""
-        is_new = self._features(cells) < 0
-        return len(is_new) >= _FAIR_NUMBER and is_new.mean() > 0.5
+        return len(cells.column) >= _FAIR_NUMBER and bool((self._features(cells) < 0).mean() > 0.5)
 
     def _features(self, cells: Cells) -> np.ndarray:
         values, codes = cells.distinct(self.spelling)
-        return np.array([self.index[v] if v in self.index else self._alike(v) for v in values], np.int64)[codes]
+        return np.array([self.index[v] if v in self.index else self._alike(v) for v in values], np.int32)[codes]
 
     def _alike(self, value: str) -> int:
         if self.spelling == "canonical":  # Format 1 knew a data frame's long integer as a float.
@@ -160,7 +180,8 @@ class Text(_Vocabulary):
         return [f"{column}:{term}" for term in self.values]
 
     def encode(self, cells: Cells) -> SparseRows:
-        return take_rows(cells.term_counts(self.spelling).tfidf(self.index, self.idf), cells.distinct(self.spelling)[1])
+        rows = cells.term_counts(self.spelling).tfidf(self.index, self.idf)
+        return rows if len(rows) == len(cells.column) else take_rows(rows, cells.distinct(self.spelling)[1])
 
     def to_state(self) -> list[object]:
         return [self.values, self.spelling, self.idf]

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,17 @@ from . import frames
 from .cells import Cells
 from .columns import find_columns
 from .dates import DATES
-from .encoders import KINDS, Category, Encoder, Number, distinct_strings, fit_counted, fit_measured, restore_encoder
+from .encoders import (
+    KINDS,
+    Category,
+    Encoder,
+    Number,
+    distinct_strings,
+    encode_numbers,
+    fit_counted,
+    fit_measured,
+    restore_encoder,
+)
 from .numbers import NUMBERS
 from .rows import side_by_side
 from .schema import Schema
@@ -175,13 +186,17 @@ class TableFeatures(PicklesAsState):
             if encoder.kind == "date" and table.date_order:
                 encoders[name] = measured[name] = replace(encoder, convention=table.date_order)
         for notation in (NUMBERS,) if table.date_order else (NUMBERS, DATES):
-            conventions = {name: each.convention or "" for name, each in measured.items() if each.kind == notation.kind}
+            conventions = {
+                name: each.convention or ""
+                for name, each in measured.items()
+                if each.kind == notation.kind and not (cells[name].is_float and notation is NUMBERS)
+            }
             notation.refuse_other_dialect(
                 (name, cells[name].written, cells[name].parsed(notation, convention).shown, convention)
                 for name, convention in conventions.items()
             )
-        rows = _encode(encoders, cells)
-        _warn_of_gaps([name for name, each in measured.items() if not each.has_flag and each.has_gaps(cells[name])])
+        rows, gaps = _encode(encoders, cells)
+        _warn_of_gaps(gaps)
         categories = {name: encoder for name, encoder in encoders.items() if isinstance(encoder, Category)}
         if strange := [name for name, encoder in categories.items() if encoder.is_strange(cells[name])]:
             _warn(f"most values in {listed(strange)} were not seen in training, and count for nothing")
@@ -191,7 +206,7 @@ class TableFeatures(PicklesAsState):
         """`fit` and `_rows` in one reading."""
         survey, cells = self._read(Table.from_any(X))
         self._adopt([survey])
-        return _encode(self._encoders, cells)
+        return _encode(self._encoders, cells)[0]
 
     def _to_state(self) -> dict[str, object]:
         """The parameters and all that was fitted, as plain values and arrays."""
@@ -306,8 +321,22 @@ class TableFeatures(PicklesAsState):
         return {name: self._cells(table, name, at) for name, at in pairs if at is not None}
 
 
-def _encode(encoders: dict[str, Encoder], cells: dict[str, Cells]) -> Rows:
-    return side_by_side([encoder.encode(cells[name]) for name, encoder in encoders.items()])
+def _encode(encoders: dict[str, Encoder], cells: dict[str, Cells]) -> tuple[Rows, list[str]]:
+    """The features, and the names of the columns of numbers that have missing cells but no flag for them."""
+    parts: list[Rows] = []
+    gaps: list[str] = []
+    for _, run in groupby(encoders.items(), key=lambda item: isinstance(item[1], Number)):
+        numbers = {}
+        for name, encoder in run:
+            if isinstance(encoder, Number):
+                numbers[name] = encoder
+            else:
+                parts.append(encoder.encode(cells[name]))
+        if numbers:
+            matrix, more = encode_numbers(list(numbers.values()), [cells[name] for name in numbers])
+            parts.append(matrix)
+            gaps += more
+    return side_by_side(parts), gaps
 
 
 def needs_table_features(X: Any) -> bool:

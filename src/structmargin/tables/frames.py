@@ -54,18 +54,33 @@ def is_sparse(X: object) -> bool:
 def columns_of(X: object) -> list[tuple[object, object, str | None]]:
     """The name of each column of a data frame, and what `series_cells` gives for it."""
     frame = wrapped(X)
-    dtypes = frame.schema.dtypes()
-    numeric = [at for at, dtype in enumerate(dtypes) if dtype.is_float() or dtype.is_integer()]
-    arrays = {}
-    if len(numeric) > 1:  # all at once is many times as fast as one by one
-        matrix = (frame if len(numeric) == len(dtypes) else frame[:, numeric]).to_numpy()
-        if matrix.dtype == np.float64 or matrix.dtype.kind in "iu":
-            is_rounded = (np.abs(matrix) >= 2**53).any(axis=0)
-            arrays = {at: matrix[:, k] for k, at in enumerate(numeric) if not is_rounded[k]}
+    arrays = _numeric_columns(frame)
     return [
         (name, arrays[at], None) if at in arrays else (name, *series_cells(frame.get_column(name)))
         for at, name in enumerate(frame.columns)
     ]
+
+
+def _numeric_columns(frame: Any) -> dict[int, np.ndarray]:
+    """Columns of numbers by position, converted all at once, which is many times as fast as one by one."""
+    native = frame.to_native()
+    # Narwhals takes longer to translate pandas' types than one row takes to predict, so NumPy's own are read directly.
+    dtypes = native.dtypes.tolist() if frame.implementation.is_pandas() else []
+    if is_pandas := bool(dtypes) and all(isinstance(dtype, np.dtype) or dtype.kind not in "fiu" for dtype in dtypes):
+        is_number = [dtype.kind in "fiu" for dtype in dtypes]
+    else:
+        is_number = [dtype.is_float() or dtype.is_integer() for dtype in frame.schema.dtypes()]
+    numeric = [at for at, chosen in enumerate(is_number) if chosen]
+    if len(numeric) < 2:
+        return {}
+    if is_pandas:
+        matrix = (native if all(is_number) else native.take(numeric, axis=1)).to_numpy()
+    else:
+        matrix = (frame if all(is_number) else frame[:, numeric]).to_numpy()
+    if matrix.dtype != np.float64 and matrix.dtype.kind not in "iu":
+        return {}
+    is_rounded = (np.abs(matrix) >= 2**53).any(axis=0).tolist()
+    return {at: column for at, column, rounded in zip(numeric, matrix.T, is_rounded, strict=True) if not rounded}
 
 
 def series_cells(series: Any) -> tuple[object, str | None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -42,24 +43,27 @@ def stack_rows(parts: Sequence[SparseRows], n_features: int | None = None) -> Sp
 
 
 def side_by_side(parts: list[Rows]) -> Rows:
-    """The features of all parts, dense if every part is."""
-    if all(isinstance(part, np.ndarray) for part in parts):
-        return np.ascontiguousarray(np.vstack([part.T for part in parts]).T)  # type: ignore[union-attr]
+    """The features of all parts: one part as it is, and several as sparse rows."""
+    if len(parts) == 1:
+        return parts[0]
     blocks = [_sparse(part) if isinstance(part, np.ndarray) else part for part in parts]
-    if len(blocks) == 1:
-        return blocks[0]
+    *firsts, n_features = accumulate((block.n_features for block in blocks), initial=0)
+    if len(blocks[0]) == 1:  # the entries of one row already come in order
+        indices = np.concatenate([block.indices + first for block, first in zip(blocks, firsts, strict=True)])
+        values = np.concatenate([block.values for block in blocks])
+        return SparseRows(np.array([0, len(indices)]), indices, values, n_features)
     indptr = np.sum([block.indptr for block in blocks], axis=0)
     indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
-    starts, n_features = indptr[:-1], 0
-    for block in blocks:
+    starts = indptr[:-1]
+    for block, first in zip(blocks, firsts, strict=True):
         ends = starts + np.diff(block.indptr)
         cells = ranges(starts, ends)
-        indices[cells], values[cells] = block.indices + n_features, block.values
-        starts, n_features = ends, n_features + block.n_features
+        indices[cells], values[cells] = block.indices + first, block.values
+        starts = ends
     return SparseRows(indptr, indices, values, n_features)
 
 
 def _sparse(matrix: np.ndarray) -> SparseRows:
-    rows, columns = np.nonzero(matrix)
-    indptr = bounds_of(np.count_nonzero(matrix, axis=1))
+    rows, columns = matrix.nonzero()
+    indptr = rows.searchsorted(np.arange(len(matrix) + 1))
     return SparseRows(indptr, columns, matrix[rows, columns], matrix.shape[1])

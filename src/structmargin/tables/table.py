@@ -187,6 +187,10 @@ def _as_cells(column: np.ndarray) -> np.ndarray:
 
 def _column(values: Any, name: str) -> tuple[np.ndarray, str | None]:
     """The cells, and the kind that their type declares."""
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind == "f":
+        return values.astype(np.float64), None
+    if type(values) is list and set(map(type, values)) == {float}:
+        return np.array(values), None
     if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
         raise InputError(f"column {name!r} must be a list of cells, not {type(values).__name__}")
     values, kind = frames.series_cells(frames.wrapped(values)) if frames.is_series(values) else (values, None)

@@ -84,7 +84,7 @@ class Aligner:
         if self.matrix is None:
             alphabet = Alphabet(set(map(upper, batch.symbols())))
             batch.check_size(len(alphabet), False)
-            if len(alphabet) ** 2 > min(batch.lengths.prod(axis=1).sum() + 2**16, 2**22) and len(batch) > 1:
+            if len(batch) > 1 and len(alphabet) ** 2 > min(batch.lengths.prod(axis=1).sum() + 2**16, 2**22):
                 # The table of scores would cost more than the alignments. Each half has fewer distinct tokens.
                 halves = slice(len(batch) // 2), slice(len(batch) // 2, None)
                 return [alignment for half in halves for alignment in self._align(batch.part(half), n_jobs)]

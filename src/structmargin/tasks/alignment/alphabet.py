@@ -79,7 +79,12 @@ class Alphabet:
         self.symbols = tuple(symbols)
         self._exact = {symbol: code for code, symbol in enumerate(self.symbols)}
         self._folded = {upper(symbol): code for symbol, code in self._exact.items()}
-        self._ascii = np.array([self.code(chr(point)) for point in range(128)], np.int32)
+        self._ascii = np.full(128, len(self.symbols), np.int32)
+        letters = (
+            symbol for symbol in self._folded if isinstance(symbol, str) and len(symbol) == 1 and symbol < "\x80"
+        )
+        for letter in letters:
+            self._ascii[ord(letter)], self._ascii[ord(letter.lower())] = self.code(letter), self.code(letter.lower())
 
     @classmethod
     def sorted(cls, symbols: Iterable[Symbol]) -> "Alphabet":

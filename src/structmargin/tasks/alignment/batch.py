@@ -81,8 +81,8 @@ class Batch:
             raise ExampleError(len(flat) // 2 if owners is None else owners[len(flat) // 2], str(error)) from None
         self.pairs = np.array(flat, np.int64).reshape(-1, 2)
         self.owners = np.arange(len(self.pairs)) if owners is None else owners
-        self.starts = bounds_of(list(map(len, self.residues)))
-        self.lengths = np.diff(self.starts)[self.pairs]
+        lengths = np.fromiter(map(len, self.residues), np.int64, len(self.residues))
+        self.starts, self.lengths = bounds_of(lengths), lengths[self.pairs]
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -131,6 +131,10 @@ class Batch:
 
     def check_size(self, n_symbols: int, has_rows: bool) -> None:
         """Refuse, before any work, a pair that is too long."""
+        longest = max(map(len, self.residues), default=0)
+        most_bytes = table_bytes(longest, longest, n_symbols, has_rows)  # type: ignore[arg-type]
+        if longest <= limits.SEQUENCE_LENGTH.value and most_bytes <= limits.SEARCH_BYTES.value:
+            return
         self.check_limit(limits.SEQUENCE_LENGTH, self.lengths.max(axis=1))
         self.check_limit(limits.SEARCH_BYTES, table_bytes(self.lengths[:, 0], self.lengths[:, 1], n_symbols, has_rows))
 
@@ -145,6 +149,8 @@ class Batch:
 
     def pieces(self) -> list[slice]:
         """Cut the pairs into slices that each take a few milliseconds to align."""
+        if len(self) < 2:
+            return [slice(0, len(self))]
         calls = np.cumsum(self.lengths.prod(axis=1) + _CELLS_PER_PAIR) // _CELLS_PER_CALL
         cuts = [0, *(np.flatnonzero(np.diff(calls)) + 1).tolist(), len(self)]
         return [slice(start, stop) for start, stop in pairwise(cuts)]

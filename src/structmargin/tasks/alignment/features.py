@@ -111,6 +111,10 @@ class Context:
             return [*_protein_filters().names, *_POSITION_COLUMNS]
         return [f"{symbol!r} {place}" for place in ("-1", "here", "+1") for symbol in self.neighbours]
 
+    @cached_property
+    def _known(self) -> Alphabet:
+        return Alphabet(AMINO_ACIDS if self.protein else self.neighbours)
+
     @property
     def size(self) -> int:
         varying = len(self._built_in) + self.width
@@ -143,7 +147,7 @@ class Context:
         codes, starts, own = sequences.codes, sequences.starts, len(self._built_in)
         limits.WEIGHT_BYTES.check(8 * len(codes) * self.size, f"the context of {len(codes):,} residues")
         rows = np.zeros((len(codes), self.size))
-        known = Alphabet(AMINO_ACIDS if self.protein else self.neighbours)
+        known = self._known
         renumbered = np.array([*map(known.code, alphabet.symbols), len(known)])[codes]
         if self.protein:
             effects, runs = _protein_filters().effects, [starts[k : k + 65] for k in range(0, len(starts), 64)]

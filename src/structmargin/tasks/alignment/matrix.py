@@ -126,8 +126,12 @@ class SubstitutionMatrix(PicklesAsState):
 
     def _over(self, alphabet: Alphabet) -> np.ndarray:
         """The values for another alphabet and its unknown symbol, with 0 where this matrix has none."""
+        padded = np.zeros((len(self.symbols) + 1,) * 2)
+        padded[:-1, :-1] = self.values
+        if alphabet is self._alphabet:
+            return padded
         codes = [*map(self._alphabet.code, alphabet.symbols), len(self.symbols)]
-        return np.pad(self.values, (0, 1))[np.ix_(codes, codes)]
+        return padded[np.ix_(codes, codes)]
 
 
 @cache

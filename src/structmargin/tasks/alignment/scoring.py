@@ -165,8 +165,9 @@ class AligningModel(Model[Survey]):
 
     def finish(self, weights: Weights) -> None:
         self.weights = weights.plain
+        vars(self).pop("scores", None)  # of an earlier round
 
-    @property
+    @cached_property
     def scores(self) -> Scores:
         return self.layout.scores(self.weights, self.local)
 

@@ -2,10 +2,9 @@
 
 import warnings
 from dataclasses import field
-from functools import partial
-from typing import Any, NamedTuple, Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import joblib
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,7 +13,6 @@ from structmargin.base.model import Model
 from structmargin.base.parameters import Parameters, Params, parameters
 from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.scorers import Weights
-from structmargin.engine.solvers.oracle import cut
 from structmargin.errors import InputError, InputWarning
 from structmargin.native.threads import count_workers
 from structmargin.storage import checks
@@ -23,7 +21,9 @@ from structmargin.storage.migrations import State
 
 from . import state as state_of
 from . import structure as user
-from .problem import FeatureProblem, KernelProblem
+
+if TYPE_CHECKING:
+    from .problem import KernelProblem
 
 
 class Survey(NamedTuple):
@@ -95,6 +95,8 @@ class StructuralModel(Model[Survey]):
                 )
 
     def problem(self, X: object, y: object) -> Problem:
+        from .problem import FeatureProblem, KernelProblem  # prediction needs neither SciPy nor Numba
+
         X, y = user.one_by_one(X), user.one_by_one(y)
         problem: Problem
         if self.kernelised:
@@ -124,13 +126,20 @@ class StructuralModel(Model[Survey]):
                 stacklevel=5,
             )
 
+    @cached_property
+    def _features(self) -> user.Features:
+        return user.Features(self.structure, len(self.w))
+
     def predict(self, X: object) -> list[object]:
         inputs = user.one_by_one(X)
-        # n_jobs may come from a file that a larger machine wrote.
-        workers = min(count_workers(self.params["n_jobs"]), max(2, count_workers(-1)))
-        decode = partial(_predict, self.structure, self.w, self.support_pairs if self.kernelised else None)
-        if workers == 1 or len(inputs) < 2:
+        decode = partial(_predict, self._features, self.w, self.support_pairs if self.kernelised else None)
+        if (workers := count_workers(self.params["n_jobs"])) == 1 or len(inputs) < 2:
             return decode(inputs, 0)
+        import joblib
+
+        from structmargin.engine.solvers.oracle import cut
+
+        workers = min(workers, max(2, count_workers(-1)))  # n_jobs may come from a file that a larger machine wrote
         state_of.check_portable(self.structure, inputs[0])
         pieces = cut(np.arange(len(inputs)), -(-len(inputs) // (4 * workers)))
         calls: list[Any] = [(decode, (inputs[piece[0] : piece[-1] + 1], int(piece[0])), {}) for piece in pieces]
@@ -207,10 +216,10 @@ class StructuralModel(Model[Survey]):
 
 
 def _predict(
-    structure: Any, w: np.ndarray, support: list[Any] | None, inputs: list[object], first: int
+    features: user.Features, w: np.ndarray, support: list[Any] | None, inputs: list[object], first: int
 ) -> list[object]:
     """The best output of each input. `support` is a joint kernel's pairs, and `first` the first input's number."""
-    w, features = user.read_only(w), user.Features(structure, len(w))
+    w, structure = user.read_only(w), features.structure
     listed = user.has(structure, "outputs") and not features.takes_truth
 
     def score(x: object, y: object) -> float:

@@ -5,7 +5,6 @@ import secrets
 from types import CodeType, FunctionType
 from typing import Any
 
-import joblib
 import numpy as np
 
 from structmargin.engine.problem import fingerprint
@@ -27,6 +26,8 @@ def attributes(structure: object) -> dict[str, object]:
 
 def digest(value: object) -> str | None:
     """A hash of a value, or None if it cannot be pickled."""
+    import joblib
+
     try:
         return str(joblib.hash(value))
     except _UNPICKLABLE:
@@ -93,6 +94,8 @@ def numeric_settings(structure: object) -> dict[str, object]:
 
 def check_portable(*objects: object) -> None:
     """Refuse what joblib could not send to another process."""
+    import joblib
+
     try:
         pickle.dumps(objects)
     except _UNPICKLABLE:

@@ -236,6 +236,8 @@ class GrammarModel(Model[_Survey]):
 
     def _runs(self, lengths: np.ndarray) -> list[slice]:
         """Sentences in groups worth a call."""
+        if len(lengths) == 1:
+            return [slice(0, 1)]
         costs = parse_nanoseconds(self.grammar.tables, lengths, bool(self.features)) / (1 if self._index is None else 8)
         starts = np.flatnonzero(np.diff(np.cumsum(costs) // _CALL_NANOSECONDS, prepend=-1))
         return list(starmap(slice, pairwise([*starts.tolist(), len(lengths)])))

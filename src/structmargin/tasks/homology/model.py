@@ -106,7 +106,7 @@ class HomologyModel(AligningModel):
         return [np.array([alignment.score for alignment in some]) for some in self.align(X)]
 
     def predict(self, X: object) -> np.ndarray:
-        return np.array([np.argmax(scores) for scores in self.decision_function(X)], np.int64)
+        return np.array([scores.argmax() for scores in self.decision_function(X)], np.int64)
 
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         X, y = paired(X, y)

@@ -167,13 +167,17 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
         rows = self.encoder.rows(X)
         step = max(1, _SCORES_AT_ONCE // self.scorer.n_parts)
 
-        def piece(start: int) -> np.ndarray:
-            chosen = np.arange(start, min(start + step, len(rows)))
-            some = rows[chosen] if isinstance(rows, np.ndarray) else take_rows(rows, chosen)
+        def reduced(some: Rows) -> np.ndarray:
             return reduce(self.attributes.class_scores(self.scorer.scores(some)).take(classes, axis=1))
 
+        def piece(start: int) -> np.ndarray:
+            chosen = np.arange(start, min(start + step, len(rows)))
+            return reduced(rows[chosen] if isinstance(rows, np.ndarray) else take_rows(rows, chosen))
+
+        if len(rows) <= step:
+            return reduced(rows)
         with Threads(self.params["n_jobs"]) as threads:
-            return np.concatenate(threads.map(piece, range(0, max(len(rows), 1), step)))
+            return np.concatenate(threads.map(piece, range(0, len(rows), step)))
 
     def mean_loss(self, y_true: object, y_pred: object) -> float:
         """The loss that the model was trained on. A pair without a stated cost costs 1."""
