@@ -103,6 +103,10 @@ class Model(ABC, Generic[SurveyT]):
         model.restore(state)
         return model
 
+    def restore_for_prediction(self, state: State) -> None:
+        """Like `restore`, but only the predictions need be the same. A task overrides it to take less memory."""
+        self.restore(state)
+
     # The steps of training that a task may override.
 
     def validate(self, X: object, y: object) -> tuple[object, object]:

@@ -33,13 +33,13 @@ def save_model(model: "AnyModel", path: Path) -> None:
         raise InputError(f"cannot save the model: {error}") from None
 
 
-def load_model(path: Path, **objects: object) -> "AnyModel":
+def load_model(path: Path, for_prediction: bool = False, /, **objects: object) -> "AnyModel":
     """Open a model file. `objects` are the parameters that a file cannot hold, such as a function."""
     with container.reading(path, "model") as state:
         if not isinstance(state["task"], str) or state["task"] not in registry.TASKS:
             raise container.Refusal(f"the model is for the task {state['task']!r}, which this release does not know")
         model = registry.task(state["task"]).model()(restore_params(state["params"], objects))
-        model.restore(state["fitted"])
+        (model.restore_for_prediction if for_prediction else model.restore)(state["fitted"])
         checks.require(isinstance(state["reading"], dict), "it does not say how its input was read")
         model.results, model.reading = _checked_results(state["results"]), state["reading"]
         return model

@@ -3,12 +3,14 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from .objective import Objective
-from .scoring.space import Space
+
+if TYPE_CHECKING:  # It imports Numba, which some models do not need to predict.
+    from .scoring.space import Space
 
 PLAIN = -1  # the block number of a cell in the plain vector
 
@@ -55,7 +57,7 @@ class Candidates(NamedTuple):
 class Problem(ABC):
     """Training examples, the space of their weights, and the search for violated outputs."""
 
-    space: Space
+    space: "Space"
     n_examples: int
     exact = True  # False where even `search(exact=True)` can miss the maximum
     batch_size = 64  # examples searched between updates of the weights

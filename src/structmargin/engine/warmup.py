@@ -13,6 +13,7 @@ from .dual.state import Dual
 from .dual.working_sets import WorkingSets
 from .objective import Objective
 from .problem import PLAIN, Candidates, Problem
+from .scoring.packed import PackedScorer
 from .scoring.rows import SparseRows
 from .scoring.space import Block, Space
 
@@ -70,6 +71,8 @@ def the_rest() -> None:
     dual.commit(1.0)
     dual.add_to_weights()
     dual.iterate.add(*dual.iterate.take_difference(Iterate(dual.space)))
+    row = SparseRows(np.arange(2), _FIRST, np.ones(1), 1)
+    PackedScorer(np.zeros(2, np.uint32), np.zeros(0, np.uint16), np.zeros(0), 1, None).scores(row)
     problem = _OneConstraint()
-    problem.space = space = Space([Block(SparseRows(np.arange(2), _FIRST, np.ones(1), 1), 1)])
+    problem.space = space = Space([Block(row, 1)])
     space.scores(Dual(problem, Objective(), np.ones(1), Threads(), Iterate(space)).w, 0, _FIRST)

@@ -24,6 +24,7 @@ FORMAT = 2
 _MAGIC = b"\x89SSVM\r\n\x1a"
 _START = struct.Struct("<8sIQI")  # magic, format version, length of the file, length of the directory
 _DIGEST = 32
+_INFLATED_AT_ONCE = 2**15  # bytes of input
 
 
 def write(path: Path, kind: str, state: Any, compress: bool = True) -> None:
@@ -58,6 +59,7 @@ def reading(path: Path, kind: str) -> Iterator[Any]:
         if directory["kind"] != kind:
             raise Refusal(f"it is a {directory['kind']}, not a {kind}")
         text, *arrays = _sections(content[_START.size + length : -_DIGEST], directory["sections"], name)
+        del content  # so that it is not held beside the model that the block builds
         state = json.loads(text.tobytes(), object_hook=codec.decoder(arrays))
         yield migrate(state, version) if kind == "model" else migrate_checkpoint(state, version)
     except LimitError:
@@ -112,8 +114,20 @@ def _sections(body: memoryview, entries: list[Any], name: str) -> list[np.ndarra
         size = math.prod(shape) * dtype.itemsize
         total += size
         limits.UNPACKED_BYTES.check(total, name)
-        payload: Any = zlib.decompressobj().decompress(body[:length], size + 1) if deflated else body[:length]
+        payload = _inflated(body[:length], size) if deflated else np.frombuffer(body[:length], np.uint8).copy()
         require(len(payload) == size, "an array does not have its stated size")
-        arrays.append(np.frombuffer(payload, dtype).reshape(shape).astype(dtype.newbyteorder("=")))
+        arrays.append(payload.view(dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False))
         body = body[length:]
     return arrays
+
+
+def _inflated(deflated: memoryview, size: int) -> np.ndarray:
+    """The bytes, but at most one more than `size`. They are unpacked a piece at a time, so that no copy is made."""
+    inflater, out, done = zlib.decompressobj(), np.empty(size + 1, np.uint8), 0
+    for start in range(0, len(deflated), _INFLATED_AT_ONCE):
+        piece = inflater.decompress(deflated[start : start + _INFLATED_AT_ONCE], len(out) - done)
+        out[done : done + len(piece)] = np.frombuffer(piece, np.uint8)
+        done += len(piece)
+        if done > size or inflater.eof:
+            break
+    return out[:done]

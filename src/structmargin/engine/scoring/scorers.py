@@ -25,14 +25,16 @@ class LinearScorer:
 
     def scores(self, rows: Rows) -> np.ndarray:
         _check_width(rows, self.n_features)
-        if isinstance(rows, SparseRows):
-            matrix = self.matrix if self.matrix.flags.carray else np.require(self.matrix, requirements=["C", "W"])
-            scores = _sparse_multiply()(rows, np.arange(len(rows)), matrix)
-        else:
-            scores = rows @ self.matrix
+        scores = self.product(rows)
         if self.intercept is not None:
             scores += self.intercept
         return scores
+
+    def product(self, rows: Rows) -> np.ndarray:
+        if not isinstance(rows, SparseRows):
+            return rows @ self.matrix
+        matrix = self.matrix if self.matrix.flags.carray else np.require(self.matrix, requirements=["C", "W"])
+        return _sparse_multiply()(rows, np.arange(len(rows)), matrix)
 
     def to_state(self) -> dict[str, Any]:
         """A bit for each weight, and the values of those that are not zero."""
@@ -41,14 +43,22 @@ class LinearScorer:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], n_features: int, n_parts: int) -> "LinearScorer":
-        size = n_features * n_parts
-        limits.WEIGHT_BYTES.check(8 * size, "the model")
-        bits = checks.integers(state["present"], (-(-size // 8),), "the weights' pattern", 256, dtype=np.uint8)
-        present = np.flatnonzero(np.unpackbits(bits, count=size).view(bool))
-        matrix = np.zeros(size)
-        matrix[present] = checks.floats(state["values"], (len(present),), "the weights")
-        intercept = None if state["intercept"] is None else checks.floats(state["intercept"], (n_parts,), "intercept")
+        bits, values, intercept = stored_weights(state, n_features, n_parts)
+        matrix = np.zeros(n_features * n_parts)
+        matrix[np.flatnonzero(np.unpackbits(bits, count=len(matrix)).view(bool))] = values
         return cls(matrix.reshape(n_features, n_parts), intercept)
+
+
+def stored_weights(
+    state: dict[str, Any], n_features: int, n_parts: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The bits, the values and the intercept of `LinearScorer.to_state`, checked against each other and the shape."""
+    size = n_features * n_parts
+    limits.WEIGHT_BYTES.check(8 * size, "the model")
+    bits = checks.integers(state["present"], (-(-size // 8),), "the weights' pattern", 256, dtype=np.uint8)
+    n_values = int(np.bitwise_count(bits[:-1]).sum()) + int(np.bitwise_count(bits[-1:] >> (-size % 8)).sum())
+    intercept = None if state["intercept"] is None else checks.floats(state["intercept"], (n_parts,), "intercept")
+    return bits, checks.floats(state["values"], (n_values,), "the weights"), intercept
 
 
 class KernelScorer:

@@ -16,12 +16,10 @@ from structmargin.base.rows import pieces
 from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.rows import Rows
 from structmargin.engine.scoring.scorers import restore_scorer
-from structmargin.engine.scoring.space import Space, input_block
 from structmargin.errors import InputError
 from structmargin.storage.migrations import State
 
 from .predictor import MulticlassPredictor
-from .problem import MulticlassProblem
 
 
 @parameters
@@ -100,6 +98,10 @@ class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
         return self._problem(rows, y)
 
     def _problem(self, rows: Rows, y: Any) -> Problem:
+        from structmargin.engine.scoring.space import Space, input_block  # dense rows need no Numba to predict
+
+        from .problem import MulticlassProblem
+
         self.labels.require_two()
         if len(rows) != len(y):
             raise InputError(f"features gave {len(rows)} rows for {len(y)} examples")

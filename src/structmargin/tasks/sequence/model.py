@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain, pairwise
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +19,7 @@ from structmargin.base.metrics import as_taggings, paired, token_report
 from structmargin.base.model import Model
 from structmargin.base.parameters import Params, RowParameters, parameters
 from structmargin.engine.objective import Objective
-from structmargin.engine.scoring.scorers import Weights
-from structmargin.engine.scoring.space import Block, Space, input_block
+from structmargin.engine.scoring.scorers import Scorer, Weights
 from structmargin.errors import ExampleError, InputError
 from structmargin.io.output import listed, quoted
 from structmargin.io.tokenizers import Tokenizer, choose_tokenizer
@@ -37,14 +36,16 @@ from .explain import Explanation, contributions
 from .features.sequences import EncodedSequences, SequenceEncoder
 from .features.tokens import ColumnFeatures, Sequences
 from .formats.documents import Document
+from .packing import packed
 from .predictor import SequencePredictor
-from .problem import SequenceProblem
 from .rules import SCHEMES, Rules, Transitions, choose_scheme, count_transitions, mended_labels
 from .search.chain import Lattice, Sweep, split_links
-from .search.most_violated import most_violated
 from .search.ranking import k_best, max_marginals
 from .short_path import decode_one
 from .weights import ChainWeights, check_lengths, has_kernel, token_rows
+
+if TYPE_CHECKING:
+    from .problem import SequenceProblem
 
 R = TypeVar("R")
 _MASK = -100  # the label with which PyTorch and Hugging Face leave a token out of the loss
@@ -106,11 +107,11 @@ class SequenceModel(Model[_Survey]):
         self._adopt_labels(surveys)
         self._adopt_tokenizer(sum((survey.words for survey in surveys), Counter()))
 
-    def problem(self, X: object, y: object) -> SequenceProblem:
+    def problem(self, X: object, y: object) -> "SequenceProblem":
         encoded = self.encoder.encode(X)
         return self._problem(encoded, _taggings(y, encoded.starts))
 
-    def prepare(self, X: object, y: object) -> SequenceProblem:
+    def prepare(self, X: object, y: object) -> "SequenceProblem":
         encoded = self.encoder.fit_encode(X)
         taggings = _taggings(y, encoded.starts)
         self._adopt_labels([_survey(taggings, None, Counter())])
@@ -134,7 +135,11 @@ class SequenceModel(Model[_Survey]):
         WEIGHT_BYTES.check(32 * len(classes) ** 2, f"the transitions between {len(classes):,} labels")
         self.rules = Rules(classes, scheme, self.params.get("forbidden"))
 
-    def _problem(self, encoded: EncodedSequences, taggings: list[list[Hashable]]) -> SequenceProblem:
+    def _problem(self, encoded: EncodedSequences, taggings: list[list[Hashable]]) -> "SequenceProblem":
+        from structmargin.engine.scoring.space import Block, Space, input_block  # prediction needs no problem
+
+        from .problem import SequenceProblem
+
         self._check_classes(taggings)
         k, has_edges = len(self.classes), encoded.edges is not None
         check_lengths(encoded.starts, k, has_edges)
@@ -182,11 +187,14 @@ class SequenceModel(Model[_Survey]):
             "calibrations": {name: calibration.to_state() for name, calibration in self.calibrations.items()},
         }
 
-    def restore(self, state: State) -> None:
+    def restore_for_prediction(self, state: State) -> None:
+        self.restore(state, packed(state["features"], state["weights"], len(state["labels"])))
+
+    def restore(self, state: State, first: Scorer | None = None) -> None:
         self.labels = Labels.from_state(state["labels"])
         require(state["scheme"] in SCHEMES, "the chunk scheme is unknown")
         self.encoder.restore(state["features"])
-        self.weights = ChainWeights.from_state(state["weights"], self.encoder, len(self.labels.classes), self.params)
+        self.weights = ChainWeights.from_state(state["weights"], self.encoder, len(self.labels), self.params, first)
         self._set_rules(state["scheme"])
         self.tokenizer = Tokenizer.from_state(state["tokenizer"]) if "tokenizer" in state else Tokenizer()
         self.support = integers(state["support"], (None, 2), "the support", 2**62, dtype=np.int64)
@@ -392,6 +400,8 @@ class SequenceModel(Model[_Survey]):
 
     def slacks(self, X: object, y: object, objective: Objective) -> np.ndarray:
         """Each example's slack under the weights held, by an exact search."""
+        from .search.most_violated import most_violated
+
         encoded, costs = self.encoder.encode(X), self.costs
         truth = self.rules.repair(encoded.starts, self._codes(_taggings(y, encoded.starts)), warn=False)
         rows, slacks = token_rows(encoded, has_kernel(self.params)), np.zeros(len(encoded.starts) - 1)

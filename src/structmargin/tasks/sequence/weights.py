@@ -144,13 +144,15 @@ class ChainWeights:
 
     @classmethod
     def from_state(
-        cls, state: dict[str, Any], encoder: SequenceEncoder, k: int, params: Mapping[str, object]
+        cls, state: dict[str, Any], encoder: SequenceEncoder, k: int, params: Mapping[str, object], first: Scorer | None
     ) -> "ChainWeights":
+        """`first` is the first scorer of labels, if that has been restored already."""
         widths = [width for width in (encoder.n_sparse, encoder.n_dense) if width]
         widths = [sum(widths)] if has_kernel(params) else widths
         require(widths and len(state["unary"]) == len(widths), "the weights do not fit the features")
         require((state["edges"] is None) == (encoder.n_edge == 0), "the weights do not fit the edges' features")
-        unary = [restore_scorer(each, width, k, params) for each, width in zip(state["unary"], widths, strict=True)]
+        unary = [first] if first else []
+        unary += [restore_scorer(state["unary"][at], widths[at], k, params) for at in range(len(unary), len(widths))]
         require(
             all(isinstance(s, LinearScorer) != has_kernel(params) for s in unary), "the weights do not fit the kernel"
         )

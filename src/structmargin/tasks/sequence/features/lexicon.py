@@ -8,6 +8,7 @@ from structmargin.native.simd import load_word, prefetch
 from .strings import PADDING, Strings
 
 _BLOCK = 256  # strings that are looked up together, step by step, so that their cache misses overlap
+_ADOPTED_AT_ONCE = 2**14  # which bounds the memory for their hashes
 _HEAD = 16  # leading bytes that are hashed and compared without a loop, to avoid a mispredicted branch
 _MASKS = np.tri(_HEAD + 1, _HEAD, -1, np.uint8).view(np.uint64) * np.uint64(0xFF)  # row n keeps n bytes of two words
 _HALF, _LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
@@ -17,12 +18,15 @@ class Lexicon:
     """Numbers distinct strings in the order in which they first come."""
 
     def __init__(self, strings: Strings | None = None) -> None:
+        """The lexicon takes over the arrays of `strings`, and rewrites them if a string repeats."""
         self._count = 0
-        self._data = np.empty(PADDING, np.uint8)
-        self._starts = np.zeros(1, np.int64)
-        self._table = np.zeros(2, np.uint64)  # 0, or the high half of a hash above the string's number plus 1
-        if strings is not None:
-            self.add(strings)
+        self._data = np.empty(PADDING, np.uint8) if strings is None else strings.data
+        self._starts = np.zeros(1, np.int64) if strings is None else strings.starts
+        count = len(self._starts) - 1
+        # Each slot is 0, or the high half of a hash above the string's number plus 1.
+        self._table = np.zeros(max(2, 1 << (2 * count).bit_length()), np.uint64)
+        for first in range(0, count, _ADOPTED_AT_ONCE):  # each string is copied onto itself
+            self._look_up(Strings(self._data, self._starts[first : first + _ADOPTED_AT_ONCE + 1].copy()), add=True)
 
     def __len__(self) -> int:
         return self._count

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -17,17 +18,20 @@ from structmargin.limits import FEATURE_INDEX
 from structmargin.parameters import require_whole
 from structmargin.storage.checks import require
 from structmargin.tables import frames
-from structmargin.tables.features import TableFeatures
 from structmargin.tables.rows import stack_rows
 from structmargin.tables.table import Table
 
 from .attributes import Attributes, TokenError, describe, read_attributes
 from .columns import count_columns
 from .text import TextFeatures
-from .token_tables import TokenTables, token_columns
 from .tokens import ColumnFeatures, Sequences, apply_function, cut_batches, is_sparse
 from .vectors import Layout, dense_names, dense_rows, sparse_rows, vector_layout
 from .vocabulary import Index, Positions, Tally, entries, known_rows, restore_index
+
+if TYPE_CHECKING:  # A tagger of words starts sooner without the code for tables, so that is imported where it is used.
+    from structmargin.tables.features import TableFeatures
+
+    from .token_tables import TokenTables
 
 # Tokens to a batch. Named features are read while they are still in the cache; columns share more in a large batch.
 _BATCH = {"named": 1 << 11, "columns": 1 << 17}
@@ -79,7 +83,7 @@ class SequenceEncoder:
         features = params.get("features")
         self._features = TextFeatures() if isinstance(features, str) and features == "text" else features
         if isinstance(features, type) or not (
-            isinstance(self._features, ColumnFeatures | TableFeatures | None) or callable(self._features)
+            isinstance(self._features, ColumnFeatures | None) or callable(self._features) or _is_table(self._features)
         ):
             raise InputError(
                 'features must be None, "text", a TextFeatures, a Template, a TableFeatures or a function, '
@@ -111,7 +115,7 @@ class SequenceEncoder:
         return self._tables.columns() if self._tables else list(self._names)
 
     @property
-    def table(self) -> TableFeatures | None:
+    def table(self) -> "TableFeatures | None":
         """The fitted features, where tokens are rows of numbers, dates, categories and text."""
         return self._tables.features if self._tables else None
 
@@ -245,8 +249,11 @@ class SequenceEncoder:
         require(type(names) is list and all(type(name) is str for name in names), "the columns' names are not text")
         self.name_columns(names)
         self._indexes = [restore_index(index) for index in indexes]
-        self._tables = TokenTables.from_state(state.get("table")) if kind == "table" else None
-        if self._tables:
+        self._tables = None
+        if kind == "table":
+            from .token_tables import TokenTables
+
+            self._tables = TokenTables.from_state(state.get("table"))
             rows = self._tables.rows(Sequences([]))
             widths = (0, rows.shape[1]) if isinstance(rows, np.ndarray) else (rows.shape[1], 0)
             require((width, self.n_dense) == widths, "the table's features do not fit the tokens' width")
@@ -263,8 +270,10 @@ class SequenceEncoder:
     def _columns(self) -> ColumnFeatures:
         return self._features if isinstance(self._features, ColumnFeatures) else TextFeatures()
 
-    def _new_tables(self) -> TokenTables:
-        return TokenTables(self._features if isinstance(self._features, TableFeatures) else None)
+    def _new_tables(self) -> "TokenTables":
+        from .token_tables import TokenTables
+
+        return TokenTables(self._features if _is_table(self._features) else None)
 
     def _read_training(self, X: Any) -> tuple[Sequences, tuple[str, ...]]:
         """The sequences and, if features are made from the columns of data frames, the names in the first."""
@@ -291,7 +300,7 @@ class SequenceEncoder:
         if sequences.first is None:
             return None
         item, given = sequences.items[sequences.first], sequences.given[sequences.first]
-        if isinstance(self._features, TableFeatures):
+        if _is_table(self._features):
             return _Form("table")
         if hasattr(given, "columns") and not isinstance(self._features, ColumnFeatures):
             return _Form("table")
@@ -398,11 +407,23 @@ def _known(attributes: Attributes, index: Index) -> SparseRows:
     return known_rows(attributes.indptr, numbers, attributes.values, len(index))
 
 
+def _is_table(features: object) -> TypeGuard["TableFeatures"]:
+    if features is None or isinstance(features, ColumnFeatures | FunctionType):
+        return False
+    from structmargin.tables.features import TableFeatures
+
+    return isinstance(features, TableFeatures)
+
+
 def _by_name(number: int, sequence: object, names: tuple[str, ...]) -> object:
     """The named columns of a data frame or a list of records. Any other sequence stays as it is."""
     is_records = isinstance(sequence, list) and len(sequence) > 0 and isinstance(sequence[0], Mapping)
+    if not (is_records or frames.is_frame(sequence)):
+        return sequence
+    from .token_tables import token_columns
+
     try:
-        return token_columns(sequence, names) if is_records or frames.is_frame(sequence) else sequence
+        return token_columns(sequence, names)
     except InputError as error:
         raise ExampleError(number, str(error)) from None
 

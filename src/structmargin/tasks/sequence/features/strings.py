@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from structmargin.native.jit import kernel
+from structmargin.native.jit import no_alloc_kernel
 from structmargin.native.simd import load, store
 from structmargin.storage.checks import integers, require
 
@@ -43,7 +43,7 @@ class Strings:
         return strings if len(strings) == sum(map(len, groups)) else cls.of(list(chain.from_iterable(groups)))
 
     @classmethod
-    def _cut(cls, raw: bytes, separator: int) -> "Strings":
+    def _cut(cls, raw: bytes | memoryview, separator: int) -> "Strings":
         # With one more separator in front, each separator's position is where a string starts in `raw`.
         data = np.frombuffer(bytearray().join((bytes((separator,)), raw, bytes(PADDING))), np.uint8)
         return cls(data[1:], (data[:-PADDING] == separator).nonzero()[0])
@@ -63,7 +63,10 @@ class Strings:
 
     def concatenate(self, pieces: np.ndarray) -> "Strings":
         """New strings, each given by the int32 numbers of its pieces and then `END`."""
-        return Strings(*_concatenate(self.data, self.starts, pieces))
+        size, count = _measure(self.starts, pieces)
+        data, starts = np.empty(size + PADDING, np.uint8), np.empty(count + 1, np.int64)
+        _concatenate(self.data, self.starts, pieces, data, starts)
+        return Strings(data, starts)
 
     def to_state(self) -> np.ndarray:
         data = self.data[: self.starts[-1]].copy()
@@ -74,7 +77,27 @@ class Strings:
     def from_state(cls, state: object, name: str) -> "Strings":
         data = integers(state, (None,), name, 256, dtype=np.uint8)
         require(len(data) == 0 or data[-1] == _STORED_SEPARATOR, f"{name} is cut short")
-        return cls._cut(data.tobytes(), _STORED_SEPARATOR)
+        return cls._cut(data.data, _STORED_SEPARATOR)
+
+
+def count_stored(state: np.ndarray) -> int:
+    """The number of strings in what `Strings.to_state` gave."""
+    return sum(int(np.count_nonzero(piece == _STORED_SEPARATOR)) for piece in _pieces(state))
+
+
+def select_stored(state: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The state of only the strings that a mask marks. It is written over `state`, so that it takes no more memory."""
+    kept, first, done = np.append(kept, True), 0, 0  # a last string that is cut short stays, for `from_state` to refuse
+    for piece in _pieces(state):
+        ends = np.flatnonzero(piece == _STORED_SEPARATOR) + 1
+        chosen = piece[np.repeat(kept[first : first + len(ends) + 1], np.diff(ends, prepend=0, append=len(piece)))]
+        state[done : done + len(chosen)] = chosen
+        first, done = first + len(ends), done + len(chosen)
+    return state[:done]
+
+
+def _pieces(data: np.ndarray) -> list[np.ndarray]:
+    return [data[start : start + 2**18] for start in range(0, len(data), 2**18)]
 
 
 def _encode(text: str) -> bytes:
@@ -88,8 +111,9 @@ def _decode(raw: bytes) -> str:
         return raw.decode("utf-8", "replace")
 
 
-@kernel
-def _concatenate(data: np.ndarray, starts: np.ndarray, pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@no_alloc_kernel
+def _measure(starts: np.ndarray, pieces: np.ndarray) -> tuple[int, int]:
+    """The bytes and the number of the new strings. A kernel that allocated them would import much more of Numba."""
     size = count = 0
     for piece in pieces:
         if piece == END:
@@ -97,8 +121,13 @@ def _concatenate(data: np.ndarray, starts: np.ndarray, pieces: np.ndarray) -> tu
             count += 1
         else:
             size += starts[np.uint64(piece + 1)] - 1 - starts[np.uint64(piece)]
-    new_data = np.empty(size + PADDING, np.uint8)
-    new_starts = np.empty(count + 1, np.int64)
+    return size, count
+
+
+@no_alloc_kernel
+def _concatenate(
+    data: np.ndarray, starts: np.ndarray, pieces: np.ndarray, new_data: np.ndarray, new_starts: np.ndarray
+) -> None:
     new_starts[0] = size = count = 0
     for piece in pieces:
         if piece == END:
@@ -114,4 +143,3 @@ def _concatenate(data: np.ndarray, starts: np.ndarray, pieces: np.ndarray) -> tu
             for offset in range(_VECTOR, length, _VECTOR):
                 store(new_data, size + offset, load(data, start + offset))
             size += length
-    return new_data, new_starts

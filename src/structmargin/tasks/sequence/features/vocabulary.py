@@ -1,6 +1,7 @@
 """Counting named features, and numbering those that a model keeps."""
 
 from functools import cached_property
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from .attributes import Attributes
 from .lexicon import Lexicon, hashes
 from .strings import Strings
 
+_INDEXING = Lock()  # a new lexicon writes to the names, and several threads may make a model's first call
+
 
 class Vocabulary:
     """Features known by name."""
@@ -23,9 +26,9 @@ class Vocabulary:
 
     @cached_property
     def _lexicon(self) -> Lexicon:
-        lexicon = Lexicon(self._names)
+        with _INDEXING:
+            lexicon = vars(self).get("_lexicon") or Lexicon(self._names)
         require(len(lexicon) == len(self._names), "the model's feature names repeat")
-        self._names = lexicon.strings
         return lexicon
 
     def __len__(self) -> int:
