@@ -1,3 +1,4 @@
+import enum
 import gzip
 import importlib.util
 import pickle
@@ -160,6 +161,13 @@ def test_reading_a_batch_equals_reading_its_tokens_one_by_one(seed, kind):
     tokens = [token() for _ in range(rng.randrange(1, 6))]
     assert plain(attributes.read_attributes(tokens)) == plain(attributes._read_one_by_one(tokens, ()))
     assert (cpython.pack_attributes(tokens, kind) is not None) == cpython.ENABLED
+
+
+def test_a_string_enum_is_read_as_its_value(either_reader):
+    kind = enum.Enum("Kind", {"KEY": "k", "VALUE": "v"}, type=str)
+    tokens = [{kind.KEY: kind.VALUE}, {kind.KEY: {kind.KEY: kind.VALUE, kind.VALUE: True}}]
+    assert attributes.read_attributes(tokens[:1]).names.texts() == ["k:v"]
+    assert attributes.read_attributes(tokens).names.texts() == ["k:v", "k:k:v", "k:v"]
 
 
 class OwnNumber(float):

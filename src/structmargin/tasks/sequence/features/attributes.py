@@ -91,16 +91,16 @@ def _add_features(
 ) -> None:
     """Append the features of a dict's items, but for those of value 0. A nested dict has its name and ":" as prefix."""
     for key, value in items:
-        if not isinstance(key, str):
+        if type(key) is not str:
             key = _text(key, f"a key of feature {prefix[:-1]!r}" if prefix else "a feature's name")
         if value is False:
             continue
         if value is True:
             names.append(prefix + key)
-        elif isinstance(value, str):
-            names.append(prefix + key + ":" + value)
+        elif type(value) is str:
+            names.append(f"{prefix}{key}:{value}")
         elif type(value) is dict:  # before the slow tests against abstract classes
-            _add_features(prefix + key + ":", value.items(), names, values)
+            _add_features(f"{prefix}{key}:", value.items(), names, values)
         elif isinstance(value, _NUMBERS):
             if number := _finite(prefix + key, value):
                 values[len(names)] = number
@@ -122,7 +122,7 @@ def _finite(name: str, value: SupportsFloat) -> float:
 
 
 def _string_values(name: str, value: object) -> list[str]:
-    if isinstance(value, bytes):
+    if isinstance(value, str | bytes):
         return [_text(value, f"feature {name!r}")]
     if isinstance(value, _LISTS):
         return _texts(value, f"an item of feature {name!r} (a vector must be a NumPy array)")
@@ -141,7 +141,7 @@ def _text(value: object, what: str) -> str:
         return value.decode("utf-8", "surrogateescape")
     if not isinstance(value, str):
         raise ValueError(f"{what} must be a string, not {describe(value)}")
-    return value
+    return str.__str__(value)  # its own characters, however a subclass such as an enum prints itself
 
 
 def describe(value: object) -> str:
