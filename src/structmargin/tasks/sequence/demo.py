@@ -86,3 +86,5 @@ def warmup() -> None:
             model = SequenceModel.with_defaults(max_iter=20, **params).fit(X, tags)
             model.predict_kbest(X, 2)
             model.predict_spans(X)
+            if X is words:
+                model.predict([["Unseen", "words"]])  # unknown features are dropped by a kernel of their own
