@@ -14,6 +14,7 @@ from . import crfsuite_script
 from .measure import Outcome, Work, timed
 from .rows import Contender, Race
 
+_PASSES = 50  # one pass takes about 10 ms, which is too short to time on a shared machine
 _DIRECTIONS = {"n", "s", "e", "w", "ne", "nw", "se", "sw", "north", "south", "east", "west"}
 _STREETS = {"st", "street", "ave", "avenue", "rd", "road", "dr", "drive", "blvd", "ln", "lane", "hwy", "ct", "way"}
 _VOWELS = set("aeiou")
@@ -79,10 +80,11 @@ def peer_tagger(work: Work, from_words: bool) -> Callable[[list], list]:
 
 
 def one_call(work: Work, tagger: Callable[[Work, bool], Callable[[list], list]], from_words: bool) -> Outcome:
-    """The median time of a call, over the test addresses. Each is new to the tagger, and is tagged once."""
+    """The median time of a call, over several passes through the test addresses. Each call gets new dicts."""
     tag, (X, y) = tagger(work, from_words), addresses(work, "test")
     for words in addresses(work, "train")[0][:200]:  # loads the compiled code
         tag(words if from_words else feature_dicts(words))
+    X, y = X * _PASSES, y * _PASSES
     seconds, found = [], []
     with timed() as outcome:
         for words in X:
