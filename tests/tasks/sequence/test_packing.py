@@ -41,6 +41,13 @@ def test_a_packed_tagger_gives_the_same_results(tagger):
     assert pickle.loads(pickle.dumps(predictor)).predict_tokens(X) == estimator.predict_tokens(X)
 
 
+def test_a_packed_tagger_takes_the_short_path(tagger, monkeypatch):
+    predictor, X = sm.load_predictor(tagger[0]), tagger[1]
+    expected = predictor.predict_tokens(X)
+    monkeypatch.delattr(type(predictor._model.encoder), "encode")
+    assert [predictor.predict_tokens([x])[0] for x in X] == expected
+
+
 @pytest.mark.parametrize("part", ["names", "present", "values"])
 @pytest.mark.parametrize("change", [lambda array: array[:-1], lambda array: np.append(array, array[-1:])])
 def test_a_tagger_whose_parts_do_not_fit_is_refused(tagger, tmp_path, part, change):

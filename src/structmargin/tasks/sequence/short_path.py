@@ -22,7 +22,7 @@ def decode_one(X: object, encoder: SequenceEncoder, weights: ChainWeights, barri
     if type(X) is not list or len(X) != 1 or type(tokens := X[0]) is not list or not tokens:
         return None
     scorer = weights.unary[0]
-    if not encoder.reads_names_alone or type(scorer) is not LinearScorer:
+    if not encoder.reads_names_alone or not isinstance(scorer, LinearScorer):
         return None
     starts = np.array((0, len(tokens)), np.int64)
     SEQUENCE_LENGTH.check(len(tokens), "sample 0")
