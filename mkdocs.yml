@@ -25,6 +25,7 @@ nav:
       - The default solver: solver.md
       - Reports and plots: reports.md
       - Clusters: distributed.md
+      - Serving: serving.md
   - Moving from:
       - SVM^struct: from-svmstruct.md
       - pystruct: from-pystruct.md

@@ -39,7 +39,8 @@ class PackedScorer(LinearScorer):
         starts, parts = np.zeros(n_features + 1, np.uint32), np.empty(len(values), np.uint16)
         for first in range(0, n_features, _FEATURES_AT_ONCE):
             n = min(_FEATURES_AT_ONCE, n_features - first)
-            cells = np.flatnonzero(np.unpackbits(bits[first * n_parts // 8 :][: n * n_parts], count=n * n_parts) > 0)
+            own = bits[first * n_parts // 8 : -(-(first + n) * n_parts // 8)]
+            cells = np.unpackbits(own, count=n * n_parts).view(bool).nonzero()[0]
             features, done = cells // n_parts, int(starts[first])
             parts[done : done + len(cells)] = cells - features * n_parts
             starts[first + 1 : first + n + 1] = done + np.bincount(features, minlength=n).cumsum()

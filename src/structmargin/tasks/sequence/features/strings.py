@@ -13,6 +13,7 @@ from structmargin.storage.checks import integers, require
 PADDING = 32  # spare bytes at the end of a buffer, so that whole words can be loaded from any string without leaving it
 END = -1  # closes a string in a list of pieces
 _VECTOR = 16  # the bytes that `load` reads
+_PIECE = 2**17  # stored bytes that are searched at once
 _STORED_SEPARATOR = 0xFF  # never part of UTF-8
 
 
@@ -43,7 +44,7 @@ class Strings:
         return strings if len(strings) == sum(map(len, groups)) else cls.of(list(chain.from_iterable(groups)))
 
     @classmethod
-    def _cut(cls, raw: bytes | memoryview, separator: int) -> "Strings":
+    def _cut(cls, raw: bytes, separator: int) -> "Strings":
         # With one more separator in front, each separator's position is where a string starts in `raw`.
         data = np.frombuffer(bytearray().join((bytes((separator,)), raw, bytes(PADDING))), np.uint8)
         return cls(data[1:], (data[:-PADDING] == separator).nonzero()[0])
@@ -77,7 +78,13 @@ class Strings:
     def from_state(cls, state: object, name: str) -> "Strings":
         data = integers(state, (None,), name, 256, dtype=np.uint8)
         require(len(data) == 0 or data[-1] == _STORED_SEPARATOR, f"{name} is cut short")
-        return cls._cut(data.data, _STORED_SEPARATOR)
+        # Unlike `_cut`, this makes no temporary array of the whole size, which the process might never give back.
+        starts, done = np.zeros(count_stored(data) + 1, np.int64), 1
+        for number, piece in enumerate(_pieces(data)):
+            ends = np.flatnonzero(piece == _STORED_SEPARATOR)
+            starts[done : done + len(ends)] = ends + (number * _PIECE + 1)
+            done += len(ends)
+        return cls(np.append(data, np.zeros(PADDING, np.uint8)), starts)
 
 
 def count_stored(state: np.ndarray) -> int:
@@ -97,7 +104,7 @@ def select_stored(state: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
 
 def _pieces(data: np.ndarray) -> list[np.ndarray]:
-    return [data[start : start + 2**18] for start in range(0, len(data), 2**18)]
+    return [data[start : start + _PIECE] for start in range(0, len(data), _PIECE)]
 
 
 def _encode(text: str) -> bytes:
