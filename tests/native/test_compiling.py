@@ -48,7 +48,7 @@ class Package:
         return self.start(*arguments, **settings).communicate()[0].strip()
 
     def files(self):
-        return sorted(path for path in self.cache.rglob("*") if path.is_file())
+        return sorted(path for path in self.cache.rglob("*") if path.is_file() and "runtime" not in path.name)
 
 
 @pytest.fixture

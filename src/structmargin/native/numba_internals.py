@@ -23,7 +23,7 @@ from llvmlite import binding
 from numba.core import codegen, compiler, serialize, sigutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
+from numba.core.runtime import nrtdynmod, rtsys
 
 from . import cache as disk
 from .targets import loadable_targets
@@ -57,6 +57,7 @@ class _Kernel(CPUDispatcher):
             except OSError:  # The source is not installed, as in a frozen program, so there is nothing to key on.
                 return super().compile(sig)
             targets = loadable_targets(*self.targetctx.codegen().magic_tuple()[1:])
+            _start_runtime(self.targetctx, targets)
             if not self._load(key, targets):
                 logging.getLogger(__package__).info("compiling %s", key.kernel)
                 held.enter_context(disk.compiling(key, targets[0]))
@@ -77,7 +78,6 @@ class _Kernel(CPUDispatcher):
         """This imports no compiler, which only hashing text needs. So a kernel may hold no set or dict of strings."""
         for content in disk.read(key, targets):
             with suppress(Exception):
-                rtsys.initialize(self.targetctx)
                 result = compiler.CompileResult._rebuild(self.targetctx, *pickle.loads(content))
                 self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
                 self.add_overload(result)
@@ -88,6 +88,31 @@ class _Kernel(CPUDispatcher):
     def _save(self, key: disk.Key, target: str, result: compiler.CompileResult) -> None:
         if not result.library.has_dynamic_globals:  # Those are addresses in this process.
             disk.write(key, target, serialize.dumps(result._replace(type_annotation="")._reduce()))
+
+
+def _start_runtime(context: Any, targets: list[str]) -> None:
+    """Start Numba's reference counting from cached code. Compiling it in every process takes 20 MB of LLVM."""
+    if rtsys._init:
+        return
+    settings = [getattr(numba.config, name, None) for name in _SETTINGS]
+    key = disk.Key("native.runtime", "numba", _digest(settings, _toolchain()))
+
+    def cached(context: Any) -> object:
+        for content in disk.read(key, targets):
+            with suppress(Exception):
+                return context.codegen().unserialize_library(pickle.loads(content))
+        module, library = nrtdynmod.create_nrt_module(context)
+        library.enable_object_caching()
+        library.add_ir_module(module)
+        library.finalize()
+        disk.write(key, targets[0], pickle.dumps(library.serialize_using_object_code()))
+        return library
+
+    original, nrtdynmod.compile_nrt_functions = nrtdynmod.compile_nrt_functions, cached
+    try:
+        rtsys.initialize(context)
+    finally:
+        nrtdynmod.compile_nrt_functions = original
 
 
 class _Subroutine(CPUDispatcher):
