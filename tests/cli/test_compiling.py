@@ -88,5 +88,8 @@ def test_a_first_run_says_so_once_and_leaves_no_process(monkeypatch, capsys, com
     with compiling.watching_compilation(command):
         log.info("compiling one")
         log.info("compiling another")
+        assert len(started) == n_helpers // 2
+        log.info(cache.WAITING)
+        log.info(cache.WAITING)
     assert capsys.readouterr().err.count("Compiling") == 1 and not log.handlers
     assert len(started) == n_helpers and all(process.returncode for process in started)

@@ -72,25 +72,31 @@ def warmup(tasks: tuple[str, ...]) -> None:
 
 
 class _FirstCompile(logging.Handler):
-    """Says that compiling has begun, and lets other cores compile the solver while this one compiles the task."""
+    """Says that compiling has begun, and keeps a second core busy with the solver's kernels.
+
+    One process compiles the coordinate step while this one compiles the task. If this one then has to wait for it,
+    another takes over the idle core.
+    """
 
     def __init__(self, helped: bool, cleanup: ExitStack) -> None:
         super().__init__()
-        self._helped, self._cleanup, self._begun = helped, cleanup, False
+        self._cleanup, self._begun = cleanup, False
+        self._programs = _ENGINE[:2] if helped and count_workers(-1) > 1 else []
 
     def emit(self, record: logging.LogRecord) -> None:
         from structmargin.native import cache
 
-        if self._begun:
+        if self._begun and record.msg != cache.WAITING:
             return
-        self._begun, kept = True, cache.writable_folder() is not None
-        later = "This happens once; later runs use the cache." if kept else "Set NUMBA_CACHE_DIR to keep the result."
-        note(f"Compiling for this machine. {later}")
-        if self._helped and kept and count_workers(-1) > 1:
+        is_kept = cache.writable_folder() is not None
+        if not self._begun:
+            later = "This happens once; later runs use the cache." if is_kept else "Set NUMBA_CACHE_DIR to keep it."
+            note(f"Compiling for this machine. {later}")
+        self._begun = True
+        if is_kept and self._programs:
             with suppress(OSError):  # This process compiles whatever the others do not.
-                for program in _ENGINE[:2]:
-                    process = self._cleanup.enter_context(_start(program, os.environ, subprocess.DEVNULL))
-                    self._cleanup.callback(process.kill)
+                process = self._cleanup.enter_context(_start(self._programs.pop(0), os.environ, subprocess.DEVNULL))
+                self._cleanup.callback(process.kill)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Calls of the engine's kernels on next to nothing, so that they are compiled. No task changes their argument types.
 
-The first two functions take about equally long, and between them compile what most runs need.
+The first two functions compile what most runs need. The first takes longest.
 """
 
 import numpy as np

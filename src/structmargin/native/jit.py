@@ -19,7 +19,7 @@ F = TypeVar("F", bound=Callable[..., object])
 DEBUG = bool(vars(numba.config)["DISABLE_JIT"])
 
 _FAST_MATH = {"reassoc", "contract", "nsz"}  # sums may be reordered, but infinities and NaNs keep their meaning
-_NO_ALLOCATION: dict[str, object] = {"_nrt": False, "no_cfunc_wrapper": True}
+_NO_ALLOCATION: dict[str, object] = {"_nrt": False}
 
 
 def kernel(function: F) -> F:
@@ -71,7 +71,7 @@ def compiled_as(definition: Callable[..., object]) -> Callable[[F], F]:
 def _compile(function: F, **options: object) -> F:
     if DEBUG:
         return _interpreted(function)
-    return cast(F, dispatcher(function, {"nogil": True, "error_model": "numpy", **options}))
+    return cast(F, dispatcher(function, {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}))
 
 
 def _interpreted(function: F) -> F:

@@ -188,13 +188,16 @@ class _Pipeline(compiler.Compiler):
 
 
 class _OnePassLibrary(codegen.JITCodeLibrary):
-    """Optimises once. Numba's two earlier rounds of optimisation serve to remove reference counting."""
+    """Optimises once. Numba's two earlier rounds of optimisation serve to remove reference counting.
+
+    Level 2 vectorises as level 3 does, but makes fewer copies of loops, which take long to compile.
+    """
 
     def _optimize_functions(self, module: binding.ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        manager, builder = self._codegen._module_pass_manager()
+        manager, builder = self._codegen._module_pass_manager(opt=min(numba.config.OPT, 2))
         manager.run(self._final_module, builder)
 
 
