@@ -1,11 +1,11 @@
 """From a model file back to the estimator that was saved, or to its predictor."""
 
 import copy
-import gc
 import os
 from typing import Any
 
 from structmargin import registry
+from structmargin.native.garbage import collection_paused
 
 from .model_file import load_model
 
@@ -31,11 +31,6 @@ def load_predictor(path: str | os.PathLike[str], **objects: object) -> Any:
     The result has the prediction methods of the saved estimator, and no `fit`. It imports neither scikit-learn nor
     pandas, so a process starts sooner and takes less memory. Threads may share it.
     """
-    was_collecting = gc.isenabled()
-    gc.disable()  # The imports make many objects and little garbage, and searching them takes a sixth of the time.
-    try:
+    with collection_paused():  # Searching the objects that the imports make would take a sixth of the time.
         model = load_model(path, True, **objects)
-    finally:
-        if was_collecting:
-            gc.enable()
     return model.predictor_class._of(model)

@@ -8,6 +8,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from heapq import nlargest
 from typing import NamedTuple
 
 from structmargin.errors import InputError
@@ -112,6 +113,9 @@ class Tokenizer:
         return cls(fields["name"], bool(fields["escape_quotes"]), bool(fields["escape_brackets"]))
 
 
+_WORDS_TRIED = 300  # The most frequent words are nearly all of the count, and trying one takes microseconds.
+
+
 def count_tokens(words: Iterable[str]) -> Counter[str]:
     """How often each word occurs that tokenizers may disagree on. The counts of several shards can be added."""
     return Counter({word: n for word, n in Counter(words).items() if not (word.isascii() and word.isalnum())})
@@ -123,7 +127,8 @@ def choose_tokenizer(counts: Mapping[str, int], name: str = "auto") -> Tokenizer
     `counts` comes from `count_tokens`. Quotes and brackets are escaped if the training tokens mostly are.
     """
     if name == "auto":
-        name = max(NAMES, key=lambda name: _count_reproduced(Tokenizer(name), counts))
+        common = dict(nlargest(_WORDS_TRIED, counts.items(), key=lambda item: (item[1], item[0])))
+        name = max(NAMES, key=lambda name: _count_reproduced(Tokenizer(name), common))
     quotes = counts.get("``", 0) + counts.get("''", 0) > sum(counts.get(quote, 0) for quote in '"“”')
     brackets = counts.get("-LRB-", 0) + counts.get("-RRB-", 0) > counts.get("(", 0) + counts.get(")", 0)
     return Tokenizer(name, quotes and name == "treebank", brackets and name == "treebank")

@@ -19,7 +19,6 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
-from llvmlite import binding
 from numba.core import codegen, compiler, serialize, sigutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
@@ -176,39 +175,20 @@ def _digest(*parts: object) -> str:
 
 
 class _Pipeline(compiler.Compiler):
-    """Numba's own passes. Code without reference counting goes into one of the libraries below."""
+    """Numba's own passes, with another library for the functions that are always inlined."""
 
     def define_pipelines(self) -> list[object]:
         state = self.state
-        if not state.flags.nrt:
-            kind = _InlinedLibrary if state.flags.forceinline else _OnePassLibrary
-            state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
-            state.library.enable_object_caching()
+        if state.flags.forceinline:
+            state.library = _InlinedLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
         return super().define_pipelines()
 
 
-class _OnePassLibrary(codegen.JITCodeLibrary):
-    """Optimises once. Numba's two earlier rounds of optimisation serve to remove reference counting.
+class _InlinedLibrary(codegen.JITCodeLibrary):
+    """The code of a function that is never run on its own, so that no machine code need be made for it.
 
-    Level 2 vectorises as level 3 does, but makes fewer copies of loops, which take long to compile.
+    Its optimisation must stay: without that, compiling is a tenth quicker, but training a tenth slower.
     """
-
-    def _optimize_functions(self, module: binding.ModuleRef) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        manager, builder = self._codegen._module_pass_manager(opt=min(numba.config.OPT, 2))
-        manager.run(self._final_module, builder)
-
-
-class _InlinedLibrary(_OnePassLibrary):
-    """The code of a function that is always inlined. It is optimised within its callers, and never run on its own.
-
-    Numba would optimise it and make machine code of it, and do so again for each level of callers above it.
-    """
-
-    def _optimize_final_module(self) -> None:
-        """Leave it to the callers."""
 
     def _finalize_final_module(self) -> None:
         self._finalize_dynamic_globals()

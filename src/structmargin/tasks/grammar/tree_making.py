@@ -10,6 +10,7 @@ from itertools import pairwise, repeat
 
 import numpy as np
 
+from structmargin.native.garbage import collection_paused
 from structmargin.ragged import bounds_of, ranges
 
 from .binarising import FOREST
@@ -19,6 +20,7 @@ from .trees import Phrase, Tree
 _SETTERS = [getattr(Tree, field.name).__set__ for field in fields(Tree)]  # of words, tags, phrases and wrapper
 
 
+@collection_paused()
 def make_trees(
     names: tuple[str, ...],
     name_start: np.ndarray,

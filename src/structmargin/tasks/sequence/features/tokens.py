@@ -66,8 +66,12 @@ class Sequences:
         return list(chain.from_iterable(self.items[first:last]))
 
     def words(self, in_columns: bool) -> Iterator[str]:
-        """The tokens that are words; with `in_columns`, also the first cell of those that are lists."""
-        tokens: Iterable[object] = chain.from_iterable(item for item in self.items if isinstance(item, list))
+        """The tokens that are words, in up to 2,000 evenly spaced sequences, which show how text was cut.
+
+        With `in_columns`, the first cell of a token that is a list counts too.
+        """
+        sample = self.items[:: max(len(self.items) // 1000, 1)]
+        tokens: Iterable[object] = chain.from_iterable(item for item in sample if isinstance(item, list))
         if in_columns:
             tokens = (token[0] if isinstance(token, list | tuple) and token else token for token in tokens)
         return (token for token in tokens if isinstance(token, str))
