@@ -57,7 +57,12 @@ def _as_sentence(example: int, x: Any, input: str) -> tuple[Tokens, Tokens]:
 
 
 def _all_text(values: Sequence[object]) -> bool:
-    return all(issubclass(kind, str) for kind in set(map(type, values))) and all(values)
+    """Whether all are strings, and none is empty. Joining them is the quickest test of their types."""
+    try:
+        "".join(values)  # type: ignore[arg-type]
+    except TypeError:
+        return False
+    return all(values)
 
 
 def training_trees(sentences: Sentences, y: Collection[object], function_tags: bool) -> list[Tree]:

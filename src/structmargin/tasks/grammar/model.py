@@ -211,6 +211,8 @@ class GrammarModel(Model[_Survey]):
         if None in tags:
             tagged = iter(self.tag([own for own, given in zip(words, tags, strict=True) if given is None]))
             tags = [tuple(next(tagged)) if given is None else given for given in tags]
+        if not any(words):
+            return Sentences(tags, tags)
         return Sentences([own or given for own, given in zip(words, tags, strict=True)], tags)
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
