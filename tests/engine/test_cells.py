@@ -13,7 +13,7 @@ from structmargin.engine.scoring.rows import SparseRows
 from structmargin.engine.scoring.space import Block, Space
 from structmargin.engine.scoring.sparse import has_repeats
 from structmargin.native.threads import Threads
-from structmargin.tasks.multiclass.model import MulticlassProblem
+from structmargin.tasks.multiclass.problem import MulticlassProblem
 
 N_ROWS, N_FEATURES, N_PLAIN = 4, 40, 3
 
