@@ -171,3 +171,9 @@ def test_the_advice_fits_the_run(coordinate_steps_only):
     assert "spreads differ" in advice(X / 200, y, C=1e8, max_iter=300)
     assert "A smaller C" in advice(scale(X), y, C=1e4, tol=1e-8, max_iter=300)
     assert "'dual_ascent' is faster" in advice(X[:100], y[:100], C=1e4, tol=1e-6, max_iter=10, solver="cutting_plane")
+
+
+@pytest.mark.parametrize("solver", qp.SOLVERS)
+def test_a_tolerance_finer_than_an_exact_solve_is_met(solver):
+    X, y = crowded(n=40, width=3, k=3)
+    assert MulticlassSVM(tol=1e-10, solver=solver).fit(X, y).converged_

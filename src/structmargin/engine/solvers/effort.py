@@ -17,6 +17,7 @@ _MOST_ENTRIES = 2**23  # of the constraints' sparse matrix: 100 MB, of which it 
 _ITERATIONS = 25  # of the interior-point method, typically
 PYTHON_OVERHEAD = 4e5  # Python's own time in one pass, or in one iteration of the interior-point method
 _UNNOTICED = 1e8  # A solve this short costs the user nothing.
+EXACT_SOLVE_GAP = 2e-6  # An exact solve ends near this relative gap, so below it only coordinate steps gain more.
 _FIRST_BUDGET = 3e8  # for solves, before the passes have added to it
 _FEW_PASSES = 12  # A run that will end within so many passes is left to do so.
 _MANY_PASSES = 60  # After so many passes that leave still more to do, the QP is solved whatever it costs.
@@ -91,6 +92,8 @@ class ExactSolveSchedule:
     def is_due(self, search_cost: float, solve_cost: float) -> bool:
         """Call this before each pass."""
         if math.isinf(solve_cost) or len(self._gaps) < 3:  # Three gaps give a first estimate of their rate.
+            return False
+        if min(self._gaps) < EXACT_SOLVE_GAP:
             return False
         left = passes_left(self._gaps, self._goal)
         pass_cost = (

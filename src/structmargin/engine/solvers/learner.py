@@ -12,7 +12,7 @@ from structmargin.engine.problem import Candidates, Problem
 from structmargin.engine.settings import Settings
 from structmargin.native.threads import Threads
 
-from .effort import PYTHON_OVERHEAD, QPSize, cell_cost, cell_length, exact_solve_cost
+from .effort import EXACT_SOLVE_GAP, PYTHON_OVERHEAD, QPSize, cell_cost, cell_length, exact_solve_cost
 from .line_search import Margins
 from .oracle import Oracle, cut
 from .steps import Comparison, SearchResult, Status
@@ -164,7 +164,8 @@ class Learner:
         exact_cost, sweep_cost = self.exact_solve_cost, 4 * self._cell_cost * self._n_entries + PYTHON_OVERHEAD / 2
         solved = self.dual.sweep_until(tolerance, self.random, int(np.clip(exact_cost / sweep_cost, 1, _MAX_QP_SWEEPS)))
         self.iterate.reset_average()
-        if not solved and np.isfinite(exact_cost):
+        gap = self.dual.gaps.sum() + self.iterate.proximal_gap()
+        if not solved and np.isfinite(exact_cost) and gap > EXACT_SOLVE_GAP * self.dual.value():
             self._solve_exactly(keep_all=True)
 
     def add_and_solve(self) -> None:
