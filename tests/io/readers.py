@@ -104,7 +104,8 @@ def _to_parse(path):
 
 
 def _template(path):
-    return Template(source(path).text(), source(path).name)._patterns
+    template = Template(source(path).text(), source(path).name)
+    return {kind: patterns._patterns for kind, patterns in template._patterns.items()}
 
 
 class Reader(NamedTuple):
