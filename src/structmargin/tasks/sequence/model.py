@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from structmargin.base.calibration import Calibration
 from structmargin.base.examples import weighted_examples
 from structmargin.base.labels import Labels
 from structmargin.base.metrics import as_taggings, paired, token_report
@@ -31,7 +32,7 @@ from structmargin.storage.checks import integers, require
 from structmargin.storage.migrations import State
 
 from .chunks import chunks, is_chunk_tagging, stray_labels
-from .confidence import Calibration, Span, SpanMargins, Token, regrets
+from .confidence import Span, SpanMargins, Token, regrets
 from .explain import Explanation, contributions
 from .features.sequences import EncodedSequences, SequenceEncoder
 from .features.tokens import ColumnFeatures, Sequences
