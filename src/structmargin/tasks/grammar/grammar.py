@@ -1,10 +1,12 @@
 """A treebank grammar, numbered and laid out for the chart parser."""
 
-import sys
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,8 +17,8 @@ from structmargin.storage.checks import integers, require
 from .binarising import ADDED, FOREST, PHRASE, TAG, Binary, Chain, Derivations, Symbol, chain_labels, symbol_name
 from .search import sparse_cky
 from .search.cky import BINARY, BOTTOM, CHAIN, END, GROUP, LEFT, PARENT, RIGHT, SPLIT, START, TOP, Tables
-from .tree_making import make_trees
-from .trees import Tree
+from .tree_making import TreeMaker
+from .trees import escape
 
 # Each of these costs a weight for every span feature or boundary feature, so only the most frequent get their own.
 MAX_PARTS = 32  # labels; the rarer ones share the last part
@@ -67,9 +69,7 @@ class Grammar:
         self.unaries = [chain for chain in self.chains if len(chain) > 1]
         self.roots = sorted(counts.roots)
         self.n_rules = len(self.binaries) + len(self.unaries) + len(self.roots)
-        names = [chain_labels(chain) for chain in self.chains]
-        self._name_start = offsets_of(names)
-        self._names = tuple(sys.intern(str(name)) for chain in names for name in chain)
+        self.trees = TreeMaker([chain_labels(chain) for chain in self.chains])
         self.tables = self._lay_out()
 
     def encode(self, derivations: Derivations) -> np.ndarray:
@@ -83,16 +83,13 @@ class Grammar:
             nodes[:, column] = np.array([*map(number.__getitem__, rules), -1])[nodes[:, column]]
         return nodes
 
-    def trees(
-        self,
-        nodes: np.ndarray,
-        words: Sequence[tuple[str, ...]],
-        tags: Sequence[tuple[str, ...]],
-        lengths: np.ndarray,
-        wrapper: str | None,
-    ) -> list[Tree]:
-        """Undo binarising, for sentences whose derivations lie end to end."""
-        return make_trees(self._names, self._name_start, nodes, words, tags, lengths, wrapper)
+    def tag_symbols(self, tags: Iterable[Sequence[str]]) -> np.ndarray:
+        """The sentences' tags end to end, with −1 for one that the grammar lacks."""
+        known, flat = self.tags, list(itertools.chain.from_iterable(tags))
+        if len(flat) > 1:
+            with suppress(KeyError):  # one call looks all of them up, which is quickest
+                return np.fromiter(itemgetter(*flat)(known), np.int32, len(flat))
+        return np.array([known[tag] if tag in known else known.get(escape(tag), -1) for tag in flat], np.int32)
 
     @cached_property
     def index(self) -> sparse_cky.Index | None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,9 @@ class Sentences(NamedTuple):
 
     words: list[Any]
     tags: list[Any]
+
+    def chosen(self, mask: np.ndarray) -> "Sentences":
+        return Sentences(*(list(compress(own, mask.tolist())) for own in self))
 
 
 def as_sentences(X: Any, input: str) -> Sentences:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import chain, compress, pairwise, repeat, starmap
+from itertools import chain, pairwise, starmap
 from numbers import Integral
 from operator import add
 from typing import TYPE_CHECKING, Any
@@ -36,7 +36,7 @@ from .problem import GrammarProblem, block_widths, make_batch, parse_nanoseconds
 from .search import cky, sparse_cky
 from .search import most_violated as tree_search
 from .search.cky import END, START
-from .trees import UNPARSED, WRAPPERS, Tree, escape
+from .trees import UNPARSED, WRAPPERS, Tree
 
 if TYPE_CHECKING:
     from structmargin.base.trainer import Trainer
@@ -157,16 +157,8 @@ class GrammarModel(Model[_Survey]):
         sentences = [(tree.words, tree.tags) for tree in shard.trees]
         rows = self.features.rows(sentences, self.params["n_jobs"]) if self.features else []
         tags = [tree.tags for tree in shard.trees]
-        lengths, symbols = np.diff(offsets_of(tags)), self._tag_symbols(tags)
+        lengths, symbols = np.diff(offsets_of(tags)), self.grammar.tag_symbols(tags)
         return GrammarProblem(self.grammar, lengths, symbols, truth, rows, self.params["loss"])
-
-    def _tag_symbols(self, tags: Sequence[Sequence[str]]) -> np.ndarray:
-        """The sentences' tags end to end, with −1 for one that the grammar lacks."""
-        known, flat = self.grammar.tags, list(chain.from_iterable(tags))
-        symbols = np.fromiter(map(known.get, flat, repeat(-1)), np.int32, len(flat))
-        for position in np.flatnonzero(symbols < 0).tolist():
-            symbols[position] = known.get(escape(flat[position]), -1)
-        return symbols
 
     def finish(self, weights: Weights) -> None:
         self.weights = weights
@@ -176,15 +168,21 @@ class GrammarModel(Model[_Survey]):
         words, tags = self._completed(as_sentences(X, self.params["input"]))
         lengths = np.diff(offsets_of(tags))
         fits = self._within_limits(lengths, max_length)
-        chosen: Any = (words, tags) if fits.all() else [list(compress(own, fits.tolist())) for own in (words, tags)]
-        columns = *chosen, lengths[fits]
+        tried = Sentences(words, tags) if fits.all() else Sentences(words, tags).chosen(fits)
+        own = lengths[fits]
         with Threads(self.params["n_jobs"]) as threads:
-            runs = threads.map(lambda run: self._parse(*(own[run] for own in columns)), self._runs(lengths[fits]))
-        trees = list(chain.from_iterable(runs))
-        if fits.all():
-            return trees
-        parsed = iter(trees)
-        return [next(parsed) if fit else self._fallback(*own) for fit, *own in zip(fits, words, tags, strict=True)]
+            runs = threads.map(lambda run: self._parse(tried.words[run], tried.tags[run], own[run]), self._runs(own))
+        nodes, found = tree_search.Trees.joined(runs)
+        parsed = fits.copy()
+        parsed[fits] = found
+        if parsed.all():
+            return self.grammar.trees(nodes, words, tags, lengths, self.wrapper)
+        trees = iter(self.grammar.trees(nodes, *tried, own, self.wrapper))
+        made = [next(trees) if fit else None for fit in fits.tolist()]
+        return [
+            tree if tree and sound else self._fallback(*sentence)
+            for tree, sound, *sentence in zip(made, parsed.tolist(), words, tags, strict=True)
+        ]
 
     def score(self, X: object, y: Sequence[object], sample_weight: ArrayLike | None = None) -> float:
         if sample_weight is None:
@@ -244,15 +242,11 @@ class GrammarModel(Model[_Survey]):
         starts = np.flatnonzero(np.diff(np.cumsum(costs) // _CALL_NANOSECONDS, prepend=-1))
         return list(starmap(slice, pairwise([*starts.tolist(), len(lengths)])))
 
-    def _parse(self, words: list[Any], tags: list[Any], lengths: np.ndarray) -> list[Tree]:
+    def _parse(self, words: list[Any], tags: list[Any], lengths: np.ndarray) -> tree_search.Trees:
         rows = self.features.rows(list(zip(words, tags, strict=True))) if self.features else []
         scores = [scorer.scores(group) for scorer, group in zip(self.weights.blocks, rows, strict=True)]
-        batch = make_batch(lengths, self._tag_symbols(tags), self.weights.plain, scores, None)
-        nodes, found = tree_search.best_trees(self.grammar.tables, batch, self._index)
-        trees = self.grammar.trees(nodes, words, tags, lengths, self.wrapper)
-        for failed in np.flatnonzero(~found).tolist():
-            trees[failed] = self._fallback(words[failed], tags[failed])
-        return trees
+        batch = make_batch(lengths, self.grammar.tag_symbols(tags), self.weights.plain, scores, None)
+        return tree_search.best_trees(self.grammar.tables, batch, self._index)
 
     def _fallback(self, words: tuple[str, ...], tags: tuple[str, ...]) -> Tree:
         return Tree(words, tags, ((UNPARSED, 0, len(words)),) if words else (), self.wrapper)

@@ -11,55 +11,97 @@ from itertools import pairwise, repeat
 import numpy as np
 
 from structmargin.native.garbage import collection_paused
-from structmargin.ragged import bounds_of, ranges
+from structmargin.native.jit import no_alloc_kernel
+from structmargin.ragged import offsets_of
 
 from .binarising import FOREST
 from .search.cky import CHAIN, END, START
-from .trees import Phrase, Tree
+from .trees import Tree
 
 _SETTERS = [getattr(Tree, field.name).__set__ for field in fields(Tree)]  # of words, tags, phrases and wrapper
+_CACHE_SLOTS = 1024  # a power of two
 
 
-@collection_paused()
-def make_trees(
-    names: tuple[str, ...],
-    name_start: np.ndarray,
+class TreeMaker:
+    """Undoes binarising, given the labels of the phrases that each unary chain stands for."""
+
+    def __init__(self, chain_labels: Sequence[Sequence[str]]) -> None:
+        self._names = sorted({str(name) for chain in chain_labels for name in chain})
+        number = {name: index for index, name in enumerate(self._names)}
+        self._labels = np.array([number[name] for chain in chain_labels for name in chain], np.int64)
+        self._label_start = offsets_of(chain_labels)
+        self._n_labels = np.diff(self._label_start)
+
+    def __call__(
+        self,
+        nodes: np.ndarray,
+        words: Sequence[tuple[str, ...]],
+        tags: Sequence[tuple[str, ...]],
+        lengths: np.ndarray,
+        wrapper: str | None,
+    ) -> list[Tree]:
+        """A tree for each sentence. A sentence of n words has the next 2n − 1 nodes.
+
+        If `wrapper` is None, a tree with several top phrases still gets one.
+        """
+        count = len(lengths)
+        if not len(words) == len(tags) == count or len(nodes) != 2 * lengths.sum() - count or not lengths.all():
+            raise ValueError("the derivations do not fit the sentences")
+        n_phrases = self._n_labels.take(nodes[:, CHAIN]).sum()
+        distinct, numbers = np.empty((3, n_phrases), np.int64), np.empty(n_phrases, np.int64)
+        bounds, topless, cache = np.zeros(count + 1, np.int64), np.empty(count, bool), np.full(_CACHE_SLOTS, -1)
+        n_distinct = _list_phrases(
+            self._label_start, self._labels, nodes, lengths, cache, distinct, numbers, bounds, topless
+        )
+        labels, starts, ends = distinct[:, :n_distinct].tolist()
+        wrappers: Iterable[str | None] = repeat(wrapper)
+        if wrapper is None and topless.any():
+            wrappers = [FOREST if several else None for several in topless.tolist()]
+        with collection_paused():
+            shared = zip(map(self._names.__getitem__, labels), starts, ends, strict=True)
+            phrases = tuple(np.fromiter(shared, object, n_distinct).take(numbers).tolist())
+            own_phrases = [phrases[start:end] for start, end in pairwise(bounds.tolist())]
+            # Filling in each field for all trees is several times faster than the constructor of a frozen dataclass.
+            trees = list(map(Tree.__new__, repeat(Tree, count)))
+            for setter, values in zip(_SETTERS, (words, tags, own_phrases, wrappers), strict=True):
+                deque(map(setter, trees, values), maxlen=0)
+        return trees
+
+
+@no_alloc_kernel
+def _list_phrases(
+    label_start: np.ndarray,
+    labels: np.ndarray,
     nodes: np.ndarray,
-    words: Sequence[tuple[str, ...]],
-    tags: Sequence[tuple[str, ...]],
     lengths: np.ndarray,
-    wrapper: str | None,
-) -> list[Tree]:
-    """A tree for each sentence. A sentence of n words has the next 2n − 1 nodes.
+    cache: np.ndarray,
+    distinct: np.ndarray,
+    numbers: np.ndarray,
+    bounds: np.ndarray,
+    topless: np.ndarray,
+) -> int:
+    """List the derivations' phrases as columns (label, start, end) of `distinct`, and return the number of columns.
 
-    Unary chain u stands for the labels `names[name_start[u] : name_start[u + 1]]`. If `wrapper` is None, a tree with
-    several top phrases still gets one.
+    Sentence s has the columns `numbers[bounds[s] : bounds[s + 1]]`, and is `topless` if no phrase covers its several
+    words. Equal phrases mostly share a column, and so a tuple, which saves memory and garbage collection. `cache` is a
+    direct-mapped table of recent columns, filled with −1.
     """
-    first_node = bounds_of(2 * lengths - 1)
-    if not len(words) == len(tags) == len(lengths) or len(nodes) != first_node[-1] or not lengths.all():
-        raise ValueError("the derivations do not fit the sentences")
-    n_labels = np.diff(name_start)[nodes[:, CHAIN]]
-    phrases = _phrases(names, name_start, nodes, n_labels)
-    own_phrases = [phrases[start:end] for start, end in pairwise(bounds_of(n_labels)[first_node].tolist())]
-    wrappers: Iterable[str | None] = repeat(wrapper)
-    if wrapper is None:
-        wrappers = np.where((lengths > 1) & (n_labels[first_node[:-1]] == 0), FOREST, np.array(None)).tolist()
-    # Filling in each field for all trees is several times faster than the constructor of a frozen dataclass.
-    trees = list(map(Tree.__new__, repeat(Tree, len(lengths))))
-    for setter, values in zip(_SETTERS, (words, tags, own_phrases, wrappers), strict=True):
-        deque(map(setter, trees, values), maxlen=0)
-    return trees
-
-
-def _phrases(
-    names: tuple[str, ...], name_start: np.ndarray, nodes: np.ndarray, n_labels: np.ndarray
-) -> tuple[Phrase, ...]:
-    """The phrases of all nodes, in order. Equal ones share a tuple, which saves memory and garbage collection."""
-    labelled = nodes[np.flatnonzero(n_labels)].astype(np.int64)
-    first, stop = name_start[labelled[:, CHAIN]], name_start[labelled[:, CHAIN] + 1]
-    base = labelled[:, END].max(initial=0) + 1
-    spans = np.repeat(labelled[:, START] * base + labelled[:, END], stop - first)
-    codes, inverse = np.unique(ranges(first, stop) * base**2 + spans, return_inverse=True)
-    labels = map(names.__getitem__, (codes // base**2).tolist())
-    distinct = zip(labels, (codes // base % base).tolist(), (codes % base).tolist(), strict=True)
-    return tuple(np.fromiter(distinct, object, len(codes))[inverse].tolist())
+    first = count = n_distinct = 0
+    for s in range(len(lengths)):
+        root = nodes[first, CHAIN]
+        topless[s] = lengths[s] > 1 and label_start[root] == label_start[root + 1]
+        for node in range(first, first + 2 * lengths[s] - 1):
+            i, j, u = nodes[node, START], nodes[node, END], nodes[node, CHAIN]
+            for place in range(label_start[u], label_start[u + 1]):
+                label = labels[place]
+                slot = (label * 397 + i * 37 + j) & (_CACHE_SLOTS - 1)
+                seen = cache[slot]
+                if seen < 0 or distinct[0, seen] != label or distinct[1, seen] != i or distinct[2, seen] != j:
+                    seen = cache[slot] = n_distinct
+                    distinct[0, seen], distinct[1, seen], distinct[2, seen] = label, i, j
+                    n_distinct += 1
+                numbers[count] = seen
+                count += 1
+        first += 2 * lengths[s] - 1
+        bounds[s + 1] = count
+    return n_distinct

@@ -1,5 +1,6 @@
 """The searches over a batch of sentences: the best tree, and the most violated one under each loss and objective."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,12 @@ class Trees(NamedTuple):
     def room_for(cls, batch: Batch) -> "Trees":
         count = len(batch.word_start) - 1
         return cls(np.zeros((2 * len(batch.tags) - count, 5), np.int32), np.zeros(count, bool))
+
+    @classmethod
+    def joined(cls, batches: Sequence["Trees"]) -> "Trees":
+        if len(batches) == 1:
+            return batches[0]
+        return cls(*map(np.concatenate, zip((np.zeros((0, 5), np.int32), np.zeros(0, bool)), *batches, strict=True)))
 
 
 class _Evaluation(NamedTuple):
