@@ -70,7 +70,7 @@ def entities(text, **options):
 
 
 def test_raw_text_cut_unlike_the_training_data():
-    assert "tokenizer: whitespace" in train("1 number\nN. side\nMain street\nSt., kind\n").err
+    assert "tokenizer: whitespace" in train("1 number\nN. side\nMain street\nSt., kind\n", "--spans", "tokens").err
     assert spans("1 N. Main St.,\n") == [("1", "number"), ("N.", "side"), ("Main", "street"), ("St.,", "kind")]
     assert "tokenizer: whitespace" in run("inspect", "m").out
     assert load("m").tokenize("1 N. Main St.,").offsets == [(0, 1), (2, 4), (5, 9), (10, 14)]
@@ -95,7 +95,7 @@ def test_raw_addresses_score_as_their_tokens_do(data):
     def columns(addresses):
         return "".join("".join(f"{token.text.strip()}\t{token.tag}\n" for token in each) + "\n" for each in addresses)
 
-    train(columns(read("train")), "-C", 0.1)
+    train(columns(read("train")), "-C", 0.1, "--spans", "tokens")
     test = read("test")
     on_tokens = evaluate(write("test.txt", columns(test)))["sequence_accuracy"]
     lines = predict(jsonl(*({"text": "".join(each.itertext())} for each in test))).splitlines()

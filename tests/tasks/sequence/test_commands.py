@@ -212,7 +212,7 @@ def test_formats_that_hold_features(write, text, unseen):
     assert predict(write(unseen, "new.txt")) == "1\n\n"
     assert "new.txt, line 1: the token has no label" in refusal("evaluate", "m", "new.txt")
     assert "but the model reads" in refusal("predict", "m", write(jsonl(SPANS), "a.jsonl"))
-    assert "is for words" in refusal("train", "sequence", "data.txt", "-o", "m", "--window", 1)
+    assert "is for words" in refusal("train", "sequence", "data.txt", "-o", "m", "--affixes", 1)
 
 
 def test_a_table_with_a_column_of_sequences(write):

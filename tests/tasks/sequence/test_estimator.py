@@ -297,7 +297,6 @@ def test_bad_training_input(params, X, y, message):
         (lambda m: m.calibrate(WORDS, TAGS[::-1]), "sample 0: has 1 true labels but 2"),
         (lambda m: m.prune(0), "max_weights must be"),
         (lambda m: m.prune(threshold=np.nan), "threshold must be"),
-        (lambda m: random_model("none").predict_spans([]), "spans need chunk tags"),
         (lambda m: random_model("none").prune(3), "this model has none"),
         (lambda m: random_model("none", kernel="rbf").explain(np.ones((1, 3)), 0), "needs the linear kernel"),
         (lambda m: random_model("none").predict([np.ones((1, 3)), np.full((1, 3), np.inf)]), "sample 1, token 0"),

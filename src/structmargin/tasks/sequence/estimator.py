@@ -32,6 +32,8 @@ class SequenceSVM(SequenceParameters, SequencePredictor, BaseSVM[SequenceModel])
         where other mistakes cost 1, or as a matrix in the order of `classes_`.
     features : None, "text", TextFeatures, Template or callable, default None
         How tokens become rows. With None, a dict holds named features, a list holds attributes and a string is a word.
+    window : int, default 0
+        For rows of numbers and tables: how many neighbours on each side add their rows to a token's own.
     min_count : int, default 1
         Drop named features that occur less often.
     n_hash : int or None, default None
@@ -42,6 +44,9 @@ class SequenceSVM(SequenceParameters, SequencePredictor, BaseSVM[SequenceModel])
         Further transitions to bar. None stands for the start or the end of the sequence.
     tokenizer : "auto", "words", "whitespace", "treebank" or "pattern:REGEX", default "auto"
         How `tokenize` and the command line cut raw text. "auto" takes the one that reproduces the training tokens.
+    spans : "auto", "runs" or "tokens", default "auto"
+        With plain labels, what an entity of a raw text is: a run of equal labels, as for the fields of an address, or
+        a token, as for parts of speech. "auto" judges by the training labels.
 
     Notes
     -----

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, pairwise
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -26,7 +26,7 @@ from structmargin.io.output import listed, quoted
 from structmargin.io.tokenizers import Tokenizer, choose_tokenizer
 from structmargin.limits import WEIGHT_BYTES
 from structmargin.native.threads import Threads
-from structmargin.parameters import require_whole
+from structmargin.parameters import require_choice, require_whole
 from structmargin.ragged import locate, offsets_of
 from structmargin.storage.checks import integers, require
 from structmargin.storage.migrations import State
@@ -36,6 +36,7 @@ from .confidence import Span, SpanMargins, Token, regrets
 from .explain import Explanation, contributions
 from .features.sequences import EncodedSequences, SequenceEncoder
 from .features.tokens import ColumnFeatures, Sequences
+from .fields import are_fields, count_runs, run_margins, runs_of
 from .formats.documents import Document
 from .packing import packed
 from .predictor import SequencePredictor
@@ -55,6 +56,7 @@ _MASK = -100  # the label with which PyTorch and Hugging Face leave a token out 
 class _Survey(NamedTuple):
     labels: np.ndarray
     transitions: Transitions
+    runs: Counter[str]
     features: Any
     words: Counter[str]
 
@@ -66,11 +68,13 @@ class SequenceParameters(RowParameters):
     C: float = 0.1
     loss: object = "hamming"
     features: object = None
+    window: int = 0
     min_count: int = 1
     n_hash: int | None = None
     constraints: str | None = "auto"
     forbidden: Sequence[tuple[object, object]] = ()
     tokenizer: str = "auto"
+    spans: str = "auto"
 
 
 class SequenceModel(Model[_Survey]):
@@ -84,6 +88,7 @@ class SequenceModel(Model[_Survey]):
     rules: Rules
     weights: ChainWeights
     tokenizer = Tokenizer()  # for raw text
+    has_fields = False  # whether a run of equal plain labels is one entity of a raw text
     support = np.zeros((0, 2), np.int64)  # with a kernel, the (sequence, token) of each support row
 
     def __init__(self, params: Params) -> None:
@@ -93,6 +98,7 @@ class SequenceModel(Model[_Survey]):
         self.encoder = SequenceEncoder(self.params)
         self._adopt_tokenizer(Counter())
         self.calibrations: dict[str, Calibration] = {}  # of "tokens" and "spans"
+        require_choice("spans", self.params.get("spans", "auto"), ("auto", "runs", "tokens"))
         loss, kernel = self.params.get("loss", "hamming"), self.params.get("kernel")
         if loss is None or (isinstance(loss, str) and loss not in ("hamming", "zero_one")):
             raise InputError(f"loss must be 'hamming', 'zero_one', or costs as a mapping or matrix, not {loss!r}")
@@ -130,6 +136,11 @@ class SequenceModel(Model[_Survey]):
         if more := mended_labels(scheme, seen):
             self.labels = Labels.merge([*labels, Labels.survey(more)])
         self._set_rules(scheme)
+        spans, runs = self.params.get("spans", "auto"), sum((survey.runs for survey in surveys), Counter[str]())
+        if not is_chunk_tagging(self.classes):
+            self.has_fields = are_fields(self.classes, runs) if spans == "auto" else spans == "runs"
+        elif spans != "auto":
+            raise InputError(f"spans={spans!r} is for plain labels, and chunk tags mark their spans themselves")
 
     def _set_rules(self, scheme: str) -> None:
         classes = self.labels.classes.tolist()
@@ -182,6 +193,7 @@ class SequenceModel(Model[_Survey]):
             "labels": self.labels.to_state(),
             "scheme": self.scheme,
             "tokenizer": self.tokenizer.to_state(),
+            "has_fields": self.has_fields,
             "features": self.encoder.to_state(),
             "weights": self.weights.to_state(),
             "support": self.support,
@@ -198,6 +210,8 @@ class SequenceModel(Model[_Survey]):
         self.weights = ChainWeights.from_state(state["weights"], self.encoder, len(self.labels), self.params, first)
         self._set_rules(state["scheme"])
         self.tokenizer = Tokenizer.from_state(state["tokenizer"]) if "tokenizer" in state else Tokenizer()
+        self.has_fields = state.get("has_fields", False)
+        require(type(self.has_fields) is bool, "it does not say what its spans are")
         self.support = integers(state["support"], (None, 2), "the support", 2**62, dtype=np.int64)
         self.calibrations = {name: Calibration.from_state(each) for name, each in state["calibrations"].items()}
 
@@ -282,7 +296,7 @@ class SequenceModel(Model[_Survey]):
         return self._predict(X, allowed, lambda sweep: _split(sweep, self._named(sweep.paths)))
 
     def tokenize(self, text: str) -> Document:
-        return Document(text, tokenizer=self.tokenizer)
+        return Document(text, tokenizer=self.tokenizer, runs=self.has_fields)
 
     def predict_kbest(self, X: object, k: int, allowed: object = None) -> list[list[tuple[list[Any], float]]]:
         require_whole("k", k)
@@ -315,10 +329,8 @@ class SequenceModel(Model[_Survey]):
         return self._predict(X, allowed, read)
 
     @cached_property
-    def _span_margins(self) -> SpanMargins:
-        if not is_chunk_tagging(self.classes):
-            raise InputError(f"spans need chunk tags such as B-PER, and the labels are {listed(self.classes)}")
-        return SpanMargins(self.classes)
+    def _span_margins(self) -> Callable[[np.ndarray, np.ndarray], list[tuple[Any, int, int, float]]]:
+        return SpanMargins(self.classes) if is_chunk_tagging(self.classes) else partial(run_margins, self.classes)
 
     def score(self, X: object, y: Iterable[Sequence[Hashable]], sample_weight: ArrayLike | None = None) -> float:
         if sample_weight is None:
@@ -332,17 +344,16 @@ class SequenceModel(Model[_Survey]):
         return self.calibrations[kind](margins) if kind in self.calibrations else [None] * len(margins)
 
     def calibrate(self, X: object, y: Iterable[Sequence[Hashable]]) -> None:
-        pairs = paired(y, self.predict_tokens(X))
+        pairs, is_chunked = paired(y, self.predict_tokens(X)), is_chunk_tagging(self.classes)
         for example, (labels, _) in enumerate(pairs):
             if None in labels:
                 raise ExampleError(example, "calibration needs a label for every token", list(labels).index(None))
         outcomes = {"tokens": [(t.margin, t.label == label) for pair in pairs for label, t in zip(*pair, strict=True)]}
         if not any(right for _, right in outcomes["tokens"]):
             raise InputError(f"calibration needs tokens labelled as the model's are: {listed(self.classes)}")
-        if is_chunk_tagging(self.classes):
-            truths = (set(chunks(labels)) for labels, _ in pairs)
-            found = zip(truths, self.predict_spans(X), strict=True)
-            outcomes["spans"] = [(span.margin, span[:3] in truth) for truth, spans in found for span in spans]
+        truths = (set(chunks(labels) if is_chunked else runs_of(labels)) for labels, _ in pairs)
+        found = zip(truths, self.predict_spans(X), strict=True)
+        outcomes["spans"] = [(span.margin, span[:3] in truth) for truth, spans in found for span in spans]
         self.calibrations = {
             kind: Calibration.fit(*map(np.array, zip(*seen, strict=True))) for kind, seen in outcomes.items() if seen
         }
@@ -435,7 +446,7 @@ def _taggings(y: Any, starts: np.ndarray) -> list[list[Hashable]]:
 def _survey(taggings: list[list[Hashable]], features: Any, words: Counter[str]) -> _Survey:
     with _locating(taggings):
         labels = Labels.survey(list(chain.from_iterable(taggings)))
-    return _Survey(labels, count_transitions(taggings), features, words)
+    return _Survey(labels, count_transitions(taggings), count_runs(taggings), features, words)
 
 
 @contextmanager

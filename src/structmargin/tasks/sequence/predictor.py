@@ -41,7 +41,10 @@ class SequencePredictor(Predictor["SequenceModel"]):
         return self._model.predict_tokens(X, allowed)
 
     def predict_spans(self, X: object, allowed: object = None) -> list[list[Span]]:
-        """The chunks of the best taggings, each as (label, start, end, margin, probability) over tokens start:end."""
+        """The spans of the best taggings, each as (label, start, end, margin, probability) over tokens start:end.
+
+        They are the chunks or, with plain labels, the runs of equal labels other than "O".
+        """
         return self._model.predict_spans(X, allowed)
 
     def explain(self, x: object, position: int, top: int | None = 10) -> Explanation:

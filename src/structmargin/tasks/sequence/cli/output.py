@@ -70,7 +70,9 @@ def records(task: Any, examples: Examples, options: Options) -> list[Any]:
             _list_record(_narrowed(record, options), row, numbers) for record, row in zip(inputs, rows, strict=True)
         ]
     if form == "documents":
-        (documents, unit), chunked = given, is_chunk_tagging(task.classes)
+        (documents, unit), chunked = given, task.has_fields or is_chunk_tagging(task.classes)
+        for document in documents:
+            document.runs = task.has_fields
         pairs = zip(documents, rows, strict=True)
         return [_document_record(each, _narrowed(each.record, options), row, chunked, unit) for each, row in pairs]
     return rows if len(found) > 1 else found["labels"]
@@ -122,7 +124,7 @@ def _findings(task: Any, X: Any, options: Options) -> dict[str, list[Any]]:
         found["margins"] = [[token.margin for token in each] for each in tokens]
         if task.calibrations:
             found["probabilities"] = [[token.probability for token in each] for each in tokens]
-        if is_chunk_tagging(task.classes):
+        if task.has_fields or is_chunk_tagging(task.classes):
             found["spans"] = [[span._asdict() for span in each] for each in task.predict_spans(X)]
     if k := options.get("k_best"):
         ranked = task.predict_kbest(X, k)

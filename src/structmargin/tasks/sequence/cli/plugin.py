@@ -37,7 +37,7 @@ class SequencePlugin(Plugin["SequenceModel"]):
         choice("--loss", "hamming", "zero_one", help="Wrong tokens, or wrong sequences. Default: hamming."),
         option("--costs", type=FILE, help="The cost of each pair of true and predicted labels, in place of --loss."),
         option("--template", type=FILE, help="A CRF++ template, in place of the built-in text features."),
-        option("--window", type=int, metavar="N", help="Neighbours that text features see on each side. Default: 2."),
+        option("--window", type=int, metavar="N", help="Neighbours seen on each side. Default: 2 for words, else 0."),
         option("--affixes", type=int, metavar="N", help="The longest prefix and suffix. Default: 5."),
         option("--gazetteer", "gazetteers", type=FILE, multiple=True, help="Known names, one a line. Repeatable."),
         option("--min-count", type=COUNT, metavar="N", help="Drop features that occur fewer times. Default: 1."),
@@ -51,6 +51,7 @@ class SequencePlugin(Plugin["SequenceModel"]):
             metavar="LABEL NEXT",
             help=f"Never let NEXT follow LABEL; {_END} is the start or end. Repeatable.",
         ),
+        choice("--spans", "auto", "runs", "tokens", help="With plain labels, a raw text's spans. Default: auto."),
         *ROW_OPTIONS,
     )
     schema_options = (
@@ -184,7 +185,8 @@ def _features(params: Given, schema: "SequenceSchema", reading: Options) -> obje
     from structmargin.io.source import source
 
     form = "table of words" if schema.words else schema.format
-    text = {name: params.pop(name) for name in _TEXT_OPTIONS if name in params}
+    kept = ("window",) if form in ("table", "svmlight") else ()  # for rows of numbers it is the model's own parameter
+    text = {name: params.pop(name) for name in _TEXT_OPTIONS if name in params and name not in kept}
     template, scale = params.pop("template", None), params.pop("scale", None)
     given = ["--template"] * bool(template) + [_TEXT_OPTIONS[name] for name in text]
     if scale is not None and form != "table":

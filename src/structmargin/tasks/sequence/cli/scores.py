@@ -92,9 +92,12 @@ def strongest(task: Any, top: int, schema: SequenceSchema) -> Result:
 
 
 def describe_tokenizer(task: Any, schema: SequenceSchema) -> list[str]:
-    """A line for a model that can tag raw text."""
+    """What to know of a model that can tag raw text."""
     takes_text = task.encoder.kind == "columns" and (schema.n_inputs or task.encoder.width) == 1
-    return [one_line(f"Raw text is cut by the tokenizer: {task.tokenizer}.")] if takes_text else []
+    lines = [one_line(f"Raw text is cut by the tokenizer: {task.tokenizer}.")]
+    if not is_chunk_tagging(task.classes):
+        lines.append(f"Each {'run of equal labels' if task.has_fields else 'token'} is a span of the text (--spans).")
+    return lines if takes_text else []
 
 
 def _values(scores: Scores) -> dict[str, float]:

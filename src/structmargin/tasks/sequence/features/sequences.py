@@ -27,6 +27,7 @@ from .text import TextFeatures
 from .tokens import ColumnFeatures, Sequences, apply_function, cut_batches, is_sparse
 from .vectors import Layout, dense_names, dense_rows, sparse_rows, vector_layout
 from .vocabulary import Index, Positions, Tally, entries, known_rows, restore_index
+from .windows import MOST_NEIGHBOURS, dense_windows, sparse_windows, window_names
 
 if TYPE_CHECKING:  # A tagger of words starts sooner without the code for tables, so that is imported where it is used.
     from structmargin.tables.features import TableFeatures
@@ -75,7 +76,10 @@ class _Survey:
 
 
 class SequenceEncoder:
-    """Learns which features there are, and turns sequences into rows. Reads `features`, `min_count` and `n_hash`."""
+    """Learns which features there are, and turns sequences into rows.
+
+    It reads the parameters `features`, `window`, `min_count` and `n_hash`.
+    """
 
     _names: tuple[str, ...] = ()  # of the columns from which text features or a template were made, if they had any
 
@@ -95,6 +99,8 @@ class SequenceEncoder:
             require_whole("n_hash", self._n_hash, 1, 2**31 - 1, or_none=True)
             self._n_hash = int(self._n_hash)
             FEATURE_INDEX.check(self._n_hash - 1, "n_hash")
+        require_whole("window", params.get("window", 0), 0, MOST_NEIGHBOURS)
+        self._window = int(params.get("window", 0))  # the neighbours on each side whose rows join a token's own
         self._form = _Form("dense")
         self._indexes: list[Index] = []  # of tokens' features, then of edges' if there are any
         self._tables: TokenTables | None = None
@@ -107,7 +113,7 @@ class SequenceEncoder:
     @property
     def width(self) -> int:
         """How many of a token's columns are read, or how many numbers its row has."""
-        return self._form.width or self.n_dense
+        return self._form.width or sum(width for _, width in self._form.vectors)
 
     @property
     def input_names(self) -> list[str]:
@@ -129,7 +135,11 @@ class SequenceEncoder:
 
     @property
     def n_dense(self) -> int:
-        return sum(width for _, width in self._form.vectors)
+        return self._span * sum(width for _, width in self._form.vectors)
+
+    @property
+    def _span(self) -> int:
+        return 2 * self._window + 1
 
     @property
     def n_edge(self) -> int:
@@ -214,6 +224,8 @@ class SequenceEncoder:
         """The names of tokens' features. The dense ones are numbered after the sparse ones."""
         indices = _within(indices, self.n_sparse + self.n_dense)
         columns = self._tables.names() if self._tables else None
+        if self._window:
+            columns = window_names(columns or dense_names((("", self.width),)), self._window)
         sparse = iter(self._indexes[0].names(indices[indices < self.n_sparse], columns) if self._indexes else ())
         dense, first = columns or dense_names(self._form.vectors), self.n_sparse
         return [next(sparse) if index < first else dense[index - first] for index in indices.tolist()]
@@ -256,9 +268,11 @@ class SequenceEncoder:
             self._tables = TokenTables.from_state(state.get("table"))
             rows = self._tables.rows(Sequences([]))
             widths = (0, rows.shape[1]) if isinstance(rows, np.ndarray) else (rows.shape[1], 0)
-            require((width, self.n_dense) == widths, "the table's features do not fit the tokens' width")
+            require((width, self.n_dense // self._span) == widths, "the table's features do not fit the tokens' width")
         if kind in ("sparse", "table") and self._indexes:
-            require(getattr(self._indexes[0], "size", None) == width, "the features do not fit the tokens' width")
+            size = getattr(self._indexes[0], "size", None)
+            require(size == self._span * width, "the features do not fit the tokens' width")
+        require(not (self._window and kind in _BATCH), "its window is for rows of numbers")
         if kind == "columns":
             require(self._columns._columns_read(width) == width, "the features do not fit the tokens' width")
 
@@ -325,12 +339,15 @@ class SequenceEncoder:
             raise InputError("there are no tokens to train on")
         if form.kind not in _BATCH and (self._min_count > 1 or self._n_hash):
             raise InputError(f"min_count and n_hash apply to named features, but the tokens are {_KINDS[form.kind]}")
-        if form.kind == "sparse":
-            FEATURE_INDEX.check(form.width - 1, "the sparse rows")
+        if form.kind in _BATCH and self._window:
+            advice = "For words, give features=TextFeatures(window=...)"
+            raise InputError(f"window applies to rows of numbers, but the tokens are {_KINDS[form.kind]}. {advice}")
+        if form.kind not in _BATCH:
+            FEATURE_INDEX.check(self._span * form.width - 1, "the sparse rows")
         frozen = [tally.freeze(int(self._min_count)) for tally in tallies]
         self._form = form
         self._tables = self._tables if form.kind == "table" else None
-        self._indexes = [index for index, _ in frozen] or ([Positions(form.width)] if form.width else [])
+        self._indexes = [index for index, _ in frozen] or ([Positions(self._span * form.width)] if form.width else [])
         if self.n_sparse + self.n_dense + self.n_edge == 0:
             often = f" that occurs at least min_count={self._min_count} times" if self._min_count > 1 else ""
             raise InputError(f"the tokens have no feature{often}")
@@ -374,9 +391,10 @@ class SequenceEncoder:
         batches: list[list[SparseRows]] = [[] for _ in self._indexes]
         rows = self._tables.rows(sequences) if self._tables else None
         if isinstance(rows, np.ndarray):
-            return EncodedSequences(sequences.starts, None, rows, None)
+            return EncodedSequences(sequences.starts, None, dense_windows(rows, sequences.starts, self._window), None)
         if self.kind in ("sparse", "table") and isinstance(index := self._indexes[0], Positions):
             rows = sparse_rows(sequences, self._form.width) if rows is None else rows
+            rows = sparse_windows(rows, sequences.starts, self._window, self._form.width)
             batches[0].append(known_rows(rows.indptr, index.number(rows.indices), rows.values, len(index)))
         for batch in self._batches(sequences, self._form):
             require(len(batch) == len(self._indexes), "the template does not fit the model's features")
@@ -387,7 +405,9 @@ class SequenceEncoder:
     def _assemble(self, sequences: Sequences, batches: list[list[SparseRows]]) -> EncodedSequences:
         sparse = stack_rows(batches[0], n_sparse) if (n_sparse := self.n_sparse) else None
         edges = stack_rows(batches[1], self.n_edge) if self.n_edge else None
-        return EncodedSequences(sequences.starts, sparse, self._dense(sequences, self._form), edges)
+        dense = self._dense(sequences, self._form)
+        dense = None if dense is None else dense_windows(dense, sequences.starts, self._window)
+        return EncodedSequences(sequences.starts, sparse, dense, edges)
 
     @staticmethod
     def _dense(sequences: Sequences, form: _Form) -> np.ndarray | None:

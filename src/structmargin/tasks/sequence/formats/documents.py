@@ -12,6 +12,7 @@ from structmargin.io.tokenizers import Tokenizer
 from structmargin.naming import public
 
 from ..chunks import chunks, is_chunk_tagging
+from ..fields import runs_of
 
 
 @public
@@ -47,12 +48,15 @@ class Document:
         Each word's IOB2 tag, from the entities that were given to `mark`.
     record : dict
         The JSON object that the document was read from, if any, and `line` the number of its line.
+    runs : bool
+        Whether `entities` takes each run of equal labels as one entity. A model's `tokenize` sets it.
     """
 
     text: str
     record: dict[str, Any] = field(default_factory=dict, repr=False)
     line: int = field(default=0, repr=False)
     tokenizer: Tokenizer | str = field(default="words", repr=False, kw_only=True)
+    runs: bool = field(default=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
@@ -87,12 +91,13 @@ class Document:
         return changes
 
     def entities(self, tags: Sequence[Any], chunked: bool | None = None) -> list[Entity]:
-        """The entities in a tagging of `words`. With labels that are not chunk tags, each word is one."""
+        """The entities in a tagging of `words`. With plain labels, each run is one if `runs` is set, else each word."""
         if len(tags) != len(self.words):
             raise InputError(f"there are {len(tags)} tags for the {len(self.words)} words of {quoted(self.text)}")
         if chunked is None:
-            chunked = is_chunk_tagging(tags) or set(tags) <= {"O"}
-        found = chunks(tags) if chunked else [(tag, i, i + 1) for i, tag in enumerate(tags)]
+            chunked = self.runs or is_chunk_tagging(tags) or set(tags) <= {"O"}
+        group = runs_of if self.runs else chunks
+        found = group(tags) if chunked else [(tag, i, i + 1) for i, tag in enumerate(tags)]
         return [Entity(self.offsets[first][0], self.offsets[last - 1][1], label) for label, first, last in found]
 
     def _repr_html_(self) -> str:
