@@ -22,6 +22,7 @@ _EXPORTS = {
     "InputWarning": "errors",
     "LimitError": "errors",
     "ModelFileError": "errors",
+    "Bounded": "tasks.custom.structure",
     "Structure": "tasks.custom.structure",
     "Tagging": "tasks.sequence.tagging",
     "Template": "tasks.sequence.formats.templates",
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from .tasks.alignment.matrix import SubstitutionMatrix as SubstitutionMatrix
     from .tasks.custom.check import check_structure as check_structure
     from .tasks.custom.estimator import StructuralSVM as StructuralSVM
+    from .tasks.custom.structure import Bounded as Bounded
     from .tasks.custom.structure import Structure as Structure
     from .tasks.grammar.estimator import GrammarSVM as GrammarSVM
     from .tasks.grammar.formats import read_treebank as read_treebank

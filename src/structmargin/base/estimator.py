@@ -31,7 +31,7 @@ class BaseSVM(Parameters, Predictor[M], BaseEstimator):
 
     _model_class: type[M]
 
-    primal_ = _result("primal", "The objective of the model's weights, from a full exact search; NaN without one.")
+    primal_ = _result("primal", "The objective of the model's weights, or a search's upper bound on it; or NaN.")
     dual_ = _result("dual", "The value of a feasible dual point: a lower bound on the optimum.")
     gap_ = _result("gap", "(primal_ − dual_) / primal_.")
     slacks_ = _result("slacks", "Each training example's slack; 0 for those of weight 0.")
@@ -40,6 +40,11 @@ class BaseSVM(Parameters, Predictor[M], BaseEstimator):
     n_iter_ = _result("n_iter", "Passes of the oracle.")
     n_constraints_ = _result("n_constraints", "Constraints in the working sets at the end.")
     history_ = _result("history", "A dict for each pass: pass, primal, dual, gap, certified, n_constraints, seconds.")
+
+    @property
+    def search_gap_(self) -> float:
+        """The part of `gap_` between the outputs that the search found and its bounds; 0 where it was exact."""
+        return float(self._model.results.get("search_gap", 0.0))
 
     def fit(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> Self:
         """Train, and certify the result.

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from structmargin.base.model import AnyModel
 
 _RESULTS = ("primal", "dual", "gap", "converged", "n_iter", "n_constraints")
+_OF_BOUNDS = ("search_gap", "exhausted")  # only where the search gave bounds in place of maxima
 _SETTINGS = ("C", "rescaling", "penalty", "loss", "solver", "kernel")
 
 
@@ -21,6 +22,7 @@ def summarise(model: "AnyModel") -> dict[str, Any]:
     if not isinstance(settings.get("loss", ""), str):
         settings["loss"] = "costs"
     results = {name: model.results[name] for name in _RESULTS}
+    results |= {name: model.results[name] for name in _OF_BOUNDS if name in model.results}
     return {"task": model.name, "settings": settings, "n_features": model.n_features, **results, **_schema(model)}
 
 
@@ -42,6 +44,8 @@ def _schema(model: "AnyModel") -> dict[str, dict[str, dict[str, str]]]:
 def describe(summary: dict[str, Any]) -> list[str]:
     settings = ", ".join(f"{name}={value}" for name, value in summary["settings"].items())
     ending = "Converged" if summary["converged"] else "Stopped early"
+    if summary.get("exhausted"):
+        ending = "The search found nothing more"
     if math.isnan(summary["dual"]):
         ending, proof = "Stopped", "no bound holds for this kernel's values"
     elif math.isnan(summary["primal"]):
@@ -52,6 +56,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
         proof = (
             f"the optimum lies in [{summary['dual']:.6g}, {summary['primal']:.6g}], a gap of {percent(summary['gap'])}"
         )
+        if share := summary.get("search_gap"):
+            proof += f", of which {percent(share)} is the search's"
     work = f"{counted(summary['n_iter'], 'pass')} with {counted(summary['n_constraints'], 'constraint')}"
     return [
         one_line(f"{summary['task'].capitalize()} model with {counted(summary['n_features'], 'feature')}: {settings}"),

@@ -171,15 +171,15 @@ class Rounds:
 
     def search(self, scale: float, full: bool, pipelined: bool = False) -> SearchResult:
         found = self.pool.call("read", "search", scale, full).values()
-        return SearchResult(sum(each.penalty for each in found), max(each.feasible_scale for each in found))
+        penalty, proven_penalty, feasible_scale = zip(*found, strict=True)
+        return SearchResult(sum(penalty), sum(proven_penalty), max(feasible_scale))
 
     def compare(self, noise: float) -> Comparison:
         parts = self.pool.call("read", "compare", noise)
-        penalty, stored_penalty, stored_slack, excess, _ = zip(*parts.values(), strict=True)
+        penalty, stored_penalty, stored_slack, excess, proven, proven_excess, _ = zip(*parts.values(), strict=True)
         suspects = [self._starts[number] + part.suspect for number, part in parts.items() if part.suspect is not None]
-        return Comparison(
-            sum(penalty), sum(stored_penalty), max(stored_slack), max(excess), min(suspects, default=None)
-        )
+        found = sum(penalty), sum(stored_penalty), max(stored_slack), max(excess)
+        return Comparison(*found, sum(proven), max(proven_excess), min(suspects, default=None))
 
     def collect(self) -> None:
         """Fetch the slacks, once, at the end."""

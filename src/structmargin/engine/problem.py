@@ -15,12 +15,19 @@ if TYPE_CHECKING:  # It imports Numba, which some models do not need to predict.
 PLAIN = -1  # the block number of a cell in the plain vector
 
 
+class Bounds(NamedTuple):
+    """For the examples whose search may have missed the maximum: no output's `objective.violation` is higher."""
+
+    example: np.ndarray  # int64 (n,)
+    violation: np.ndarray  # float64 (n,)
+
+
 class Candidates(NamedTuple):
     """Wrong outputs, each as its loss and its δΨ = Ψ(truth) − Ψ(output) in factored form.
 
     A cell (block, row, part) with coefficient c stands for c times that input row, placed in that part's weights. A
     cell (PLAIN, 0, index) stands for c at that index of the plain vector. Cells may repeat and cancel. An example may
-    have any number of candidates, side by side; none means that no output is violated.
+    have any number of candidates, side by side; none means that no violated output was found.
     """
 
     example: np.ndarray  # int64 (n,): whose output each is
@@ -29,6 +36,7 @@ class Candidates(NamedTuple):
     cells: np.ndarray  # int32 (n_cells, 3), C-contiguous
     coefficients: np.ndarray  # float64 (n_cells,)
     margin: np.ndarray | None = None  # <w, δΨ> under the weights searched, if the search has them anyway
+    bounds: Bounds | None = None
 
     @classmethod
     def none(cls) -> "Candidates":
@@ -45,12 +53,14 @@ class Candidates(NamedTuple):
             return pieces[0] if pieces else cls.none()
         shifts = np.cumsum([0, *(len(piece.cells) for piece in pieces)])
         starts = [piece.start[:-1] + shift for piece, shift in zip(pieces, shifts, strict=False)]
+        bounds = [piece.bounds for piece in pieces if piece.bounds is not None]
         return cls(
             np.concatenate([piece.example for piece in pieces]),
             np.concatenate([piece.loss for piece in pieces]),
             np.concatenate([*starts, shifts[-1:]]),
             np.concatenate([piece.cells for piece in pieces]),
             np.concatenate([piece.coefficients for piece in pieces]),
+            bounds=Bounds(*map(np.concatenate, zip(*bounds, strict=True))) if bounds else None,
         )
 
 
@@ -59,7 +69,7 @@ class Problem(ABC):
 
     space: "Space"
     n_examples: int
-    exact = True  # False where even `search(exact=True)` can miss the maximum
+    exact = True  # False where even `search(exact=True)` can miss the maximum and give no bound on it
     batch_size = 64  # examples searched between updates of the weights
     grain = 64  # examples in one call of `search`; threads share a batch in pieces of 1 to 4 times this
     row_starts: np.ndarray | None = None  # example i owns the kernel block's rows [i]:[i + 1]; None is a row each
@@ -69,7 +79,8 @@ class Problem(ABC):
         """Find violated outputs for some examples (int64) under the flat weights `w`, which `space` reads.
 
         With `exact`, an example's candidates include the output with the highest `objective.violation`, if that is
-        positive. Without it, any good outputs do. Threads call this at the same time.
+        positive, or else the example is among the candidates' `bounds`. Without it, any good outputs do. Threads call
+        this at the same time, but never for the same example.
         """
 
     @abstractmethod

@@ -49,11 +49,16 @@ def _share(share: float) -> str:
 def _verdict(results: dict[str, Any]) -> str:
     passes, primal = counted(results["n_iter"], "pass"), results["primal"]
     ending = "Interrupted" if results["interrupted"] else "Converged" if results["converged"] else "Stopped early"
+    if results.get("exhausted"):
+        ending = "The search found nothing more"
     if math.isnan(results["dual"]):
         return f"Stopped after {passes}. No bound holds: the kernel is not positive semi-definite, or is too imprecise."
     lower_bound = f"The optimum is at least {results['dual']:,.6g}."
     if math.isfinite(primal):
         bounds = f"The lowest objective that any weights reach lies between {results['dual']:,.6g} and this model's"
+        if share := results.get("search_gap"):
+            loose = f"That is an upper bound, since the search was not exact, and {_share(share)} of gap is due to it."
+            return f"{ending} after {passes}. {bounds} {primal:,.6g}. {loose}"
         return f"{ending} after {passes}. {bounds} {primal:,.6g}."
     if math.isinf(primal):
         return (

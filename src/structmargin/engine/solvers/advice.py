@@ -23,15 +23,28 @@ def warnings_for(certificate: Certificate, run: Run, space: Space) -> list[str]:
             f"The search for sample {certificate.suspect} returned an output that is less violated than one that it "
             "returned before, so it is not exact and no gap is claimed. Try check_structure, or set exact = False."
         )
-    if not run.accepts(certificate):
+    if run.is_exhausted(certificate):
+        found.append(_exhausted(certificate))
+    elif not run.accepts(certificate):
         found.append(_stopped_short(certificate, run, space))
     return found
+
+
+def _exhausted(certificate: Certificate) -> str:
+    start = "Training stopped because the search finds nothing more."
+    if math.isinf(certificate.primal):
+        return f"{start} The weights separate every output that it found, but its bounds do not prove that of all."
+    return (
+        f"{start} The gap is {certificate.gap:.3g}, of which {certificate.gap - certificate.found.gap:.3g} is the "
+        "search's: it lies between the outputs that it found and its bounds on the best ones. The certificate holds, "
+        "and more passes would not close it."
+    )
 
 
 def _stopped_short(certificate: Certificate, run: Run, space: Space) -> str:
     settings = run.settings
     limit, value = ("max_time", settings.max_time) if run.out_of_time else ("max_iter", settings.max_iter)
-    if math.isinf(certificate.primal):
+    if math.isinf(certificate.found.primal):
         bound = 1 / math.sqrt(2 * certificate.dual) if certificate.dual > 0 else math.inf
         advice = "Use a finite C." if run.unbounded else f"Use a finite C, or raise {limit}={value}."
         proof = f"It proved that no margin above {bound:.3g} exists."
@@ -39,6 +52,8 @@ def _stopped_short(certificate: Certificate, run: Run, space: Space) -> str:
     if settings.epsilon is None:
         state = f"a gap of {certificate.gap:.3g}, above tol={settings.tol}"
         advice = _for_gap(certificate.gap, run, limit, space)
+        if (share := certificate.gap - certificate.found.gap) > settings.tol:
+            advice = f"Of that, {share:.3g} is the search's, whose bounds are loose. Raise {limit} to close the rest."
     elif certificate.excess > settings.epsilon:
         state = f"a violation of {certificate.excess:.3g}, above epsilon={settings.epsilon}"
         advice = f"Raise {limit} or epsilon."

@@ -1,7 +1,7 @@
 """The proof that comes with a model: dual ≤ optimum ≤ primal."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,10 +29,25 @@ class Certificate:
     stored_gap: float = math.inf  # the relative gap of the working sets' own QP
     scale: float = 1.0
     suspect: int | None = None  # an example whose exact search missed a stored output
+    # Where `primal` and `excess` rest on a search's bounds: their lower values by the outputs that it found.
+    attained: tuple[float, float] | None = None
 
     @property
     def gap(self) -> float:
         return relative_gap(self.primal, self.dual)
+
+    @property
+    def found(self) -> "Certificate":
+        """This as it would be if the search had missed nothing. Its gap is the part that more training can close."""
+        if self.attained is None:
+            return self
+        return replace(self, primal=self.attained[0], excess=self.attained[1], proven=False, attained=None)
+
+    def raised_to(self, primal: float, excess: float) -> "Certificate":
+        """This, of the outputs found, with the values that the search's bounds give."""
+        if not primal > self.primal:
+            return self
+        return replace(self, primal=primal, excess=excess, attained=(self.primal, self.excess))
 
 
 def relative_gap(primal: float, dual: float) -> float:
@@ -52,7 +67,8 @@ def certify(steps: Steps, full: bool = True, goal: float = math.inf, pipelined: 
     regulariser, status = steps.iterate.regulariser(), steps.status()
     dual, current = status.dual, status.current_dual
     if exact and not steps.objective.hard and relative_gap(regulariser + found.penalty, dual) > goal:
-        return Certificate(regulariser + found.penalty, dual, True, status)
+        certificate = Certificate(regulariser + found.penalty, dual, True, status)
+        return certificate.raised_to(regulariser + found.proven_penalty, math.inf)
     stored = steps.compare(1e-9 * math.sqrt(2 * regulariser))
     primal, scale = regulariser + stored.penalty, 1.0
     if steps.objective.hard:
@@ -64,12 +80,16 @@ def certify(steps: Steps, full: bool = True, goal: float = math.inf, pipelined: 
             scale *= found.feasible_scale * (1 + _FEASIBLE)
             found = steps.search(scale, full)
         primal, scale = (space.regulariser(scale * w), scale) if found.penalty == 0 else (math.inf, 1.0)
+        bound = math.inf if found.proven_penalty else 0.0
     else:
         stored_gap = relative_gap(regulariser + stored.stored_penalty, current)
+        bound = regulariser + stored.proven_penalty
     if math.isclose(primal, dual, rel_tol=1e-9, abs_tol=1e-12):  # At the optimum, either may round above.
         dual = min(primal, dual)
     suspect = stored.suspect if exact else None
-    return Certificate(primal, dual, exact and suspect is None, status, stored.excess, stored_gap, scale, suspect)
+    proven = exact and suspect is None
+    certificate = Certificate(primal, dual, proven, status, stored.excess, stored_gap, scale, suspect)
+    return certificate.raised_to(bound, stored.proven_excess) if proven else certificate
 
 
 class BestWeights:

@@ -25,7 +25,7 @@ def cutting_plane(learner: Learner, run: Run) -> Certificate:
         last = run.must_stop
         certificate = best.or_better(certify(learner), run, last)
         run.record(certificate.primal, certificate.status, certificate.proven)
-        if last or run.accepts(certificate):
+        if last or run.is_over(certificate):
             return certificate
         if run.settings.epsilon is None:
             epsilon /= 4

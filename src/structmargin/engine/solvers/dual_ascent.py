@@ -36,8 +36,9 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
         if full:
             certificate = best.or_better(certificate, run, last)
         run.record(certificate.primal, certificate.status, certificate.proven)
-        if last or (full and run.accepts(certificate)):
+        if last or (full and run.is_over(certificate)):
             return certificate
+        certificate = certificate.found
         if scale != 1:
             steps.set_averaged(steps.iterate.averaged / scale)
         if full:  # The cheap search misses some constraints, so the full one returns each time the gap has quartered.

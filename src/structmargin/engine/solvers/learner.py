@@ -29,6 +29,7 @@ _SKIPPED_SHARE = 0.01  # A sweep leaves out the examples whose gap is below this
 _AVERAGING_COST = 16  # nanoseconds of visits for each weight between averagings, which then take a small share
 _MAX_QP_SWEEPS = 200  # in one attempt to solve the working sets' QP by coordinate steps
 _SEARCH_ROUNDING = 1e-6  # the relative error allowed to a search, which may add in single precision
+_CLOSED = 1e-8  # A bound that is so close to a violation found differs from it only by rounding.
 
 
 class _Piece(NamedTuple):
@@ -60,7 +61,8 @@ class Learner:
         self.has_shortcut = problem.has_shortcut(self.objective)
         self._damping = DampingSchedule(self.space)
         self._found: Candidates | None = None  # by the last search, until they are stored
-        self._slacks = np.zeros(problem.n_examples)
+        self._slacks = np.zeros(problem.n_examples)  # of the outputs found
+        self._bounds = self._slacks  # the same, or higher where the search may have missed the maximum
         self._cell_cost = cell_cost(self.space)
         self._averaged_at = 0  # `dual.work` at the last averaging
 
@@ -211,6 +213,7 @@ class Learner:
         dual, objective, exact = self.dual, self.objective, full and self._certify
         w = self.iterate.averaged if scale == 1 else scale * self.iterate.averaged
         order, slacks, feasible_scale, kept = self.everything, np.zeros(dual.n_examples), 1.0, []
+        bounds = np.zeros(dual.n_examples)
         if pipelined := pipelined and self.space.kernel_block is None:
             self.begin_pass()
             order = self.random.permutation(order)
@@ -223,6 +226,8 @@ class Learner:
             found = Candidates.join([piece.found for piece in pieces])
             violations = objective.violation(found.loss, np.concatenate([piece.margins for piece in pieces]))
             np.maximum.at(slacks, found.example, violations)
+            if exact and found.bounds is not None:
+                np.maximum.at(bounds, *found.bounds)
             offsets = objective.offset(found.loss)[violations > 0]
             reached = offsets - violations[violations > 0]
             feasible_scale = np.inf if (reached <= 0).any() else float((offsets / reached).max(initial=feasible_scale))
@@ -232,21 +237,27 @@ class Learner:
                 kept.append(found)
 
         self.oracle.stream(order, w, exact, with_margins, consume)
+        bounds = np.where(bounds > slacks + _CLOSED * (1 + slacks), bounds, slacks)
         if scale == 1:
-            self._found, self._slacks = None if pipelined else Candidates.join(kept), slacks
-        return SearchResult(objective.primal_penalty(slacks, self.sample_weights), feasible_scale)
+            self._found, self._slacks, self._bounds = None if pipelined else Candidates.join(kept), slacks, bounds
+        return SearchResult(self._penalty(slacks), self._penalty(bounds), feasible_scale)
+
+    def _penalty(self, slacks: np.ndarray) -> float:
+        return self.objective.primal_penalty(slacks, self.sample_weights)
 
     def compare(self, noise: float) -> Comparison:
         stored = self.dual.stored_slacks(self.iterate.averaged)
-        missed = np.flatnonzero(stored > self._slacks + noise + _SEARCH_ROUNDING * (1 + stored))
-        self._slacks = np.maximum(self._slacks, stored)
+        missed = np.flatnonzero(stored > self._bounds + noise + _SEARCH_ROUNDING * (1 + stored))
+        self._slacks, self._bounds = np.maximum(self._slacks, stored), np.maximum(self._bounds, stored)
         return Comparison(
-            self.objective.primal_penalty(self._slacks, self.sample_weights),
-            self.objective.primal_penalty(stored, self.sample_weights),
+            self._penalty(self._slacks),
+            self._penalty(stored),
             float(stored.max()),
             float((self._slacks - stored).max()),
+            self._penalty(self._bounds),
+            float((self._bounds - stored).max()),
             int(missed[0]) if len(missed) else None,
         )
 
     def slacks(self) -> np.ndarray:
-        return self._slacks
+        return self._bounds

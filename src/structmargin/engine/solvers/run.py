@@ -11,6 +11,7 @@ from .steps import Status
 History = list[dict[str, float]]  # an entry for each pass, as `history_` has them
 
 QP_SOLVED = 1e-5  # The working sets' QP counts as solved at this relative gap, which is far below any useful ε.
+_SMALL_SHARE = 0.25  # of `tol`: a part of the gap that is not worth more passes
 
 
 class Run:
@@ -49,6 +50,17 @@ class Run:
         if self.settings.epsilon is None:
             return certificate.gap <= self.settings.tol
         return certificate.excess <= self.settings.epsilon and certificate.stored_gap <= QP_SOLVED
+
+    def is_exhausted(self, certificate: Certificate) -> bool:
+        """Whether the outputs found meet the stopping rule, and the search's bounds put it out of reach."""
+        found, tol = certificate.found, self.settings.tol
+        if self.accepts(certificate) or not self.accepts(found):
+            return False
+        hopeless = certificate.gap - found.gap > (1 - _SMALL_SHARE) * tol
+        return hopeless or self.settings.epsilon is not None
+
+    def is_over(self, certificate: Certificate) -> bool:
+        return self.accepts(certificate) or self.is_exhausted(certificate)
 
     def record(self, primal: float, status: Status, proven: bool = False) -> None:
         """End a pass. The one that certifies a run stopped by `max_iter` does not count towards it."""

@@ -92,6 +92,9 @@ def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Sol
         results["n_constraints"] = run.history[-1]["n_constraints"]
         if certificate.proven:
             results.update(primal=certificate.primal, gap=certificate.gap)
+        if certificate.attained is not None:
+            results["search_gap"] = certificate.gap - certificate.found.gap
+            results["exhausted"] = bool(run.is_exhausted(certificate))
         warnings = warnings_for(certificate, run, steps.iterate.space)
     results.update(n_iter=run.n_iter, history=run.history)
     return Solution(steps.iterate.space.unpack(steps.iterate.averaged), results, warnings)

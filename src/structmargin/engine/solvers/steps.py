@@ -20,7 +20,8 @@ class Status(NamedTuple):
 class SearchResult(NamedTuple):
     """What a search of every example found."""
 
-    penalty: float  # what the slacks add to the primal
+    penalty: float  # what the slacks of the outputs found add to the primal
+    proven_penalty: float  # the same with the search's bounds as the slacks, where it gave any
     feasible_scale: float  # the highest b / <w, a> of the outputs found; infinite if one scores as high as the truth
 
 
@@ -31,7 +32,9 @@ class Comparison(NamedTuple):
     stored_penalty: float  # of the stored constraints alone
     stored_slack: float  # the highest working-set slack
     excess: float  # the most that an output is violated beyond its example's working-set slack
-    suspect: int | None  # an example with a stored output that is more violated than any that the search found
+    proven_penalty: float  # These two are `penalty` and `excess` by the search's bounds, where it gave any.
+    proven_excess: float
+    suspect: int | None  # an example with a stored output that is more violated than the search said any could be
 
 
 class Steps(Protocol):
@@ -70,7 +73,7 @@ class Steps(Protocol):
         """Store those outputs, solve the working sets' QP exactly, and make its solution the averaged weights."""
 
     def slacks(self) -> np.ndarray:
-        """Each example's slack."""
+        """Each example's slack, or the search's bound on it."""
 
     def solve_qp(self, tolerance: float) -> None:
         """Solve the working sets' QP to a relative gap, and make its solution the averaged weights."""

@@ -39,7 +39,7 @@ def check_structure(
     """Raise an `InputError` that lists what is wrong with a structure, or return None.
 
     Each search must do at least as well as every output that any search has returned, and as every output that can be
-    listed. So without a list of outputs, passing is evidence and not proof.
+    listed; or, if it returns `Bounded`, its bound must. So without a list of outputs, passing is evidence, not proof.
 
     Parameters
     ----------
@@ -103,6 +103,7 @@ class _Answer(NamedTuple):
     method: str
     objective: Objective | None  # None for argmax
     place: int  # the output's index in `_Trials.rivals`
+    bound: float | None  # on the score for argmax, and else on the violation
 
 
 class _Trials:
@@ -174,14 +175,19 @@ class _Trials:
 
     def _search(self, w: np.ndarray) -> list[_Answer]:
         structure, answers = self.structure, []
+
+        def note(method: str, objective: Objective | None, returned: object) -> None:
+            y, bound = user.unwrapped(returned)
+            if bound is not None and method == "loss_augmented_argmax":
+                bound -= user.score(self.rivals[0].psi, w)
+            answers.append(_Answer(method, objective, self._add_rival(y), bound))
+
         if user.has(structure, "argmax"):
-            answers.append(_Answer("argmax", None, self._add_rival(structure.argmax(self.x, w))))
+            note("argmax", None, structure.argmax(self.x, w))
         if user.has(structure, "loss_augmented_argmax"):
-            place = self._add_rival(structure.loss_augmented_argmax(self.x, self.y_true, w))
-            answers.append(_Answer("loss_augmented_argmax", Objective(), place))
+            note("loss_augmented_argmax", Objective(), structure.loss_augmented_argmax(self.x, self.y_true, w))
         for objective in _OBJECTIVES if user.has(structure, "most_violated") else ():
-            place = self._add_rival(structure.most_violated(self.x, self.y_true, w, objective))
-            answers.append(_Answer("most_violated", objective, place))
+            note("most_violated", objective, structure.most_violated(self.x, self.y_true, w, objective))
         return answers
 
     def _unlisted(self, scores: np.ndarray, n_listed: int, answers: list[_Answer]) -> Faults:
@@ -193,17 +199,18 @@ class _Trials:
 
         if self.exact and not is_listed(0):
             yield "outputs", f"outputs does not include the true output, {self.rivals[0].shown}"
-        for method, _, place in answers:
+        for method, _, place, _ in answers:
             if not is_listed(place) and self.rivals[place].y is not self.y_true:
                 yield f"{method} unlisted", f"{method} returned {self.rivals[place].shown}, which outputs does not give"
 
     def _shortfalls(self, tried: list[tuple[_Answer, np.ndarray]], losses: np.ndarray) -> Faults:
         """Report the first answer of a search that some rival beats by more than rounding explains."""
-        for (method, objective, place), row in tried:
+        for (method, objective, place, bound), row in tried:
             values = row if objective is None else objective.violation(losses, row[0] - row)
             best = int(values.argmax())
             # A search may leave out the truth: where nothing is violated, any answer does.
-            shortfall = values[best] - (values[place] if objective is None else max(values[place], 0.0))
+            reached = values[place] if bound is None else bound
+            shortfall = values[best] - (reached if objective is None else max(reached, 0.0))
             scale = 1.0 if objective is None else objective.scale(losses.max())
             if shortfall > 1e-6 * (scale * np.abs(row).max() + (objective is not None) * np.abs(values).max()):
                 goal = "score" if objective is None else "loss plus score"
@@ -211,7 +218,10 @@ class _Trials:
                     goal = f"violation (rescaling={objective.rescaling!r}, penalty={objective.penalty!r})"
                 said = f"{method} returned {self.rivals[place].shown}, which is not the maximum"
                 better = f"the {goal} of {self.rivals[best].shown} is higher by {shortfall:.4g}"
-                yield method, f"{said}: {better}. {_advice(tried)}"
+                if bound is None:
+                    yield method, f"{said}: {better}. {_advice(tried)}"
+                else:
+                    yield method, f"{method} returned a bound that is too low: {better}"
                 return
 
 

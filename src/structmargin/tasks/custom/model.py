@@ -233,7 +233,7 @@ def _predict(
             if listed:
                 predictions.append(max(user.outputs(structure.outputs, x), key=partial(score, x)))
             else:
-                predictions.append(structure.argmax(x, w))
+                predictions.append(user.unwrapped(structure.argmax(x, w))[0])
         except Exception as error:
             user.blame(error, number)
     return predictions

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from structmargin.engine.objective import Objective
-from structmargin.engine.problem import PLAIN, Candidates
+from structmargin.engine.problem import PLAIN, Bounds, Candidates
 from structmargin.errors import InputError
 from structmargin.ragged import offsets_of
 
@@ -69,6 +69,7 @@ def search(features: Features, examples: Sequence[Example], w: np.ndarray, objec
     use_loss_augmented = objective.additive and user.has(structure, "loss_augmented_argmax")
     use_most_violated = user.has(structure, "most_violated")
     found: list[tuple[int, float, Entries]] = []
+    bounds: dict[int, float] = {}
     for number, x, y_true, precomputed in examples:
         try:
             if precomputed is None:
@@ -77,9 +78,11 @@ def search(features: Features, examples: Sequence[Example], w: np.ndarray, objec
                 found.append((number, *_most_violated_listed(precomputed, w, objective)))
             elif use_loss_augmented or use_most_violated:
                 if use_loss_augmented:
-                    y = structure.loss_augmented_argmax(x, y_true, w)
+                    y, bound = user.unwrapped(structure.loss_augmented_argmax(x, y_true, w))
                 else:
-                    y = structure.most_violated(x, y_true, w, objective)
+                    y, bound = user.unwrapped(structure.most_violated(x, y_true, w, objective))
+                if bound is not None:
+                    bounds[number] = bound - user.score(precomputed, w) if use_loss_augmented else bound
                 if y is not y_true:
                     difference = _difference(precomputed, features(x, y, y_true))
                     found.append((number, user.loss(structure, y_true, y), difference))
@@ -87,7 +90,9 @@ def search(features: Features, examples: Sequence[Example], w: np.ndarray, objec
                 found.append((number, *_search_hull(features, x, y_true, precomputed, w, objective)))
         except Exception as error:
             user.blame(error, number)
-    return _candidates(found)
+    if not bounds:
+        return _candidates(found)
+    return _candidates(found)._replace(bounds=Bounds(np.array(list(bounds)), np.array(list(bounds.values()))))
 
 
 def _most_violated_listed(listing: Listing, w: np.ndarray, objective: Objective) -> tuple[float, Entries]:
@@ -111,7 +116,7 @@ def _search_hull(
     sides: dict[bool, tuple[float, float]] = {}  # the latest corners that call for a larger λ, and for a smaller
     multiplier = 1.0
     for _ in range(_HULL_STEPS):
-        y = structure.loss_augmented_argmax(x, y_true, user.read_only(w / multiplier))
+        y, _ = user.unwrapped(structure.loss_augmented_argmax(x, y_true, user.read_only(w / multiplier)))
         difference = _difference(truth, features(x, y, y_true))
         loss, margin = corner = user.loss(structure, y_true, y), user.score(difference, w)
         if corner in seen:

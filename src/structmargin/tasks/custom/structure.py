@@ -7,6 +7,7 @@ import reprlib
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NoReturn, Protocol, cast
 
@@ -47,16 +48,31 @@ class Structure:
     - `joint_feature(x, y, y_true)`: with a third parameter of this name, Ψ may depend on the truth, as in ranking.
     - `joint_kernel(x, y, x2, y2)`: in place of `joint_feature`, for a structure with `outputs`.
 
+    A search that may miss its maximum, but can bound it, returns `Bounded(output, bound)`. The certificate then holds.
+
     Attributes
     ----------
     exact : bool, default True
-        False where the searches are approximate. Then no gap is claimed.
+        False where the searches are approximate and give no bound. Then no gap is claimed.
     nonnegative : indices, a mask or a slice, default ()
         The weights that are held at 0 or above, in every call of a search too.
     """
 
     exact: bool = True
     nonnegative: Sequence[int] | np.ndarray | slice = ()
+
+
+@public
+@dataclass(frozen=True)
+class Bounded:
+    """What a search returns where it may have missed the maximum: its output, and a bound that no output exceeds.
+
+    The bound is on what that search maximises: <w, Ψ> for `argmax`, Δ + <w, Ψ> for `loss_augmented_argmax`, and the
+    violation for `most_violated`.
+    """
+
+    output: object
+    bound: float
 
 
 class UserStructure(Protocol):
@@ -76,6 +92,15 @@ class UserStructure(Protocol):
 
 class Fault(InputError):
     """A structure returned something that it must not."""
+
+
+def unwrapped(answer: object) -> tuple[object, float | None]:
+    """A search's output, and its bound if it gave one."""
+    if not isinstance(answer, Bounded):
+        return answer, None
+    if not math.isfinite(bound := _real(answer.bound)):
+        raise Fault(f"a search returned the bound {reprlib.repr(answer.bound)}; it must be a finite number")
+    return answer.output, bound
 
 
 def has(structure: object, method: str) -> bool:
