@@ -125,6 +125,9 @@ class Plugin(ABC, Generic[M]):
     def before_predicting(self, reading: Reading, options: Options) -> None:
         """Add to `reading` what `read` must know of `render`'s options, such as the columns to keep."""
 
+    def after_predicting(self, reading: Reading) -> None:
+        """Check what is known only when `predict` has read all its DATA. An error leaves no output file."""
+
     def predict(self, model: M, examples: Examples) -> Any:
         """The predictions that `score` takes."""
         return model.predict(examples.X)

@@ -56,6 +56,7 @@ def _predictions(call: Call, name: str | None) -> Iterator[str]:
             else:
                 yield plugin.render(model, chunk, options)
         count += len(chunk)
+    plugin.after_predicting(reading)
     if as_json:
         yield ("" if count else opening) + f'], "n_examples": {count}}}\n'
 

@@ -171,3 +171,49 @@ def test_a_parse_depends_on_its_sentence_alone(seed, monkeypatch):
     for size in (1, 5):
         monkeypatch.setattr(grammar_input, "_CHUNK", size)
         assert predict("\n".join(lines)).out.splitlines() == expected
+
+
+def test_the_k_best_trees_can_be_scored_again():
+    Path("bank.mrg").write_text(BANK + "(S (NP (N dogs)) (VP (V eat)) (NP (N fish)))\n")
+    train()
+    text = "dogs/N eats/V fish/N\nthe/D the/D\n"
+    outcome = predict(text, "--k-best", 2)
+    ranking, fallback, end = outcome.out.split("\n\n")
+    assert fallback == "-inf\t(UNPARSED (D the) (D the))" and end == "" and "line 2: no parse" in outcome.err
+    first, second = predict(text, "--k-best", 2, "--json").json["predictions"]
+    assert ranking.split("\n") == [f"{each['score']:.4f}\t{each['tree']}" for each in first["k_best"]]
+    assert len(first["k_best"]) == 2 and first["tree"] == predict(text).out.split("\n")[0]
+    assert second["k_best"] == [] and not second["parsed"]
+    candidates = "".join(f"{each['tree']}\n" for each in first["k_best"]) + NO_PARSE
+    assert predict(candidates, "--rescore").out == f"{ranking}\n-inf\t{NO_PARSE}"
+    assert predict(candidates, "--rescore", "--json").json["predictions"][2]["score"] is None
+    assert predict(text, "--k-best", 1, "--draw").out.startswith(f"{first['k_best'][0]['score']:.4f}\nS\n")
+    assert "takes no --k-best" in predict(candidates, "--rescore", "--k-best", 2).err
+    assert "line 1" in predict(text, "--rescore").err
+
+
+def test_a_file_pins_and_bars_brackets(monkeypatch):
+    monkeypatch.setattr(grammar_input, "_CHUNK", 2)
+    Path("bank.mrg").write_text(BANK + "(S (NP (N dogs)) (VP (V eat)) (NP (N fish)))\n")
+    train()
+    Path("new.txt").write_text("dogs/N eats/V fish/N\n" * 2)
+    entries = ['{"pin": [["VP", 1, 3]]}', '{"bar": [[1, 3]]}', '{"pin": [[1, 2]], "bar": []}', "{}"]
+
+    def constrained(lines, *options):
+        Path("allowed.jsonl").write_text("\ufeff" + "\r\n".join(lines), "utf-8")
+        return run("predict", "model", "new.txt", "new.txt", "--allowed", "allowed.jsonl", *options)
+
+    trees = constrained(entries).out.splitlines()
+    assert ["(VP (V eats))" in tree for tree in trees[:3]] == [False, True, True] and len(trees) == 4
+    ranked = constrained(entries, "--k-best", 5, "--json").json["predictions"]
+    assert [len(each["k_best"]) for each in ranked] == [1, 1, 1, 2]
+    for lines, message in [
+        (entries[:3], "new.txt, line 2: allowed.jsonl has no entry"),
+        ([*entries, "{}"], "allowed.jsonl, line 5: this entry has no sentence"),
+        (["{}", '{"pin": [[0, 2], [1, 3]]}'], "new.txt, line 2: the pinned brackets (0, 2) and (1, 3) cross"),
+        (["{}", '{"pin": [0, 2]}'], 'allowed.jsonl, line 2: "pin" must list brackets'),
+        (["{}", '{"pins": []}'], "allowed.jsonl, line 2: write"),
+        (['{"pin": [[0, 1]], "bar": [[0, 1]]}'], "line 1: the bracket (0, 1) is both pinned and barred"),
+    ]:
+        outcome = constrained(lines, "-o", "out.mrg")
+        assert outcome.status and message in outcome.err and not Path("out.mrg").exists()

@@ -126,7 +126,7 @@ def test_a_survey_does_not_grow_with_more_of_the_same():
 
 def test_the_model_does_not_depend_on_threads(monkeypatch):
     monkeypatch.setattr("structmargin.tasks.grammar.problem._CALL_NANOSECONDS", 1)
-    monkeypatch.setattr("structmargin.tasks.grammar.model._CALL_NANOSECONDS", 1)
+    monkeypatch.setattr("structmargin.tasks.grammar.parser._CALL_NANOSECONDS", 1)
     random = np.random.default_rng(0)
     trees = [brute.random_tree(random, n % 9 + 1) for n in range(40)]
     inputs = [tree.tagged() for tree in trees]

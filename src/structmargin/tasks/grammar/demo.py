@@ -56,4 +56,4 @@ def warmup() -> None:
         warnings.simplefilter("ignore")
         GrammarModel.with_defaults(input="words", max_iter=5).fit(words, trees).predict(words)
         GrammarModel.with_defaults(loss="zero_one", solver="cutting_plane", max_iter=5).fit(pairs, trees)
-        GrammarModel.with_defaults(loss="f1", features="rules", max_iter=5).fit(pairs, trees).predict(pairs)
+        GrammarModel.with_defaults(loss="f1", features="rules", max_iter=5).fit(pairs, trees).predict_kbest(pairs, 2)

@@ -69,7 +69,9 @@ class Grammar:
         self.unaries = [chain for chain in self.chains if len(chain) > 1]
         self.roots = sorted(counts.roots)
         self.n_rules = len(self.binaries) + len(self.unaries) + len(self.roots)
-        self.trees = TreeMaker([chain_labels(chain) for chain in self.chains])
+        self.chain_labels = [tuple(map(str, chain_labels(chain))) for chain in self.chains]
+        self.phrase_labels = frozenset[str]().union(*self.chain_labels)
+        self.trees = TreeMaker(self.chain_labels)
         self.tables = self._lay_out()
 
     def encode(self, derivations: Derivations) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Sentences and trees as users give them, checked and brought into one form."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, compress
 from typing import Any, NamedTuple
 
@@ -79,8 +79,7 @@ def training_trees(sentences: Sentences, y: Collection[object], function_tags: b
             length = len(words or tags or ())
             if not tree.words:
                 raise InputError("the tree has no words")
-            if length != len(tree.words):
-                raise InputError(f"the sentence has {length} tokens, but its tree has {len(tree.words)} words")
+            _require_length(tree, length)
             if not tree.parsed:
                 raise InputError(f"the tree is a parser's fallback ({UNPARSED}), not a true tree")
             if length > longest:
@@ -95,3 +94,25 @@ def training_trees(sentences: Sentences, y: Collection[object], function_tags: b
         advice = "the sentences are their trees' words, and each is taken for a tag. Did you mean input='words'?"
         warnings.warn(advice, InputWarning, stacklevel=2)
     return trees
+
+
+def given_trees(sentences: Sentences, y: object, function_tags: bool) -> list[Tree]:
+    """The cleaned trees to score. Only their phrases count, so they need only be as long as their sentences."""
+    if isinstance(y, str | bytes | Mapping) or hasattr(y, "label") or not isinstance(y, Iterable):
+        raise InputError(f"y must be a list of trees, not {type(y).__name__}")
+    trees, values = [], list(y)
+    if len(sentences.words) != len(values):
+        raise InputError(f"X has {len(sentences.words)} sentences, but y has {len(values)} trees")
+    for example, (words, value) in enumerate(zip(sentences.words, values, strict=True)):
+        try:
+            tree = as_tree(value).cleaned(function_tags)
+            _require_length(tree, len(words))
+        except InputError as error:
+            raise ExampleError(example, str(error)) from None
+        trees.append(tree)
+    return trees
+
+
+def _require_length(tree: Tree, length: int) -> None:
+    if length != len(tree.words):
+        raise InputError(f"the sentence has {length} tokens, but its tree has {len(tree.words)} words")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import chain, pairwise, starmap
+from itertools import chain
 from numbers import Integral
 from operator import add
 from typing import TYPE_CHECKING, Any
@@ -20,23 +20,23 @@ from structmargin.base.parameters import Parameters, Params, parameters
 from structmargin.engine.scoring.scorers import LinearScorer, Weights
 from structmargin.errors import ExampleError, InputError
 from structmargin.io.tokenizers import PATTERN, Tokenizer, Tokens, choose_tokenizer, count_tokens
-from structmargin.native.threads import Threads
-from structmargin.parameters import require_choice, require_flag
+from structmargin.parameters import require_choice, require_flag, require_whole
 from structmargin.ragged import bounds_of, offsets_of
 from structmargin.storage import checks
 from structmargin.storage.migrations import State
 
 from .binarising import Derivations, derive
+from .constraints import read_allowed
 from .features.spans import Counts, SpanFeatures
 from .grammar import Grammar, RuleCounts
-from .inputs import Sentences, as_sentences, training_trees
+from .inputs import Sentences, as_sentences, given_trees, training_trees
 from .metrics import bracket_f1, bracket_scores
+from .parser import Allowed, Parser, Ranking
 from .predictor import GrammarPredictor
-from .problem import GrammarProblem, block_widths, make_batch, parse_nanoseconds
-from .search import cky, sparse_cky
+from .problem import GrammarProblem, block_widths
 from .search import most_violated as tree_search
 from .search.cky import END, START
-from .trees import UNPARSED, WRAPPERS, Tree
+from .trees import WRAPPERS, Tree
 
 if TYPE_CHECKING:
     from structmargin.base.trainer import Trainer
@@ -44,7 +44,6 @@ if TYPE_CHECKING:
 
 _CHOICES = {"loss": tree_search.LOSSES, "input": ("tags", "words"), "features": ("auto", "spans", "rules")}
 _TOPS = (None, *WRAPPERS)
-_CALL_NANOSECONDS = 5e7  # each step of a call first has to fill the processor's caches
 _LARGEST_WEIGHT = 1e100  # no sum of such weights overflows
 
 
@@ -163,26 +162,31 @@ class GrammarModel(Model[_Survey]):
     def finish(self, weights: Weights) -> None:
         self.weights = weights
 
-    def predict(self, X: object, max_length: int | None = None) -> list[Tree]:
-        """The best tree for each sentence, or a fallback where there is none or the sentence is too long."""
-        words, tags = self._completed(as_sentences(X, self.params["input"]))
-        lengths = np.diff(offsets_of(tags))
-        fits = self._within_limits(lengths, max_length)
-        tried = Sentences(words, tags) if fits.all() else Sentences(words, tags).chosen(fits)
-        own = lengths[fits]
-        with Threads(self.params["n_jobs"]) as threads:
-            runs = threads.map(lambda run: self._parse(tried.words[run], tried.tags[run], own[run]), self._runs(own))
-        nodes, found = tree_search.Trees.joined(runs)
-        parsed = fits.copy()
-        parsed[fits] = found
-        if parsed.all():
-            return self.grammar.trees(nodes, words, tags, lengths, self.wrapper)
-        trees = iter(self.grammar.trees(nodes, *tried, own, self.wrapper))
-        made = [next(trees) if fit else None for fit in fits.tolist()]
-        return [
-            tree if tree and sound else self._fallback(*sentence)
-            for tree, sound, *sentence in zip(made, parsed.tolist(), words, tags, strict=True)
-        ]
+    def predict(self, X: object, allowed: object = None, max_length: int | None = None) -> list[Tree]:
+        sentences = self._completed(X)
+        return self._parser(max_length).best(sentences, self._constraints(allowed, sentences))
+
+    def predict_kbest(self, X: object, k: int, allowed: object = None, max_length: int | None = None) -> list[Ranking]:
+        require_whole("k", k)
+        sentences = self._completed(X)
+        return self._parser(max_length).k_best(sentences, int(k), self._constraints(allowed, sentences))
+
+    def score_trees(self, X: object, y: object) -> np.ndarray:
+        sentences = self._completed(X)
+        return self._parser().scores(sentences, given_trees(sentences, y, self.params["function_tags"]))
+
+    def fallbacks(self, X: object) -> list[Tree]:
+        """The flat trees that stand in for parses."""
+        return list(map(self._parser().fallback, *self._completed(X)))
+
+    def _parser(self, max_length: int | None = None) -> Parser:
+        return Parser(self.grammar, self.features, self.weights, self.wrapper, self.params["n_jobs"], max_length)
+
+    def _constraints(self, allowed: object, sentences: Sentences) -> Allowed:
+        if allowed is None:
+            return None
+        constraints = read_allowed(allowed, np.diff(offsets_of(sentences.tags)), self.grammar.phrase_labels)
+        return constraints if any(constraints) else None
 
     def score(self, X: object, y: Sequence[object], sample_weight: ArrayLike | None = None) -> float:
         if sample_weight is None:
@@ -201,8 +205,9 @@ class GrammarModel(Model[_Survey]):
         words, offsets = self.tokenizer(text)
         return Tokens([unicodedata.normalize("NFC", word) for word in words], offsets)
 
-    def _completed(self, sentences: Sentences) -> Sentences:
-        """Give tags to plain words, and let plain tags stand for their words."""
+    def _completed(self, X: object) -> Sentences:
+        """Check sentences, give tags to plain words, and let plain tags stand for their words."""
+        sentences = as_sentences(X, self.params["input"])
         if self.features:
             _require_words(sentences)
         words, tags = sentences
@@ -224,32 +229,6 @@ class GrammarModel(Model[_Survey]):
     @staticmethod
     def tagging_examples(trees: list[Tree]) -> tuple[list[list[str]], list[list[str]]]:
         return [_for_tagger(tree.words) for tree in trees], [list(tree.tags) for tree in trees]
-
-    @property
-    def _index(self) -> sparse_cky.Index | None:
-        return None if self.features else self.grammar.index
-
-    def _within_limits(self, lengths: np.ndarray, max_length: int | None) -> np.ndarray:
-        fits = (lengths > 0) & (lengths <= min(limits.PARSE_LENGTH.value, max_length or limits.PARSE_LENGTH.value))
-        chart_bytes = (cky if self._index is None else sparse_cky).chart_bytes
-        return fits & (chart_bytes(self.grammar.tables, lengths * fits) <= limits.SEARCH_BYTES.value)
-
-    def _runs(self, lengths: np.ndarray) -> list[slice]:
-        """Sentences in groups worth a call."""
-        if len(lengths) == 1:
-            return [slice(0, 1)]
-        costs = parse_nanoseconds(self.grammar.tables, lengths, bool(self.features)) / (1 if self._index is None else 8)
-        starts = np.flatnonzero(np.diff(np.cumsum(costs) // _CALL_NANOSECONDS, prepend=-1))
-        return list(starmap(slice, pairwise([*starts.tolist(), len(lengths)])))
-
-    def _parse(self, words: list[Any], tags: list[Any], lengths: np.ndarray) -> tree_search.Trees:
-        rows = self.features.rows(list(zip(words, tags, strict=True))) if self.features else []
-        scores = [scorer.scores(group) for scorer, group in zip(self.weights.blocks, rows, strict=True)]
-        batch = make_batch(lengths, self.grammar.tag_symbols(tags), self.weights.plain, scores, None)
-        return tree_search.best_trees(self.grammar.tables, batch, self._index)
-
-    def _fallback(self, words: tuple[str, ...], tags: tuple[str, ...]) -> Tree:
-        return Tree(words, tags, ((UNPARSED, 0, len(words)),) if words else (), self.wrapper)
 
     def loss(self, true: Tree, predicted: Tree) -> float:
         """The model's own loss. A fallback tree has no brackets."""

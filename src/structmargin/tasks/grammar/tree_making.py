@@ -26,7 +26,7 @@ class TreeMaker:
     """Undoes binarising, given the labels of the phrases that each unary chain stands for."""
 
     def __init__(self, chain_labels: Sequence[Sequence[str]]) -> None:
-        self._names = sorted({str(name) for chain in chain_labels for name in chain})
+        self._names = sorted({name for chain in chain_labels for name in chain})
         number = {name: index for index, name in enumerate(self._names)}
         self._labels = np.array([number[name] for chain in chain_labels for name in chain], np.int64)
         self._label_start = offsets_of(chain_labels)

@@ -1,12 +1,11 @@
 """Reading treebanks and sentences for the `grammar` task."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from structmargin.cli.plugin import Examples, Lines, Options
-from structmargin.errors import InputError, InputWarning
+from structmargin.errors import InputError
 from structmargin.io.output import quoted
 from structmargin.io.reading import Reading
 from structmargin.io.source import Source, sources
@@ -14,10 +13,17 @@ from structmargin.io.tokenizers import Tokenizer
 
 from .. import formats as treebank
 from ..metrics import EvalbParameters
-from ..trees import Tree
+from .allowed import Entry
 
 _CHUNK = 4096
 _NO_TAGGER = "the model carries no tagger. Give tags too, as word/TAG, or train with --input words"
+
+
+class Request(NamedTuple):
+    """The arguments of `predict` for a chunk, besides its sentences."""
+
+    allowed: list[Entry] | None
+    max_length: int | None
 
 
 def read_labelled(path: str, reading: Reading, purpose: str, task: Any) -> Iterator[Examples]:
@@ -48,11 +54,14 @@ def read_labelled(path: str, reading: Reading, purpose: str, task: Any) -> Itera
 
 
 def read_unlabelled(path: str, reading: Options, task: Any) -> Iterator[Examples]:
-    """Sentences in any of the formats. A chunk's `source` is the length above which none is parsed."""
+    """Sentences in any of the formats. A chunk's `source` is a `Request`."""
     if reading.get("format", "penn") not in treebank.FORMATS:
         raise InputError(f"--format must be one of {', '.join(treebank.FORMATS)}, not {reading['format']!r}")
     plain = _wants_words(reading, task)
     for source in sources(path, reading.get("encoding")):
+        if reading.get("rescore"):
+            yield from _read_candidates(source, plain)
+            continue
         format = reading.get("format") or treebank.detect_format(source, task.grammar.tags)
         sentences = treebank.read_sentences(source, format, _splitter(reading, task), reading.get("header"))
         while chunk := list(islice(sentences, _CHUNK)):
@@ -63,7 +72,18 @@ def read_unlabelled(path: str, reading: Options, task: Any) -> Iterator[Examples
                 for line, tokens in zip(lines, X, strict=True):
                     if tokens and isinstance(tokens[0], str):
                         _require_tags(source, line, tokens, task)
-            yield Examples(X, None, Lines(source.name, lines), source=reading.get("max_length"))
+            place = Lines(source.name, lines)
+            allowed = reading["allowed"].take(len(X), place) if "allowed" in reading else None
+            yield Examples(X, None, place, source=Request(allowed, reading.get("max_length")))
+
+
+def _read_candidates(source: Source, plain: bool) -> Iterator[Examples]:
+    """Trees to score, each with its own sentence."""
+    trees = treebank.read_trees(source)
+    while chunk := list(islice(trees, _CHUNK)):
+        lines, y = map(list, zip(*chunk, strict=True))
+        X = [[word for word, _ in tree.tagged()] if plain else tree.tagged() for tree in y]
+        yield Examples(X, y, Lines(source.name, lines))
 
 
 def _splitter(reading: Options, task: Any) -> Callable[[str], list[str]]:
@@ -98,13 +118,3 @@ def read_evalb_parameters(path: str) -> EvalbParameters:
         return EvalbParameters.from_text(text)
     except InputError as error:
         raise InputError(f"{path}, {error}") from None
-
-
-def parse(task: Any, examples: Examples) -> list[Tree]:
-    """A tree for each sentence, with a warning about those that are fallbacks."""
-    trees = task.predict(examples.X, max_length=examples.source)
-    if failed := [number for number, tree in enumerate(trees) if not tree.parsed]:
-        more = f", nor for {len(failed) - 1:,} more of these {len(trees):,} sentences" if len(failed) > 1 else ""
-        place = examples.place(failed[0], None)
-        warnings.warn(f"{place}: no parse{more}. A flat UNPARSED tree stands in", InputWarning, stacklevel=2)
-    return trees

@@ -47,7 +47,12 @@ class GrammarPlugin(Plugin["GrammarModel"]):
             help="How raw text is cut: treebank, words, whitespace or pattern:REGEX. Default: as the trees' words are.",
         ),
     )
-    predict_options = (option("--draw", is_flag=True, help="Draw each tree as an outline."),)
+    predict_options = (
+        option("--draw", is_flag=True, help="Draw each tree as an outline."),
+        option("--k-best", type=COUNT, metavar="K", help="Give the K best trees, each with its score."),
+        option("--allowed", type=FILE, help='A JSON line a sentence: {"pin": [["NP", 0, 2]], "bar": [[1, 3]]}.'),
+        option("--rescore", is_flag=True, help="Give the score of each tree of DATA, and parse nothing."),
+    )
     evaluate_options = (
         option("--evalb", is_flag=True, help="Score as EVALB does, which leaves failed parses out."),
         option("--evalb-parameters", type=FILE, help="A parameter file of EVALB. Default: as its COLLINS.prm."),
@@ -71,17 +76,31 @@ class GrammarPlugin(Plugin["GrammarModel"]):
         if model.params["verbose"]:
             note(_how_it_reads(model))
 
-    def records(self, model: "GrammarModel", examples: Examples, options: Options) -> Sequence[object]:
-        from .input import parse
+    def before_predicting(self, reading: Reading, options: Options) -> None:
+        from .allowed import AllowedFile
 
-        return [{"tree": str(tree), "parsed": tree.parsed} for tree in parse(model, examples)]
+        if options["rescore"]:
+            if options["k_best"] or options["allowed"] or "max_length" in reading:
+                raise click.UsageError("--rescore parses nothing, so it takes no --k-best, --allowed or --max-length")
+            if reading.get("format", "penn") != "penn":
+                raise click.UsageError("--rescore needs trees: --format penn")
+            reading["rescore"] = True
+        if options["allowed"]:
+            reading["allowed"] = AllowedFile(options["allowed"])
+
+    def after_predicting(self, reading: Reading) -> None:
+        if "allowed" in reading:
+            reading["allowed"].require_end()
+
+    def records(self, model: "GrammarModel", examples: Examples, options: Options) -> Sequence[object]:
+        from .output import records
+
+        return records(model, examples, options)
 
     def render(self, model: "GrammarModel", examples: Examples, options: Options) -> str:
-        from ..formats import write_trees
-        from .input import parse
+        from .output import render
 
-        trees = parse(model, examples)
-        return "".join([f"{tree.draw()}\n\n" for tree in trees]) if options["draw"] else write_trees(trees)
+        return render(model, examples, options)
 
     def score(self, model: "GrammarModel", examples: Examples, predictions: "list[Tree]", options: Options) -> Result:
         from ..metrics import bracket_scores

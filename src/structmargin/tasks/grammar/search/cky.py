@@ -25,7 +25,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from structmargin.native.jit import force_inline, inline, no_alloc_kernel
+from structmargin.native.jit import force_inline, inline, no_alloc_kernel, subroutine
 from structmargin.native.simd import aligned_array, broadcast, load, maximum, store, store_maximum
 
 START, SPLIT, END, BINARY, CHAIN = range(5)  # the columns of a derivation
@@ -38,6 +38,7 @@ BY_LEFT, BY_RIGHT, BY_PARENT, BY_BOTTOM, BY_TOP = range(5)
 # The chart's layers. They are NumPy integers because Numba compiles a callee anew for each Python literal.
 ABOVE, BELOW = np.arange(2)
 NARROWEST, WIDEST, HOOKED = range(3)  # the rows of `Chart.widths`
+FREE, CLOSED = range(2)  # the first two masks, which admit every chain and none
 IMPOSSIBLE = -np.inf  # the score of an item that has no derivation
 VECTOR_SIZE = 8  # the floats in one SIMD vector
 
@@ -61,6 +62,16 @@ class Tables(NamedTuple):
     n_rules: int
 
 
+class Masks(NamedTuple):
+    """Which unary chains each span of a batch may have."""
+
+    of_span: np.ndarray  # int32 (spans,): each span's row of `admits`; empty if there are no constraints
+    admits: np.ndarray  # bool (masks, chains + 1); the last column says whether a span may be without a phrase
+
+
+NO_MASKS = Masks(np.zeros(0, np.int32), np.zeros((0, 0), bool))
+
+
 class Batch(NamedTuple):
     """Concatenated sentences and their scores. A sentence of n words has n + 1 boundaries."""
 
@@ -73,6 +84,7 @@ class Batch(NamedTuple):
     joined: np.ndarray  # (boundaries, columns): the same for frequent rules; other rules use column 0, which is 0
     # With rules alone, the three arrays above have no rows and no parts.
     truth: np.ndarray  # int32 (2·words − sentences, 5): the true derivations, or no rows
+    masks: Masks = NO_MASKS
 
 
 class Chart(NamedTuple):
@@ -163,6 +175,21 @@ def score_of(chart: Chart, layer: int, symbol: int, i: int, j: int) -> float:
 
 
 @force_inline
+def chain_score(g: Tables, batch: Batch, s: int, u: int, i: int, j: int) -> float:
+    """A unary chain's own score on a span, including its labels' scores there; IMPOSSIBLE if it is masked."""
+    score = batch.rules[g.chain[u, WEIGHT]]
+    first, here = batch.word_start[s] + s, batch.span_start[s] + span_number(i, j)
+    if len(batch.masks.of_span) and not batch.masks.admits[batch.masks.of_span[here], u]:
+        return IMPOSSIBLE
+    if len(batch.joined):
+        score += batch.joined[first + i, g.chain[u, START]] + batch.joined[first + j, g.chain[u, END]]
+        for place in range(g.label_start[u], g.label_start[u + 1]):
+            part = g.part[g.labels[place]]
+            score += batch.spans[here, part] + batch.ends[first + i, START, part] + batch.ends[first + j, END, part]
+    return score
+
+
+@force_inline
 def shared_brackets(label_start: np.ndarray, labels: np.ndarray, counted: np.ndarray, chain: int, other: int) -> int:
     """The number of brackets that two chains have in common. For a chain and itself, that is its number of brackets."""
     a, b, shared = label_start[chain], label_start[other], 0
@@ -193,10 +220,12 @@ def _look_up_tags(g: Tables, batch: Batch, chart: Chart, s: int) -> int:
     scores at the tag's two boundaries.
     """
     binary, used, at_tag = g.binary, chart.used, chart.at_tag
-    rules, ends, joined = batch.rules, batch.ends, batch.joined
+    rules, ends, joined, masks = batch.rules, batch.ends, batch.joined, batch.masks
     tags = batch.tags[batch.word_start[s] : batch.word_start[s + 1]]
     n, first, n_used = len(tags), batch.word_start[s] + s, 0
     for k in range(n):
+        if len(masks.of_span) and not masks.admits[masks.of_span[batch.span_start[s] + span_number(k, k + 1)], -1]:
+            continue  # a phrase is pinned on this word, so its tag is no rule's child
         low, high = (np.int64(tags[k]), tags[k] + 1) if tags[k] >= 0 else (0, g.n_tags)
         for side in range(1 if k == n - 1 else 0, 2 if k else 1):  # BY_LEFT, BY_RIGHT
             split, edge = np.uint64(first + k + 1 - side), np.uint64(first + k + side)
@@ -361,6 +390,21 @@ def _apply_chains(g: Tables, batch: Batch, chart: Chart, n: int, width: int, ste
                 store_maximum(rows, target + i, score)
 
 
+@subroutine
+def _apply_masks(g: Tables, batch: Batch, chart: Chart, s: int, width: int) -> None:
+    """Score again, with only the chains that they admit, the masked spans of one width in the layer ABOVE."""
+    for i in range(batch.word_start[s + 1] - batch.word_start[s] - width + 1):
+        mask = batch.masks.of_span[batch.span_start[s] + span_number(i, i + width)]
+        for top in range(0 if mask == FREE else len(g.root)):
+            if chart.written[ABOVE, width, top]:
+                best = IMPOSSIBLE
+                for member in range(g.starts[BY_TOP, top], 0 if mask == CLOSED else g.starts[BY_TOP, top + 1]):
+                    u = g.members[member]
+                    built = score_of(chart, BELOW, g.chain[u, BOTTOM], i, i + width)
+                    best = max(best, built + chain_score(g, batch, s, u, i, i + width))
+                chart.rows[row_start(chart.offsets, len(g.root), ABOVE, top, width) + i] = best
+
+
 @no_alloc_kernel
 def fill(g: Tables, batch: Batch, chart: Chart, s: int, reward: float) -> None:
     """Fill sentence s's chart. In loss-augmented parsing, a wrong bracket adds `reward` and a true one subtracts it."""
@@ -400,3 +444,5 @@ def fill(g: Tables, batch: Batch, chart: Chart, s: int, reward: float) -> None:
             _apply_hooks(g, chart, n, width, step)
         _score_labels(g, batch, chart, s, width, step, reward)
         _apply_chains(g, batch, chart, n, width, step)
+        if len(batch.masks.of_span):
+            _apply_masks(g, batch, chart, s, width)

@@ -23,11 +23,11 @@ from .cky import (
     SPLIT,
     START,
     TOP,
-    WEIGHT,
     WIDEST,
     Batch,
     Chart,
     Tables,
+    chain_score,
     fill,
     push,
     row_start,
@@ -50,19 +50,6 @@ def binary_score(g: Tables, batch: Batch, first: int, rule: int, i: int, k: int,
         return batch.rules[r]
     score = batch.rules[r] + batch.ends[first + k, SPLIT, g.binary[r, PART]] + joined[first + k, g.binary[r, SPLIT]]
     return score + joined[first + i, g.binary[r, START]] + joined[first + j, g.binary[r, END]]
-
-
-@force_inline
-def chain_score(g: Tables, batch: Batch, s: int, u: int, i: int, j: int) -> float:
-    """A unary chain's own score on a span, including the scores of its labels there."""
-    score = batch.rules[g.chain[u, WEIGHT]]
-    first, here = batch.word_start[s] + s, batch.span_start[s] + span_number(i, j)
-    if len(batch.joined):
-        score += batch.joined[first + i, g.chain[u, START]] + batch.joined[first + j, g.chain[u, END]]
-        for place in range(g.label_start[u], g.label_start[u + 1]):
-            part = g.part[g.labels[place]]
-            score += batch.spans[here, part] + batch.ends[first + i, START, part] + batch.ends[first + j, END, part]
-    return score
 
 
 @no_alloc_kernel

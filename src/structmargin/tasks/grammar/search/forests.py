@@ -18,13 +18,14 @@ from .cky import (
     Batch,
     Chart,
     Tables,
+    chain_score,
     fill,
     score_of,
     shared_brackets,
     span_number,
     write_node,
 )
-from .derivations import binary_score, chain_score
+from .derivations import binary_score
 
 # A hyperedge has the five columns of a derivation's node, and then: the item that it builds, its two tail items (−1 for
 # none), its number of true brackets, and its number of brackets.

@@ -64,6 +64,13 @@ def best_trees(tables: Tables, batch: Batch, index: sparse_cky.Index | None = No
     return trees
 
 
+def tree_scores(tables: Tables, batch: Batch, trees: Trees) -> np.ndarray:
+    """The score of each derivation, or −inf where none was found."""
+    out = np.empty((3, len(trees.found)))
+    derivations.measure(tables, batch._replace(truth=trees.nodes), *trees, out)
+    return np.where(trees.found, out[0], cky.IMPOSSIBLE)
+
+
 def bracket_loss(loss: str, right: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
     """Spurious plus missed brackets, or 1 − F₁, which is their share of all brackets."""
     errors = predicted + true - 2 * right
