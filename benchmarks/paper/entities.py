@@ -1,4 +1,4 @@
-"""The paper's named-entity experiment: 300 Spanish sentences, cross-validated."""
+"""The paper's named-entity experiment (its section 5.3): 300 Spanish sentences, cross-validated."""
 
 import sys
 from collections.abc import Callable
