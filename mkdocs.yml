@@ -17,6 +17,7 @@ nav:
       - Sequences in Python: sequence.md
       - Alignment: alignment.md
       - Homology: homology.md
+      - Searching a database: search.md
       - Parsing: grammar.md
       - Your own structure: own-structure.md
   - Using it:

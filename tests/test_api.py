@@ -19,6 +19,7 @@ ESTIMATORS = {
     "SequenceSVM": [ROWS],
     "AlignmentSVM": [SCORES],
     "HomologySVM": [SCORES],
+    "SearchSVM": [SCORES],
     "GrammarSVM": [],
     "StructuralSVM": [],
 }

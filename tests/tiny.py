@@ -39,6 +39,11 @@ def homology():
     return sm.HomologySVM(), X, [*[1, 0, 1] * 4, 0, 1]
 
 
+def search():
+    X = ["abcab", "abcb", "abab", "cbacc", "cbcc", "bacc"] * 2 + ["ddab", "ddac"]
+    return sm.SearchSVM(), X, [*"xxxyyy" * 2, *"zz"]
+
+
 def grammar():
     trees = [
         "(S (NP (N cats)) (VP (V see) (NP (NP (N dogs)) (PP (P with) (NP (N tails))))))",
@@ -53,4 +58,4 @@ def structural():
     return sm.StructuralSVM(own_structures.Served()), *own_structures.problem(0, n=14)
 
 
-ALL = [multiclass, taxonomy, sequence, alignment, homology, grammar, structural]
+ALL = [multiclass, taxonomy, sequence, alignment, homology, search, grammar, structural]

@@ -1,8 +1,12 @@
-"""Reference alignments of proteins."""
+"""Reference alignments of proteins, and their families."""
 
 import hashlib
 from pathlib import Path
 
+import numpy as np
+
+from structmargin import read_families
+from structmargin.io.source import sources
 from structmargin.tasks.alignment.formats.pairs import families, read_pairs
 
 OTHERS = {"balifam": "balifam/balifam100-ref.tar.gz/balifam100/ref", "homstrad-homfam": "homstrad-homfam/homfam.tar.gz"}
@@ -19,3 +23,14 @@ def prefab4(data: Path) -> dict[str, tuple[list, list]]:
     tenths = [int(hashlib.sha256(key.encode()).hexdigest(), 16) % 10 for key in keys]
     chosen = {name: [p for p, tenth in zip(pairs, tenths, strict=True) if tenth in own] for name, own in PARTS.items()}
     return {name: ([p.sequences for p in some], [p.reference for p in some]) for name, some in chosen.items()}
+
+
+def protein_families(data: Path, name: str, most: int = 10**9) -> dict[str, tuple[list, np.ndarray]]:
+    """(X, y) for "train" and "test", with at `most` so many sequences a family. A hash of its name places a family."""
+    parts: dict[str, tuple[list, list]] = {"train": ([], []), "test": ([], [])}
+    for file in sources(data / OTHERS[name]):
+        X, y = parts["test" if int(hashlib.sha256(file.parts[-1].encode()).hexdigest(), 16) % 2 else "train"]
+        sequences, names = read_families(file)
+        X += sequences[:most]
+        y += names[:most]
+    return {part: (X, np.unique(y, return_inverse=True)[1]) for part, (X, y) in parts.items()}

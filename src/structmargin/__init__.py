@@ -15,6 +15,7 @@ _EXPORTS = {
     "Profile": "tasks.alignment.alphabet",
     "SubstitutionMatrix": "tasks.alignment.matrix",
     "read_alignments": "tasks.alignment.formats.pairs",
+    "read_families": "tasks.homology.records",
     "read_matrix": "tasks.alignment.formats.matrices",
     "write_matrix": "tasks.alignment.formats.matrices",
     "Document": "tasks.sequence.formats.documents",
@@ -43,10 +44,12 @@ _RESULTS = {
     "ExampleError": "errors",
     "Explanation": "tasks.sequence.explain",
     "GrammarPredictor": "tasks.grammar.predictor",
+    "Hit": "tasks.homology.hits",
     "HomologyPredictor": "tasks.homology.predictor",
     "MulticlassPredictor": "tasks.multiclass.predictor",
     "Predictor": "base.predictor",
     "Schema": "tables.schema",
+    "SearchPredictor": "tasks.search.predictor",
     "SequencePredictor": "tasks.sequence.predictor",
     "Span": "tasks.sequence.confidence",
     "TaxonomyPredictor": "tasks.taxonomy.predictor",
@@ -79,7 +82,9 @@ if TYPE_CHECKING:
     from .tasks.grammar.formats import read_treebank as read_treebank
     from .tasks.grammar.trees import Tree as Tree
     from .tasks.homology.estimator import HomologySVM as HomologySVM
+    from .tasks.homology.records import read_families as read_families
     from .tasks.multiclass.estimator import MulticlassSVM as MulticlassSVM
+    from .tasks.search.estimator import SearchSVM as SearchSVM
     from .tasks.sequence.estimator import SequenceSVM as SequenceSVM
     from .tasks.sequence.features.text import TextFeatures as TextFeatures
     from .tasks.sequence.formats.documents import Document as Document

@@ -77,8 +77,10 @@ def transitions(model: object, *, ax: Axes | None = None) -> Axes:
 
 
 def substitution(model: object, *, ax: Axes | None = None) -> Axes:
-    """The substitution scores of an `AlignmentSVM` or `HomologySVM`; or a `SubstitutionMatrix`, or "BLOSUM62"."""
-    matrix = _fitted(model, "alignment", "homology").substitution if hasattr(model, "fit") else matrix_of(model)
+    """The substitution scores of an estimator that learns them; or a `SubstitutionMatrix`, or "BLOSUM62"."""
+    matrix = (
+        _fitted(model, "alignment", "homology", "search").substitution if hasattr(model, "fit") else matrix_of(model)
+    )
     return plot(substitution_map(matrix), ax)
 
 

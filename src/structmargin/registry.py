@@ -41,6 +41,7 @@ TASKS = {
     "sequence": Entry("structmargin.tasks.sequence", "SequenceSVM"),
     "alignment": Entry("structmargin.tasks.alignment", "AlignmentSVM"),
     "homology": Entry("structmargin.tasks.homology", "HomologySVM"),
+    "search": Entry("structmargin.tasks.search", "SearchSVM"),
     "grammar": Entry("structmargin.tasks.grammar", "GrammarSVM"),
     "structural": Entry("structmargin.tasks.custom", "StructuralSVM"),
 }

@@ -15,10 +15,9 @@ from scipy import sparse
 import structmargin as sm
 from structmargin.base.examples import count, take
 from structmargin.registry import TASKS
-from structmargin.storage.container import FORMAT
 from tests import tiny
 from tests.base import serving
-from tests.stored.shared import FOLDER, plain, task_module
+from tests.stored.shared import FOLDER, STORED_MODELS, plain, task_module
 
 ROWS = np.random.default_rng(0).normal(size=(14, 3))
 CLASSES = list("abcabcabcabcab")
@@ -64,6 +63,7 @@ MODELS = {
     "alignment": tiny.alignment,
     "context": with_context,
     "homology": tiny.homology,
+    "search": tiny.search,
     "parser": tiny.grammar,
     "rules": with_rules,
     "structure": lambda: (sm.StructuralSVM(serving.Signs()), ROWS.tolist(), [1, -1] * 7),
@@ -183,8 +183,7 @@ def test_a_predictor_is_pickled_under_public_names(name, saved):
     assert not any(str(text).startswith("structmargin.") for _, text, _ in pickletools.genops(pickled))
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(("task", "version"), STORED_MODELS)
 def test_a_stored_model_predicts_what_it_did(task, version):
     folder, module = FOLDER / f"format-{version}", task_module(task)
     predictor = sm.load_predictor(folder / f"{task}.ssvm", **getattr(module, "OBJECTS", {}))

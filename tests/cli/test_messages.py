@@ -19,7 +19,7 @@ from tests.cli.commands import run
 from tests.cli.messages import COMMANDS, absent_options, named_options, options_of
 
 # Messages that a task's code refers to, but on a branch that it cannot take: the definition, and the tasks.
-_NO_ROWS = ("alignment", "homology", "grammar")
+_NO_ROWS = ("alignment", "homology", "search", "grammar")
 UNREACHABLE = {
     "check_call": _NO_ROWS,  # only after --gamma, --degree or --coef0, which these tasks lack too
     # The summary of a model describes a table's layout, if it has one. These tasks never find or parse one.

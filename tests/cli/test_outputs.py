@@ -21,6 +21,7 @@ DATA = {
     "sequence": "Ann NNP B-PER\nsang VBD O\n\nBo NNP B-PER\nleft VBD O\n",
     "alignment": FAMILY,
     "homology": "a,b,match\ncarl,karl,1\ncarl,earl,0\n",
+    "search": "sequence,family\nACGTA,x\nACGA,x\nTTGC,y\nTTGGC,y\n",
     "grammar": "(S (NP (N cats)) (VP (V nap)))\n",
 }
 IS_INPUT = "this is an input of the command"

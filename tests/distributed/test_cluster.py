@@ -95,7 +95,7 @@ def test_a_hard_margin_and_epsilon(client, settings):
     qp.assert_brackets(model, qp.optimum(outputs(X, y, costs), model.C, penalty=model.penalty), gap=0.005)
 
 
-@pytest.mark.parametrize("make", tiny.ALL)
+@pytest.mark.parametrize("make", [make for make in tiny.ALL if make is not tiny.search])
 def test_every_estimator_gives_an_ordinary_model(client, make, tmp_path):
     estimator, X, y = make()
     alone = clone(estimator).fit(X, y)

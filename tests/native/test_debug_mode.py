@@ -14,7 +14,7 @@ from structmargin import AlignmentSVM, GrammarSVM, MulticlassSVM, SequenceSVM, T
 from tests.stored import alignment, grammar
 from tests.stored.shared import plain, task_module
 
-TASKS = ["multiclass", "taxonomy", "sequence", "alignment", "homology", "grammar", "structural"]
+TASKS = ["multiclass", "taxonomy", "sequence", "alignment", "homology", "search", "grammar", "structural"]
 
 
 def fitted_models():

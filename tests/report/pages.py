@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from structmargin.tasks.alignment.generator import alignment_examples, homology_examples
+from structmargin.tasks.alignment.generator import alignment_examples, family_examples, homology_examples
 from tests.cli.commands import run
 
 # Markup, an entity, mathtext that does not parse, an escape, a change of direction, and a character that XML forbids.
@@ -114,6 +114,12 @@ def _homologues(path, seed):
     return write_table(path.with_suffix(".csv"), ("a", "b", "label"), rows)
 
 
+def _families(path, seed):
+    X, y = family_examples(4, np.random.default_rng(seed))
+    rows = [(_symbols(x[:30]), f"{family} {AWKWARD}") for x, family in zip(X, y, strict=True)]
+    return write_table(path.with_suffix(".csv"), ("sequence", "family"), rows)
+
+
 def _trees(path, seed):
     phrase = "(PP (IN with) (<i> (NN $\\x$)))"
     shapes = [f"(VP (VB ate) (NP (NN {AWKWARD})) {phrase})", f"(VP (VB ate) (NP (NP (NN {AWKWARD})) {phrase}))"]
@@ -129,5 +135,6 @@ WRITERS = {
     "sequence": _sequences,
     "alignment": _alignments,
     "homology": _homologues,
+    "search": _families,
     "grammar": _trees,
 }

@@ -23,6 +23,7 @@ EXPECTED = {
     "sequence": (["Transitions", "Strongest features"], ["Confusions", "Tagged text"], ("chunk F1 (lenient)", "f1")),
     "alignment": (["Substitution matrix"], ["Alignments"], ("Q: trusted pairs recovered", "q")),
     "homology": (["Substitution matrix"], ["Alignments"], ("homologues found", "accuracy")),
+    "search": (["Substitution matrix"], ["Hits"], ("mean average precision", "map")),
     "grammar": (["Rules"], ["Trees"], ("bracket F1", "f1")),
 }
 

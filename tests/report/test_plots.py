@@ -164,7 +164,7 @@ def test_what_cannot_be_plotted_is_refused(trained):
     tagger, taxonomy = (structmargin.load(trained(task)[0]) for task in ("sequence", "taxonomy"))
     for plot, arguments, cause in [
         (plots.taxonomy, [tagger], "fitted TaxonomySVM, not of SequenceSVM"),
-        (plots.substitution, [tagger], "AlignmentSVM or HomologySVM"),
+        (plots.substitution, [tagger], "AlignmentSVM or HomologySVM or SearchSVM"),
         (plots.convergence, ["model.ssvm"], "not of str"),
         (plots.taxonomy, [taxonomy, ["a/low"]], "both"),
         (plots.confusions, [[1], [1, 2]], "1 true labels but 2"),

@@ -6,19 +6,18 @@ import shutil
 import pytest
 
 from structmargin import load
-from structmargin.registry import TASKS
 from structmargin.storage import container
 from structmargin.storage.container import FORMAT
-from tests.stored.shared import FOLDER, checkpointed, summary, task_module
+from tests.stored.shared import FOLDER, STORED_MODELS, checkpointed, summary, task_module
 
 every_format = pytest.mark.parametrize(
     "folder", [FOLDER / f"format-{n + 1}" for n in range(FORMAT)], ids=lambda p: p.name
 )
 
 
-@every_format
-@pytest.mark.parametrize("name", TASKS)
-def test_a_stored_model(folder, name, tmp_path):
+@pytest.mark.parametrize(("name", "version"), STORED_MODELS)
+def test_a_stored_model(name, version, tmp_path):
+    folder = FOLDER / f"format-{version}"
     objects = getattr(task_module(name), "OBJECTS", {})
     expected = json.loads((folder / f"{name}.json").read_text())
     model = load(folder / f"{name}.ssvm", **objects)

@@ -4,8 +4,13 @@ from pathlib import Path
 import numpy as np
 
 from structmargin import MulticlassSVM
+from structmargin.registry import TASKS
+from structmargin.storage.container import FORMAT
 
 FOLDER = Path(__file__).parent
+_OF_FORMAT_1 = ("multiclass", "taxonomy", "sequence", "alignment", "homology", "grammar", "structural")
+# Each task, with each format that it has existed in.
+STORED_MODELS = [(task, version) for task in TASKS for version in range(1 if task in _OF_FORMAT_1 else 2, FORMAT + 1)]
 
 
 def task_module(name):

@@ -21,7 +21,7 @@ M = TypeVar("M", bound=AligningModel)
 
 
 class AligningSVM(BaseSVM[M]):
-    """What the two estimators that learn alignment scores share. `AligningParameters` describes their parameters."""
+    """What the estimators that learn alignment scores share. `AligningParameters` describes their parameters."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -47,9 +47,15 @@ class AligningSVM(BaseSVM[M]):
         """A model without context, as an `Aligner` that gives the same alignments."""
         return self._model.aligner
 
-    def export_matrix(self, path: str | os.PathLike[str]) -> None:
-        """Write a model without context as an NCBI matrix, with its mode and gap scores in the comments."""
-        write_matrix(self.to_aligner(), path)
+    def export_matrix(
+        self, path: str | os.PathLike[str], *, integers: bool = False, factor: float | None = None
+    ) -> None:
+        """Write a model without context as an NCBI matrix, with its mode and gap scores in the comments.
+
+        All scores, the gaps' too, are multiplied by `factor`, and with `integers` then rounded. For integers the
+        default factor makes the largest magnitude 100.
+        """
+        write_matrix(self.to_aligner(), path, integers=integers, factor=factor)
 
 
 @public

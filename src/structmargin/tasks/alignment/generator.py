@@ -50,3 +50,22 @@ def alignment_examples(count: int, random: np.random.Generator) -> tuple[list[tu
     edits = {"match": 0.3, "substitute": 0.56, "insert": 0.07, "delete": 0.07}
     made = [descendant(random, random_sequence(random, 50), 50, edits) for _ in range(count)]
     return [(str(one.a), str(one.b)) for one in made], [Alignment(one.a, one.b, one.pairs) for one in made]
+
+
+def family_examples(count: int, random: np.random.Generator) -> tuple[list[str], list[str]]:
+    """Four sequences for each of so many families, and their families' names.
+
+    Each is a random ancestor of 60 letters, in which some letters have turned into their partners (A and B, C and D,
+    and so on) or into any others, or were lost. Random letters follow it.
+    """
+    X, y = [], []
+    for family in range(1, count + 1):
+        ancestor = random.integers(len(LETTERS), size=60)
+        for _ in range(4):
+            forms = [ancestor, ancestor ^ 1, random.integers(len(LETTERS), size=60)]
+            codes = np.choose(random.choice(3, 60, p=[0.5, 0.35, 0.15]), forms)[random.random(60) > 0.02]
+            X.append(
+                "".join(LETTERS[code] for code in (*codes, *random.integers(len(LETTERS), size=random.integers(30))))
+            )
+            y.append(f"family{family}")
+    return X, y

@@ -115,10 +115,10 @@ class AligningModel(Model[Survey]):
                 counts[upper(symbol) if self.params["ignore_case"] else symbol] += n
         if not counts:
             raise InputError("all the training sequences are empty")
+        self.protein = is_protein(counts)
         prior = self._given("prior")
         symbols = [*counts, *(prior.matrix.symbols if prior and prior.matrix else ())]
         self.alphabet = Alphabet.sorted(map(upper, symbols) if self.params["ignore_case"] else symbols)
-        self.protein = is_protein(counts)
         width = max(survey.width for survey in surveys)
         self.context = Context.choose(counts, self.protein, self.params.get("context", False), width)
 
@@ -187,6 +187,13 @@ class AligningModel(Model[Survey]):
     @property
     def substitution(self) -> SubstitutionMatrix:
         return SubstitutionMatrix(self.alphabet.symbols, self.scores.table[:-1, :-1])
+
+    @property
+    def trained_pairs(self) -> np.ndarray:
+        """For each pair of symbols, whether training changed its score. An unseen pair keeps the prior's, or 0."""
+        prior, indices = self.prior_weights(), self.layout.table[:-1, :-1]
+        changes = np.abs(self.weights if prior is None else self.weights - prior)
+        return changes[indices] > 1e-12 * np.abs(self.weights).max()
 
     @property
     def gap_scores(self) -> dict[str, float]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import click
+
 from structmargin.cli.console import note, percent, table
 from structmargin.cli.options import COUNT, choice, option
 from structmargin.cli.plugin import Examples, Options, Reading, Result
@@ -17,13 +19,15 @@ from structmargin.tasks.alignment.cli.shared import (
     with_kept,
 )
 
+from .search_cli import DATABASE_OPTIONS, SearchingPlugin, found_hits, hit_table, read_records
+
 if TYPE_CHECKING:
     import numpy as np
 
     from .model import HomologyModel
 
 
-class HomologyPlugin(AligningPlugin["HomologyModel"]):
+class HomologyPlugin(SearchingPlugin["HomologyModel"]):
     name = "homology"
     metrics = {"accuracy": True, "loss": False}  # noqa: RUF012
 
@@ -34,7 +38,8 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
     )
     reading_options = PAIR_READING_OPTIONS
     predict_options = (
-        option("--k-best", type=COUNT, metavar="K", help="List the K best candidates. Default: 1."),
+        option("--k-best", type=COUNT, metavar="K", help="List the K best candidates. Default: 1, or 25 hits."),
+        *DATABASE_OPTIONS,
         KEEP,
     )
 
@@ -43,6 +48,9 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
     ) -> Iterator[Examples]:
         from .formats import read_queries
 
+        if purpose == "predict" and "database" in reading:
+            yield from read_records(path, reading, purpose)
+            return
         labelled, weighted = purpose != "predict", purpose == "train" and "weight" in reading
         for queries in chunks(read_queries(path, reading, purpose), reading, purpose):
             sequences, candidates, y, names, places, weights, kept = map(list, zip(*queries, strict=True))
@@ -54,12 +62,25 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
         for line in _latent(model):
             note(line)
 
+    def before_predicting(self, reading: Reading, options: Options) -> None:
+        if not options["database"]:
+            if options["max_evalue"]:
+                raise click.UsageError("--max-evalue needs --database")
+            AligningPlugin.before_predicting(self, reading, options)
+        elif options["keep"]:
+            raise click.UsageError("a table of hits has no room for the columns of --keep")
+        else:
+            reading["verbatim"] = True  # a name keeps its spaces and hyphens, as it did in training
+        super().before_predicting(reading, options)
+
     def predict(self, model: "HomologyModel", examples: Examples) -> "list[np.ndarray]":
         return model.decision_function(examples.X)
 
     def records(self, model: "HomologyModel", examples: Examples, options: Options) -> list[dict[str, object]]:
         from structmargin.tasks.alignment.formats.pairs import describe
 
+        if options.get("database"):
+            return [hit.to_dict() for hit in found_hits(model, examples, options)]
         records, (names, gap, kept) = [], examples.source
         for found, (own, *others), cells in zip(model.align(examples.X), names, kept, strict=True):
             scores = [alignment.score or 0.0 for alignment in found]
@@ -75,6 +96,8 @@ class HomologyPlugin(AligningPlugin["HomologyModel"]):
     def render(self, model: "HomologyModel", examples: Examples, options: Options) -> str:
         from structmargin.tasks.alignment.formats.pairs import write_table
 
+        if options.get("database"):
+            return hit_table(model, examples, options)
         return write_table(self.records(model, examples, options), examples.offset == 0, is_csv(options))
 
     def score(

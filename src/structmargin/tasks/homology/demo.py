@@ -37,4 +37,6 @@ def warmup() -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for solver in ("dual_ascent", "cutting_plane"):
-            HomologyModel.with_defaults(max_iter=5, solver=solver).fit(X, y).predict(X)
+            model = HomologyModel.with_defaults(max_iter=5, solver=solver).fit(X, y)
+        model.predict(X)
+        model.search([X[0][0]], X[0][1])

@@ -19,6 +19,8 @@ from structmargin.tasks.alignment.batch import Batch, in_example, items_of, two
 from structmargin.tasks.alignment.metrics import homologues_found
 from structmargin.tasks.alignment.scoring import AligningModel, AligningParameters, Survey, survey_of
 
+from .database import Ranker, search
+from .hits import Hit
 from .predictor import HomologyPredictor
 from .problem import HomologyProblem, homologues_of
 
@@ -107,6 +109,9 @@ class HomologyModel(AligningModel):
 
     def predict(self, X: object) -> np.ndarray:
         return np.array([scores.argmax() for scores in self.decision_function(X)], np.int64)
+
+    def search(self, queries: object, database: object, *, k: int = 25, max_evalue: float = 10.0) -> list[list[Hit]]:
+        return search(Ranker.of(self), queries, database, k, max_evalue, verbatim=True)
 
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         X, y = paired(X, y)

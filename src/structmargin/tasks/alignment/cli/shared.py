@@ -1,4 +1,4 @@
-"""What the `alignment` and `homology` tasks share on the command line."""
+"""What the tasks that learn alignment scores share on the command line."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from structmargin.cli.console import note, one_line, table
-from structmargin.cli.options import FORCE, choice, option, switch
+from structmargin.cli.options import FORCE, POSITIVE, choice, option, switch
 from structmargin.cli.plugin import Examples, Given, Options, Plugin, Reading, Result
 
 if TYPE_CHECKING:
@@ -19,23 +19,27 @@ M = TypeVar("M", bound="AligningModel")
 _CHUNK = 2048
 _MATRIX = {"type": click.Path(), "metavar": "MATRIX"}
 
-SCORE_OPTIONS = (
-    switch("symmetric", "Give x against y and y against x one weight. Default: no."),
+GIVEN_SCORE_OPTIONS = (
     option("--start", **_MATRIX, help="BLOSUM62 or an NCBI matrix file: the scores for the first alignments."),
-    option("--prior", **_MATRIX, help="Regularise towards these scores instead of towards 0."),
+    option("--prior", **_MATRIX, help="Regularise towards these scores instead of the default."),
     option("--gap-open", type=float, help="With --start or --prior: a gap's first column, such as -11."),
     option("--gap-extend", type=float, help="With --start or --prior: each further column, such as -1."),
     switch("ignore-case", "Take a letter in either case as one symbol. Default: yes."),
     choice("--unknown", "warn", "ignore", "error", help="A symbol not seen in training scores 0. Default: warn."),
 )
-PAIR_READING_OPTIONS = (
-    choice("--trust", "upper", "all", help="Which pairs of a biological file count. Default: those in upper case."),
-    option("--columns", metavar="COLUMN,...", help="A table's columns, by name or by number from 1."),
+SCORE_OPTIONS = (switch("symmetric", "Give x against y and y against x one weight. Default: no."), *GIVEN_SCORE_OPTIONS)
+DIALECT_OPTIONS = (
     switch("header", "Whether a table's first row names its columns. Default: if it has the usual names."),
     option("--delimiter", metavar="CHARACTER", help="Between a table's cells. Default: detected."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+)
+TOKENS = switch("tokens", "A table's cells are tokens between spaces, not characters. Default: no.")
+PAIR_READING_OPTIONS = (
+    choice("--trust", "upper", "all", help="Which pairs of a biological file count. Default: those in upper case."),
+    option("--columns", metavar="COLUMN,...", help="A table's columns, by name or by number from 1."),
+    *DIALECT_OPTIONS,
     option("--gap", metavar="CHARACTER", help="The gap in a table's aligned cells. Default: -."),
-    switch("tokens", "A table's cells are tokens between spaces, not characters. Default: no."),
+    TOKENS,
 )
 KEEP = option("--keep", multiple=True, metavar="COLUMNS", help="Copy these columns of a table to the output.")
 
@@ -49,9 +53,13 @@ class Places:
 
 
 def chunks(items: Iterable[T], reading: Options, purpose: str) -> Iterator[list[T]]:
-    """Labelled input is needed whole; other input comes in pieces."""
     if len(reading.get("gap", "-")) != 1:
         raise click.UsageError("--gap must be one character")
+    return in_pieces(items, purpose)
+
+
+def in_pieces(items: Iterable[T], purpose: str) -> Iterator[list[T]]:
+    """Labelled input is needed whole; other input comes in pieces."""
     items = iter(items)
     while chunk := list(islice(items, _CHUNK if purpose == "predict" else None)):
         yield chunk
@@ -71,6 +79,12 @@ class AligningPlugin(Plugin[M]):
     inspect_options = (
         option("--matrix", is_flag=True, help="Show the whole substitution matrix."),
         option("--export", metavar="FILE", help="Write the scores as an NCBI matrix, with the gaps in its comments."),
+        option("--integers", is_flag=True, help="With --export: scale all scores, and round them to integers."),
+        option(
+            "--factor",
+            type=POSITIVE,
+            help="With --export: multiply scores by this. Default: 1, or for integers up to ±100.",
+        ),
         FORCE,
     )
 
@@ -128,17 +142,22 @@ class AligningPlugin(Plugin[M]):
         from ..formats.matrices import write_matrix
 
         if options.get("export"):
-            write_matrix(model.aligner, options["export"])
+            write_matrix(model.aligner, options["export"], integers=options["integers"], factor=options["factor"])
+        elif options.get("integers") or options.get("factor"):
+            raise click.UsageError("--integers and --factor belong to --export")
         matrix, top = model.substitution, options["top"]
         context = dict(sorted(model.context_weights.items(), key=lambda item: -abs(item[1]))[:top])
         lines = table((name.replace("_", " "), f"{score:.4g}") for name, score in model.gap_scores.items())
-        cells = np.argwhere(np.triu(np.ones_like(matrix.values)) + (not model.params["symmetric"]))
+        pairs = np.triu(np.ones(matrix.values.shape, bool)) | (not model.params["symmetric"])
+        cells = np.argwhere(pairs & model.trained_pairs)
         cells = cells[np.argsort(-matrix.values[tuple(cells.T)], kind="stable")]
         for title, some in (("Highest", cells[:top]), ("Lowest", cells[::-1][:top])):
             rows = [
                 (f"{matrix.symbols[i]!r} with {matrix.symbols[j]!r}", f"{matrix.values[i, j]:.4g}") for i, j in some
             ]
-            lines += ["", *table(rows, (f"{title} pairs", "score"))]
+            lines += ["", *table(rows, (f"{title} pairs", "score"))] if rows else []
+        if n_untrained := int(pairs.sum()) - len(cells):
+            lines += ["", f"Left out: {n_untrained:,} of {pairs.sum():,} pairs, which training never saw or changed."]
         if context:
             lines += ["", *table([(name, f"{weight:.4g}") for name, weight in context.items()], ("Context", "weight"))]
         if options.get("matrix"):

@@ -12,6 +12,7 @@ from structmargin.io.output import quoted
 from structmargin.io.source import Source
 
 FORMATS = ("fasta", "a2m", "a3m", "clustal", "stockholm")
+INTERLEAVED = ("clustal", "stockholm")
 GAPS = "-.~_"
 _SUFFIXES = {
     "fasta": (".fa", ".fasta", ".afa", ".faa", ".fna", ".fas", ".mfa"),
@@ -55,7 +56,10 @@ def format_of(source: Source) -> str | None:
 
 def read_groups(source: Source, format: str) -> Iterator[list[Row]]:
     """The rows of each alignment in a file. A FASTA file is one group."""
-    groups = _interleaved(source, format) if format in ("clustal", "stockholm") else [list(_fasta_rows(source))]
+    if format in INTERLEAVED:
+        groups = _interleaved(source, format)
+    else:
+        groups = iter([list(_fasta_rows(source, _FASTA_CLUTTER.sub("", source.text()), 1))])
     for rows in groups:
         if rows:
             longest = max(rows, key=lambda row: len(row.text))
@@ -71,14 +75,28 @@ def _row(source: Source, name: str, text: str, line: int) -> Row:
     return Row(name, residues, line)
 
 
-def _fasta_rows(source: Source) -> Iterator[Row]:
+def stream_fasta(source: Source) -> Iterator[Row]:
+    """The records of a FASTA file, of which only a few are in memory at a time."""
+    held, first_line, n_held = list[str](), 1, 0
+    for line, block in source.blocks():
+        block = _FASTA_CLUTTER.sub("", block)
+        if (cut := f"\n{block}".rfind("\n>")) >= 0:
+            yield from _fasta_rows(source, "".join([*held, block[:cut]]), first_line)
+            held, first_line, n_held, block = [], line + block.count("\n", 0, cut), 0, block[cut:]
+        else:
+            n_held += len("".join(block.split()))
+            limits.SEQUENCE_LENGTH.check(n_held, source.place(first_line))
+        held.append(block)
+    yield from _fasta_rows(source, "".join(held), first_line)
+
+
+def _fasta_rows(source: Source, text: str, first_line: int) -> Iterator[Row]:
     """Biopython's parser would do here, but importing it takes longer than reading a thousand files."""
-    text = _FASTA_CLUTTER.sub("", source.text())
     before, *records = f"\n{text}".split("\n>")
     if before.strip():
-        line = before.count("\n", 0, len(before) - len(before.lstrip()))
+        line = first_line - 1 + before.count("\n", 0, len(before) - len(before.lstrip()))
         raise source.error(line, f"expected a FASTA record that starts with '>', not {quoted(before.split()[0])}")
-    line = before.count("\n") + 1
+    line = first_line + before.count("\n")
     for record in records:
         title = record.partition("\n")[0]
         if (name := (title.split() or [""])[0]) not in _ANNOTATIONS:
@@ -164,7 +182,7 @@ def require_aligned(source: Source, rows: Sequence[Row], advice: str = "") -> No
 def write_group(rows: Iterable[Row], format: str) -> str:
     """One alignment as text. Such texts can be joined; in FASTA they then read as one group."""
     rows = [_writable(row) for row in rows]
-    if format not in ("clustal", "stockholm"):
+    if format not in INTERLEAVED:
         return "".join(f">{row.name}\n" + "".join(f"{piece}\n" for piece in _wrapped(row.text)) for row in rows)
     names: dict[str, None] = {}
     for number, row in enumerate(rows, 1):

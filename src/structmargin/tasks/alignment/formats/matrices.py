@@ -1,8 +1,13 @@
 """Substitution matrices in NCBI's text format, with the gap scores in its comments."""
 
+import math
 import os
 import re
+from dataclasses import replace
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from structmargin.errors import InputError
 from structmargin.io.output import listed, quoted
@@ -12,6 +17,8 @@ from structmargin.storage.atomic import replacing
 from ..aligner import Aligner, aligner_of
 from ..matrix import SubstitutionMatrix
 
+_GAPS = ("gap_open", "gap_extend", "end_gap_open", "end_gap_extend")
+_LARGEST_INTEGER = 100
 _SETTING = re.compile(r"#\s*(mode|(?:end_)?gap_(?:open|extend))\s*=\s*(\S+)")
 
 
@@ -58,10 +65,33 @@ def _number(file: Source, line: int, word: str) -> float:
         raise file.error(line, f"{quoted(word)} is not a number") from None
 
 
-def matrix_text(aligner: Aligner) -> str:
+def _rescaled(
+    aligner: Aligner, matrix: SubstitutionMatrix, integers: bool, factor: float | None
+) -> tuple[Aligner, float]:
+    """The aligner with its matrix and gap scores multiplied by one factor, and that factor."""
+    gaps = {name: score for name in _GAPS if (score := getattr(aligner, name)) is not None}
+    largest = float(np.abs(np.append(matrix.values, list(gaps.values()))).max())
+    if integers and math.isinf(largest):
+        raise InputError("a score of -inf cannot be written as an integer")
+    if factor is None:
+        factor = _LARGEST_INTEGER / largest if largest else 1.0
+    if not isinstance(factor, Real) or not 0 < factor < math.inf:
+        raise InputError(f"factor must be a positive number, not {factor!r}")
+    values, gap_values = factor * matrix.values, factor * np.array(list(gaps.values()))
+    if integers:
+        values, gap_values = values.round() + 0.0, gap_values.round() + 0.0  # adding 0 turns −0 into 0
+        if matrix.values.any() and not values.any():
+            raise InputError(f"at a factor of {factor:g} every score rounds to 0; give a larger factor, or none")
+    scaled = dict(zip(gaps, gap_values.tolist(), strict=True))
+    return replace(aligner, matrix=SubstitutionMatrix(matrix.symbols, values), **scaled), float(factor)
+
+
+def matrix_text(aligner: Aligner, integers: bool = False, factor: float | None = None) -> str:
     """Scores are written in full, so that a reader of real numbers, such as Biopython's, gets the same ones."""
     if aligner.matrix is None:
         raise InputError("this aligner has no matrix to write")
+    if integers or factor is not None:
+        aligner, factor = _rescaled(aligner, aligner.matrix, integers, factor)
     # A line that starts with # is a comment, so that symbol never leads the header.
     order = sorted(range(len(aligner.matrix.symbols)), key=lambda k: str(aligner.matrix.symbols[k]).startswith("#"))
     names = [str(aligner.matrix.symbols[k]) for k in order]
@@ -69,8 +99,10 @@ def matrix_text(aligner: Aligner) -> str:
         if name.split() != [name] or not name.isprintable() or names[0].startswith("#"):
             raise InputError(f"the symbol {quoted(name)} cannot stand in an NCBI matrix, whose columns spaces part")
     lines = ["# A gap's first column scores gap_open, and each further one gap_extend."]
-    state = aligner._to_state()
-    lines += [f"# {key} = {state[key]}" for key in state if state[key] is not None and _SETTING.match(f"# {key} = 0")]
+    if factor is not None:
+        lines.append(f"# All scores were multiplied by {factor:.6g}{' and rounded' * integers}.")
+    settings = {name: value for name in (*_GAPS, "mode") if (value := getattr(aligner, name)) is not None}
+    lines += [f"# {name} = {str(value).removesuffix('.0' * integers)}" for name, value in settings.items()]
     cells = [["", *names]]
     for name, row in zip(names, aligner.matrix.values[order][:, order].tolist(), strict=True):
         cells.append([name, *(repr(score).removesuffix(".0") for score in row)])
@@ -79,8 +111,14 @@ def matrix_text(aligner: Aligner) -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_matrix(aligner: Aligner, path: str | os.PathLike[str]) -> None:
-    """Write an aligner's matrix as an NCBI file, with its mode and gap scores in the comments."""
-    text = matrix_text(aligner)
+def write_matrix(
+    aligner: Aligner, path: str | os.PathLike[str], *, integers: bool = False, factor: float | None = None
+) -> None:
+    """Write an aligner's matrix as an NCBI file, with its mode and gap scores in the comments.
+
+    All scores, the gaps' too, are multiplied by `factor`, and with `integers` then rounded. For integers the default
+    factor makes the largest magnitude 100, so that every score fits in a signed byte.
+    """
+    text = matrix_text(aligner, integers, factor)
     with replacing(path) as stream:
         stream.write(text.encode())

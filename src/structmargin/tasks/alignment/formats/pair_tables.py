@@ -58,14 +58,14 @@ def pair_rows(source: Source, format: str, reading: Reading, purpose: str, with_
     if format == "table":
         rows = _delimited_rows(source, reading, purpose, with_label)
     else:
-        rows = _record_rows(source, format, reading, purpose)
+        rows = record_rows(source, format, reading, purpose)
     sample = list(islice(rows, _SAMPLE))
     line, first = sample[0]
     known = _known_columns(first, reading, with_label)
     chosen = [name.strip() for name in reading["columns"].split(",")] if "columns" in reading else None
     weight = str(reading.get("weight", ""))
     is_named = bool(known) or not all(map(COLUMN_NUMBERS.fullmatch, chosen or []))
-    is_named |= bool(weight) and not COLUMN_NUMBERS.fullmatch(weight) and _key(weight) in map(_key, first)
+    is_named |= bool(weight) and not COLUMN_NUMBERS.fullmatch(weight) and name_key(weight) in map(name_key, first)
     header = format != "table" or reading.get("header", is_named)
     names, place = [cell.strip() for cell in first] if header else numbered_names(len(first)), source.place(line)
 
@@ -85,7 +85,7 @@ def pair_rows(source: Source, format: str, reading: Reading, purpose: str, with_
         raise source.error(line, f"expected columns for {wanted}, and found {len(columns)}. Name them with --columns")
     if purpose == "train" and not header and "header" not in reading:
         _require_no_header(source, sample, columns[:2])
-    if purpose == "train" and header and len({_key(first[at]) for at in columns}) == len(columns):
+    if purpose == "train" and header and len({name_key(first[at]) for at in columns}) == len(columns):
         reading.setdefault("names", [names[at] for at in columns])
     kept = _kept_columns(names, header, reading, place) if purpose == "predict" else {}
 
@@ -94,7 +94,7 @@ def pair_rows(source: Source, format: str, reading: Reading, purpose: str, with_
         if not all(own[:2]) and _TOTAL.fullmatch(cells[0].strip()) and re.search(r"\d", "".join(cells)):
             source.warn(number, "left out, as a row of totals")
         elif any(own) or purpose == "predict":
-            factor = 1.0 if weights is None or purpose != "train" else _weight(source, number, cells[weights])
+            factor = 1.0 if weights is None or purpose != "train" else weight_of(source, number, cells[weights])
             copied = {name: "" if at is None else cells[at] for name, at in kept.items()}
             yield PairRow(number, own, factor, copied, ". If this is a header, use --header" * (cells is first))
 
@@ -116,7 +116,7 @@ def _delimited_rows(source: Source, reading: Reading, purpose: str, with_label: 
     return table_rows(source, delimiter, reading.get("sheet"), is_header, known_width=2 if purpose == "predict" else 0)
 
 
-def _record_rows(source: Source, format: str, reading: Reading, purpose: str) -> Iterator[Row]:
+def record_rows(source: Source, format: str, reading: Reading, purpose: str) -> Iterator[Row]:
     """JSON objects or Parquet's rows, under a row of their keys. A list of tokens becomes a cell for `--tokens`."""
     records = arrow_records(source) if format == "parquet" else json_lines(source)
     sample = list(islice(records, _SAMPLE if purpose == "predict" else None))
@@ -142,7 +142,7 @@ def _cell(source: Source, line: int, value: object, reading: Reading) -> str:
     return " ".join(tokens)
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold()) or name.strip()
 
 
@@ -157,10 +157,10 @@ def _find_sides(keys: list[str], prefixes: Sequence[str]) -> list[int]:
 
 def _known_columns(first: list[str], reading: Reading, with_label: bool) -> list[int]:
     """The columns that the first row names as training did, or in one of the usual ways."""
-    names, keys = reading.get("names", []), list(map(_key, first))
+    names, keys = reading.get("names", []), list(map(name_key, first))
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ModelFileError("the model's record of its table's columns is damaged")
-    if len(stored := [keys.index(name) for name in takewhile(keys.__contains__, map(_key, names))]) >= 2:
+    if len(stored := [keys.index(name) for name in takewhile(keys.__contains__, map(name_key, names))]) >= 2:
         return stored
     aligned, plain = _find_sides(keys, ["aligned"]), _find_sides(keys, ["seq", "sequence", "", "string", "name"])
     if not with_label:
@@ -199,7 +199,7 @@ def _kept_columns(names: list[str], header: bool, reading: Reading, place: str) 
     return kept | {names[at] if header else f"column_{at + 1}": at for at in asked}
 
 
-def _weight(source: Source, line: int, cell: str) -> float:
+def weight_of(source: Source, line: int, cell: str) -> float:
     if "," in cell and first_ambiguous([cell]) is not None:
         raise source.error(line, f"the weight {quoted(cell)} can be read in two ways; write it without a comma")
     if (number := parse_number(cell.strip())) is None or not 0 <= number[0] < math.inf:

@@ -1,0 +1,55 @@
+"""The estimator that learns, from families of sequences, the scores for searching a database."""
+
+from numpy.typing import ArrayLike
+
+from structmargin.base.parameters import parameters
+from structmargin.naming import public
+from structmargin.tasks.alignment.estimator import AligningSVM
+
+from .model import SearchModel, SearchParameters
+from .predictor import SearchPredictor
+
+
+@public
+@parameters
+class SearchSVM(SearchParameters, SearchPredictor, AligningSVM[SearchModel]):
+    """Learns local alignment scores under which a query's homologues rank above unrelated sequences.
+
+    An input is a sequence, and its output is its family. The scores serve for families that training never saw. They
+    are regularised towards `prior`, by default BLOSUM62 for proteins. Training alternates with aligning the homologues,
+    and the certificate holds for the last alignments only. The model keeps the training sequences.
+
+    Parameters
+    ----------
+    C : float, default 4
+        The price of the sum of slacks.
+    symmetric : bool, default True
+        Give x against y and y against x one weight.
+    gaps : "affine" or "linear", default "affine"
+        Whether a gap's first column has a score of its own.
+    margin : float, default 60
+        The lead that a homologue should have over a decoy, in the units of the prior: half bits by default.
+    max_rounds : int, default 3
+        The most alternations. They stop sooner when no alignment changes.
+    """
+
+    _model_class = SearchModel
+
+    @property
+    def length_weight_(self) -> float:
+        """A hit's score is that of its alignment, plus this times the natural logarithm of the subject's length."""
+        return self._model.length_weight
+
+    @property
+    def n_rounds_(self) -> int:
+        """How many times the model was trained."""
+        return self._model.n_rounds
+
+    @property
+    def settled_(self) -> bool:
+        """False if `max_rounds` or Ctrl-C ended the alternation before the alignments stayed the same."""
+        return self._model.settled
+
+    def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
+        """Mean average precision, when each sequence of X is searched for among the others. Its family may be new."""
+        return self._model.score(X, y, sample_weight)
