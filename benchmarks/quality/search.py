@@ -16,28 +16,31 @@ from benchmarks.datasets.alignment import protein_families
 from structmargin import Aligner, SearchSVM
 from structmargin.tasks.alignment.alphabet import Alphabet
 from structmargin.tasks.alignment.matrix import blosum62
-from structmargin.tasks.homology.database import Ranker, codes_of, laid_out, log_lengths
+from structmargin.tasks.homology.database import LengthTerm, Ranker, codes_of, laid_out
 from structmargin.tasks.search.metrics import precisions, ranking_quality
 
 SETS = {"homstrad-homfam": 10**9, "balifam": 10}  # the most sequences of a family
 OPENS, EXTENSIONS = range(-2, -16, -1), (-0.125, -0.25, -0.5, -0.75, -1, -1.5, -2, -3)
-LENGTH_WEIGHTS = range(0, -41, -1)
+LENGTH_WEIGHTS = range(0, -41, -2)
 ALPHABET = Alphabet(blosum62().symbols)
 
 
-def blosum(gap_open: float, gap_extend: float, length_weight: float) -> Ranker:
+def blosum(gap_open: float, gap_extend: float, length_weight: float, X: list) -> Ranker:
+    """The length is treated as `SearchSVM` would treat it after training on X."""
     aligner = Aligner("BLOSUM62", gap_open=gap_open, gap_extend=gap_extend, mode="local")
-    return Ranker(ALPHABET, aligner._scores(ALPHABET), length_weight)
+    return Ranker(
+        ALPHABET, aligner._scores(ALPHABET), LengthTerm.for_lengths(length_weight, np.array(list(map(len, X))))
+    )
 
 
 def tuned_blosum(X: list, y: np.ndarray) -> tuple[float, float, float]:
     """Climb the grid of gap scores from BLAST's, with the best length weight for each. Bounds stand in for scores."""
     sequences, everyone = laid_out([ALPHABET.encode([x]) for x in X]), np.arange(len(X))
-    lengths, same = log_lengths(sequences, everyone), y[:, None] == y
+    lengths, same = blosum(-12, -1, 0, X).length.features(sequences, everyone), y[:, None] == y
 
     @cache
     def quality(i: int, j: int) -> tuple[float, float]:
-        ranker, scores = blosum(OPENS[i], EXTENSIONS[j], 0), np.zeros(same.shape)
+        ranker, scores = blosum(OPENS[i], EXTENSIONS[j], 0, X), np.zeros(same.shape)
         for k in everyone[1:]:
             scores[k, :k] = ranker.bounds(codes_of(sequences, k), sequences, everyone[:k]).clip(None, 1e4)
         scores += scores.T
@@ -62,14 +65,15 @@ def average_precisions(ranker: Ranker, X: list, y: np.ndarray) -> np.ndarray:
     return 100 * ranking_quality(ranker, laid_out([ranker.alphabet.encode([x]) for x in X]), y)[:, 0]
 
 
-def with_flanks(X: list, others: list) -> list:
-    """Each sequence between two stretches of random residues of the others, each 50 long on average."""
+def untrimmed(X: list, y: np.ndarray, others: list) -> tuple[list, np.ndarray]:
+    """Each sequence between two random flanks of 50 residues on average, and 100 random decoys of 5 to 2,000."""
     random, pool = np.random.default_rng(0), np.array(list("".join(others)))
 
     def flank() -> str:
         return "".join(random.choice(pool, int(random.exponential(50))))
 
-    return [flank() + x + flank() for x in X]
+    decoys = ["".join(random.choice(pool, int(n))) for n in np.geomspace(5, 2000, 100)]
+    return [*(flank() + x + flank() for x in X), *decoys], np.append(y, y.max() + 1 + np.arange(len(decoys)))
 
 
 def gain(differences: np.ndarray, y: np.ndarray) -> str:
@@ -97,9 +101,9 @@ def main(data: Path, dev: bool) -> None:
         start = time.process_time()
         model = SearchSVM(n_jobs=1).fit(X, y)
         seconds, tuned = time.process_time() - start, tuned_blosum(X, y)
-        rankers = blosum(-12, -1, 0), blosum(*tuned), model._model.ranker
-        for title, sequences in ((name, X_test), ("with flanks", with_flanks(X_test, X))):
-            usual, peer, ours = (average_precisions(ranker, sequences, y_test) for ranker in rankers)
+        rankers = blosum(-12, -1, 0, X), blosum(*tuned, X), model._model.ranker
+        for title, held in ((name, (X_test, y_test)), ("the same, untrimmed", untrimmed(X_test, y_test, X))):
+            usual, peer, ours = (average_precisions(ranker, *held)[: len(y_test)] for ranker in rankers)
             cells = [title, *(f"{own.mean():.1f}" for own in (usual, peer, ours)), gain(ours - peer, y_test)]
             lines.append(f"| {' | '.join(cells)} |")
         sizes = (f"{len(own)} sequences in {own.max() + 1} families" for own in (y, y_test))

@@ -10,7 +10,7 @@ import pytest
 from structmargin import Aligner, Alignment, HomologySVM, InputError, InputWarning, LimitError, SubstitutionMatrix
 from structmargin.io import source
 from structmargin.tasks.homology import database
-from structmargin.tasks.homology.database import Ranker, laid_out, search
+from structmargin.tasks.homology.database import LengthTerm, Ranker, laid_out, search
 from structmargin.tasks.homology.hits import Hit
 from structmargin.tasks.homology.records import given_records
 from tests.cli.commands import run
@@ -18,7 +18,7 @@ from tests.cli.commands import run
 
 def ranker_of(aligner, length_weight=0.0, **more):
     alphabet = aligner.matrix._alphabet
-    return Ranker(alphabet, aligner._scores(alphabet), length_weight, **more)
+    return Ranker(alphabet, aligner._scores(alphabet), LengthTerm(length_weight), **more)
 
 
 def words(random, count, longest, letters="ACGT", shortest=0):

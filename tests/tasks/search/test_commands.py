@@ -45,7 +45,7 @@ def trained():
         ({"pfam.sto": STOCKHOLM}, {}),
         ({"one.aln": "CLUSTAL W\n\n\na MKVLA\nb MR-LA\n", "two.a3m": ">c\nCCYF\n>d\nCwYF-\n"}, {}),
         ({"a.csv": "Family;id;Sequence\none;1;MKVLA\none;2;MR-LA\n;;\ntwo;3;CCYF\ntwo ;4; CW YF\n"}, {}),
-        ({"a.tsv": "id\tseq\tkind\n1\tMKVLA\tone\n2\tMRLA\tone\n3\tCCYF\ttwo\n4\tCWYF\ttwo\n"}, {}),
+        ({"a.tsv": "id\tseq\tProtein families\n1\tMKVLA\tone\n2\tMRLA\tone\n3\tCCYF\ttwo\n4\tCWYF\ttwo\n"}, {}),
         ({"a.csv": "one,MKVLA\none,MRLA\ntwo,CCYF\ntwo,CWYF\n"}, {"columns": "2,1"}),
         ({"a.csv": "k,x\none,MKVLA\none,MRLA\ntwo,CCYF\ntwo,CWYF\n"}, {"columns": "x,k"}),
         (
@@ -67,9 +67,10 @@ def test_files_that_differ_only_in_their_endings_are_different_families():
 
 
 def test_an_unclear_table_names_the_option():
-    Path("a.csv").write_text("one,MKVLA\none,MRLA\n")
-    with pytest.raises(InputError, match=r"line 1: .* --columns 1,2"):
-        read_families("a.csv")
+    for header in ("", "organism,sequence\n"):
+        Path("a.csv").write_text(f"{header}one,MKVLA\none,MRLA\n")
+        with pytest.raises(InputError, match=r"line 1: .* --columns 1,2"):
+            read_families("a.csv")
     Path("a.csv").write_text("family,sequence\none,MKVLA\n,MRLA\n")
     with pytest.warns(InputWarning, match="line 3: rows that lack"):
         assert read_families("a.csv") == (["MKVLA"], ["one"])

@@ -26,14 +26,26 @@ def model():
     return SearchSVM().fit(X, y)
 
 
+def log_length(subject, training):
+    shortest, longest = np.log(np.percentile(list(map(len, training)), [5, 95]))
+    own = max(math.log(len(subject)), shortest)
+    return own if own < longest else longest + (own - longest) / 3
+
+
 def scores_of(model, query, subjects):
     found = model.to_aligner().align_pairs([(query, subject) for subject in subjects])
-    return np.array([one.score + model.length_weight_ * math.log(len(one.b)) for one in found])
+    return np.array([one.score + model.length_weight_ * log_length(one.b, X) for one in found])
 
 
 def test_training_improves_the_ranking_of_new_families(model):
     assert model.converged_ and model.dual_ <= model.primal_
     assert model.score(X_TEST, Y_TEST) > SearchSVM(C=1e-9, max_rounds=1).fit(X, y).score(X_TEST, Y_TEST) + 0.1
+
+
+def test_peptides_do_not_outrank_homologues_for_being_short(model):
+    peptides = [X_TEST[0][start : start + 3] for start in range(0, 30, 3)]
+    (hits,) = model.search(X_TEST[:1], [*peptides, X_TEST[1][:35] + X_TEST[-1][:30]], k=1)
+    assert hits[0].index == len(peptides)
 
 
 def test_the_score_is_scikit_learns_average_precision(model):
@@ -84,8 +96,8 @@ def test_the_search_finds_the_most_violated_output(rescaling, penalty, monkeypat
             and query not in homologues
             and y[query] not in {y[k] for k in decoys}
         )
-        own = [fixed_score(start.align(X[query], X[k])) + weight * math.log(len(X[k])) for k in homologues]
-        others = [aligner.align(X[query], X[k]).score + weight * math.log(len(X[k])) for k in decoys]
+        own = [fixed_score(start.align(X[query], X[k])) + weight * log_length(X[k], X[:9]) for k in homologues]
+        others = [aligner.align(X[query], X[k]).score + weight * log_length(X[k], X[:9]) for k in decoys]
         best = 0.0
         for chosen in combinations(others, 2):
             leads = np.subtract.outer(own, chosen).ravel() / model.params["margin"]

@@ -36,6 +36,7 @@ _CHUNK = 2**21  # residues of the database that are held at a time
 _RECORD_SIZE = 64  # a record's name and place take about as much memory as this many residues
 _CELLS_PER_CALL = 2**27  # about 30 ms of bounds
 _ALIGNED_AT_ONCE = 16
+_SLOPE_BEYOND = 1 / 3
 
 
 def laid_out(pieces: Sequence[np.ndarray]) -> Sequences:
@@ -47,26 +48,48 @@ def codes_of(sequences: Sequences, number: int) -> np.ndarray:
     return sequences.codes[sequences.starts[number] : sequences.starts[number + 1]]
 
 
-def log_lengths(sequences: Sequences, numbers: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(sequences.starts[numbers + 1] - sequences.starts[numbers], 1))
+class LengthTerm(NamedTuple):
+    """What a subject's length adds to its score: `weight` times its logarithm, for lengths like those of training.
+
+    Beyond those, the weight would put every short peptide above true homologues, and bury long proteins. So the term
+    is constant below `shortest`, and above `longest` it changes only about as fast as chance scores grow.
+    """
+
+    weight: float = 0.0
+    shortest: float = 1.0
+    longest: float = math.inf
+
+    @classmethod
+    def for_lengths(cls, weight: float, lengths: np.ndarray) -> "LengthTerm":
+        return cls(weight, *np.maximum(np.percentile(lengths, [5, 95]), 1).tolist())
+
+    def features(self, sequences: Sequences, subjects: np.ndarray) -> np.ndarray:
+        logarithms = np.log(np.maximum(sequences.starts[subjects + 1] - sequences.starts[subjects], self.shortest))
+        return logarithms - (1 - _SLOPE_BEYOND) * np.maximum(logarithms - math.log(self.longest), 0)
+
+    def scores(self, sequences: Sequences, subjects: np.ndarray) -> np.ndarray:
+        return self.weight * self.features(sequences, subjects)
+
+
+_NO_LENGTH_TERM = LengthTerm()
 
 
 @dataclass(frozen=True)
 class Ranker:
-    """Scores a subject of n residues by its best local alignment to the query, plus `length_weight` × ln n."""
+    """Scores a subject by its best local alignment to the query, and by its length."""
 
     alphabet: Alphabet
     scores: Scores
-    length_weight: float = 0.0
+    length: LengthTerm = _NO_LENGTH_TERM
     unknown: str = "warn"
     n_jobs: int | None = None
 
     @classmethod
-    def of(cls, model: AligningModel, length_weight: float = 0.0) -> "Ranker":
+    def of(cls, model: AligningModel, length: LengthTerm = _NO_LENGTH_TERM) -> "Ranker":
         if model.context.size:
             raise InputError("this model was trained on profiles, which a database does not have")
         n_jobs = -1 if model.params["n_jobs"] is None else model.params["n_jobs"]
-        return cls(model.alphabet, model.scores, length_weight, model.params["unknown"], n_jobs)
+        return cls(model.alphabet, model.scores, length, model.params["unknown"], n_jobs)
 
     @cached_property
     def _rounded(self) -> Rounded:
@@ -92,7 +115,7 @@ class Ranker:
         spans = np.column_stack([sequences.starts[subjects], sequences.starts[subjects + 1]])
         order, bounds = np.argsort(spans[:, 1] - spans[:, 0], kind="stable"), np.empty(len(subjects))
         bounds[order] = self._rounded.bounds(query, sequences.codes, spans[order])
-        return bounds + self.length_weight * log_lengths(sequences, subjects)
+        return bounds + self.length.scores(sequences, subjects)
 
     def exact(
         self, query: np.ndarray, sequences: Sequences, subjects: np.ndarray
@@ -101,7 +124,7 @@ class Ranker:
         own = laid_out([query, *(codes_of(sequences, number) for number in subjects)])
         numbers = np.arange(1, len(subjects) + 1)
         paths, totals = best_of(self.scores, own, np.column_stack([0 * numbers, numbers]))
-        return totals + self.length_weight * log_lengths(sequences, subjects), paths, totals
+        return totals + self.length.scores(sequences, subjects), paths, totals
 
     def best(self, query: np.ndarray, sequences: Sequences, subjects: np.ndarray, k: int) -> tuple[np.ndarray, Paths]:
         """The k subjects that score highest, and their alignments. Of equal ones, the earlier comes first."""

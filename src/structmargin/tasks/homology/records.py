@@ -23,20 +23,12 @@ from structmargin.tasks.alignment.formats.pair_tables import TABLES, name_key, r
 from structmargin.tasks.alignment.formats.pairs import recognised
 
 # What a header may call each column, the preferred first.
-_SEQUENCES = (
-    "sequence",
-    "seq",
-    "proteinsequence",
-    "aasequence",
-    "aaseq",
-    "residues",
-    "protein",
-    "peptide",
-    "dna",
-    "rna",
+_SEQUENCES = ("sequence", "seq", "proteinsequence", "aasequence", "aaseq", "residues", "peptide", "dna", "rna")
+_FAMILIES = (
+    *("family", "familyid", "familyname", "proteinfamily", "proteinfamilies", "superfamily", "pfam"),
+    *("cluster", "group", "class", "label"),
 )
-_FAMILIES = ("family", "familyid", "familyname", "superfamily", "pfam", "cluster", "group", "class", "label", "fold")
-_NAMES = ("id", "name", "accession", "entry", "sequencename", "seqid", "header")
+_NAMES = ("id", "name", "accession", "entry", "sequencename", "seqid", "header", "protein")
 _WITHOUT_GAPS = dict.fromkeys(map(ord, GAPS))
 _BIOLOGICAL = re.compile(r"[A-Za-z*\s.-]*")
 _PACKING = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
@@ -140,6 +132,8 @@ def _table(file: Source, format: str, reading: Reading, purpose: str) -> Iterato
     if purpose == "train" and "weight" in reading:
         weight = resolve_column(reading["weight"], names, f"{file.place(line)}: --weight")
     sequence, family, name = _columns(file, line, names, chosen, weight, purpose != "predict")
+    if purpose == "train" and family is not None:
+        reading.setdefault("names", [names[sequence], names[family]])
     body = chain([] if header else [(line, first)], rows)
     for number, (line, cells) in enumerate(body, 1):
         if purpose != "predict" and not any(map(str.strip, cells)):
@@ -156,25 +150,23 @@ def _table(file: Source, format: str, reading: Reading, purpose: str) -> Iterato
 def _columns(
     file: Source, line: int, names: list[str], chosen: list[str], weight: int | None, labelled: bool
 ) -> tuple[int, int | None, int | None]:
-    """The columns of the sequence, the family and the name. Without labels, no family is looked for."""
+    """The columns of the sequence, the family and the name. Without labels, the family's is None."""
     option = f"{file.place(line)}: --columns"
     if len(chosen) > 2:
         raise InputError(f"{option} takes the sequence's column and the family's, and no more")
     sequence = 0 if len(names) == 1 else _find(_SEQUENCES, names)
     if chosen and (labelled or sequence is None or _find(chosen[:1], names) is not None):
         sequence = resolve_column(chosen[0], names, option)
-    family = None
-    if labelled:
-        family = resolve_column(chosen[1], names, option) if chosen[1:] else _find(_FAMILIES, names)
+    family = _find([*chosen[1:], *_FAMILIES], names)
+    if labelled and chosen[1:]:
+        family = resolve_column(chosen[1], names, option)
     free = [at for at in range(len(names)) if at not in (sequence, family, weight)]
     identifiers = [at for at in free if name_key(names[at]) in _NAMES or is_identifier_name(names[at])]
-    if labelled and family is None and len(others := [at for at in free if at not in identifiers]) == 1:
-        family = others[0]
     if sequence is None or (labelled and family in (None, sequence)):
         wanted, example = ("the sequence and the family", "1,2") if labelled else ("the sequence", "2")
         advice = f"Name them in a first row, or with --columns, as in --columns {example}"
         raise file.error(line, f"it is not clear which of the columns {listed(names)} hold {wanted}. {advice}")
-    return sequence, family, next(iter(identifiers), None)
+    return sequence, family if labelled else None, next(iter(identifiers), None)
 
 
 def _cell_residues(cell: str, reading: Reading) -> Residues:

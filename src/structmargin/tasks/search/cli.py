@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from structmargin.cli.console import note, percent, table
+from structmargin.cli.console import note, one_line, percent, table
 from structmargin.cli.options import COUNT, POSITIVE, choice, option, switch
 from structmargin.cli.plugin import Examples, Options, Reading, Result
 from structmargin.tasks.alignment.cli.shared import DIALECT_OPTIONS, GIVEN_SCORE_OPTIONS, TOKENS, is_csv
@@ -50,11 +50,19 @@ class SearchPlugin(SearchingPlugin["SearchModel"]):
         return read_records(path, reading, purpose)
 
     def finish(self, model: "SearchModel", examples: Examples | None, options: Options, reading: Options) -> None:
+        super().finish(model, examples, options, reading)
         if model.params["verbose"]:
             note(_trained_on(model))
 
     def _how_it_reads(self, reading: Options) -> list[str]:
-        return []
+        from structmargin.io.output import listed
+
+        names = reading.get("names")
+        return (
+            [one_line(f"Tables: the sequence and its family are in {listed(names)}.")]
+            if isinstance(names, list)
+            else []
+        )
 
     def before_predicting(self, reading: Reading, options: Options) -> None:
         if options["k_best"] and not options["database"]:
@@ -105,7 +113,7 @@ class SearchPlugin(SearchingPlugin["SearchModel"]):
     def inspect(self, model: "SearchModel", options: Options) -> Result:
         values, lines = super().inspect(model, options)
         own = {"length_weight": model.length_weight, "n_rounds": model.n_rounds, "settled": model.settled}
-        length = f"A hit scores its alignment {model.length_weight:+.4g} × ln(the subject's length)."
+        length = f"A hit scores its alignment {model.length_weight:+.4g} × ln(the subject's length), for usual lengths."
         return Result({**values, **own}, [_trained_on(model), length, *lines])
 
     def warmup(self) -> None:

@@ -37,7 +37,7 @@ class SearchSVM(SearchParameters, SearchPredictor, AligningSVM[SearchModel]):
 
     @property
     def length_weight_(self) -> float:
-        """A hit's score is that of its alignment, plus this times the natural logarithm of the subject's length."""
+        """A hit scores its alignment plus this times ln(the subject's length), for lengths like those of training."""
         return self._model.length_weight
 
     @property

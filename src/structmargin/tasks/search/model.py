@@ -24,7 +24,7 @@ from structmargin.tasks.alignment.alphabet import Residues, Symbol, residues_of
 from structmargin.tasks.alignment.batch import Batch, in_example, items_of
 from structmargin.tasks.alignment.scoring import AligningModel, AligningParameters, Survey
 from structmargin.tasks.alignment.search.arrays import Sequences
-from structmargin.tasks.homology.database import Ranker, codes_of, laid_out, search
+from structmargin.tasks.homology.database import LengthTerm, Ranker, codes_of, laid_out, search
 from structmargin.tasks.homology.hits import Hit
 from structmargin.tasks.homology.records import Record
 
@@ -118,9 +118,14 @@ class SearchModel(AligningModel):
         self._shortlists = shortlists_of(self._start(), self.known, self.families, self.params["margin"])
         return self.problem(X, y)
 
+    @cached_property
+    def _length(self) -> LengthTerm:
+        """The length term without its weight. Stored models depend on how it follows from their sequences."""
+        return LengthTerm.for_lengths(0.0, np.diff(self.known.starts))
+
     def _start(self) -> Ranker:
-        length_weight = _LENGTH_PRIOR * self.params["margin"]
-        return Ranker(self.alphabet, self.starting_scores(), length_weight, n_jobs=self.params["n_jobs"])
+        length = self._length._replace(weight=_LENGTH_PRIOR * self.params["margin"])
+        return Ranker(self.alphabet, self.starting_scores(), length, n_jobs=self.params["n_jobs"])
 
     def problem(self, X: object, y: object) -> SearchProblem:
         """The homologues' alignments are the best under the last round's scores."""
@@ -149,7 +154,7 @@ class SearchModel(AligningModel):
 
     @property
     def ranker(self) -> Ranker:
-        return Ranker.of(self, self.length_weight)
+        return Ranker.of(self, self._length._replace(weight=self.length_weight))
 
     @cached_property
     def _known_records(self) -> list[Record]:

@@ -19,7 +19,7 @@ from structmargin.ragged import bounds_of
 from structmargin.tasks.alignment.batch import best_of
 from structmargin.tasks.alignment.counts import Layout, differences
 from structmargin.tasks.alignment.search.arrays import Paths, Sequences
-from structmargin.tasks.homology.database import Ranker, codes_of, log_lengths
+from structmargin.tasks.homology.database import Ranker, codes_of
 
 # The feature of a subject's length is this times its logarithm, so that its one weight is regularised less.
 LENGTH_SCALE = 5.0
@@ -59,7 +59,7 @@ def shortlists_of(ranker: Ranker, sequences: Sequences, families: np.ndarray, ma
         if not len(strangers):
             return Shortlist(relatives[:0], strangers)
         # The best decoys under one weight of the length would all be too short or too long, and mislead that weight.
-        shifts = ranker.length_weight * log_lengths(sequences, strangers)
+        shifts = ranker.length.scores(sequences, strangers)
         ranks = [np.argsort(np.argsort(-scores - more * shifts, kind="stable")) for more in (-0.5, 0, 1)]
         best = np.argsort(np.min(ranks, axis=0), kind="stable")[:_N_LISTED]
         leads = (ranker.bounds(codes, sequences, relatives) - scores.max()) / margin
@@ -94,7 +94,7 @@ class SearchProblem(Problem):
         margin: float,
     ) -> None:
         self.layout, self.sequences, self.shortlists, self.margin = layout, sequences, shortlists, margin
-        self.alphabet = ranker.alphabet
+        self.alphabet, self.length = ranker.alphabet, ranker.length
         self.space, self.n_examples = Space([], layout.size + 1, prior), len(sequences.starts) - 1
 
         def truth(query: int) -> _Features:
@@ -117,15 +117,19 @@ class SearchProblem(Problem):
         return _Features(
             np.append(np.repeat(each, np.diff(bounds)), each),
             np.append(indices, np.full(len(pairs), self.layout.size)),
-            np.append(values, LENGTH_SCALE * log_lengths(self.sequences, pairs[:, 1])),
+            np.append(values, LENGTH_SCALE * self.length.features(self.sequences, pairs[:, 1])),
         )
+
+    def _ranker(self, w: np.ndarray) -> Ranker:
+        length = self.length._replace(weight=LENGTH_SCALE * w[-1])
+        return Ranker(self.alphabet, self.layout.scores(w[:-1], True), length)
 
     def search_cost(self, objective: Objective) -> float:
         return self._cost
 
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
         """Of the outputs with k pairs in the wrong order, the most violated has the best decoys and least leads."""
-        ranker, found = Ranker(self.alphabet, self.layout.scores(w[:-1], True), LENGTH_SCALE * w[-1]), []
+        ranker, found = self._ranker(w), []
         for query in filter(self.shortlists.__contains__, examples.tolist()):
             codes, truth = codes_of(self.sequences, query), self.truths[query]
             subjects, paths = ranker.best(codes, self.sequences, self.shortlists[query].decoys, N_DECOYS)
@@ -150,7 +154,7 @@ class SearchProblem(Problem):
         return Candidates.join(found)
 
     def fingerprints(self) -> np.ndarray:
-        settings = fingerprint(self.layout.table, self.layout.gaps, self.margin)
+        settings = fingerprint(self.layout.table, self.layout.gaps, self.margin, self.length[1:])
         prints = np.full(self.n_examples, settings, np.uint64)
         for query, own in self.shortlists.items():
             subjects = (codes_of(self.sequences, number) for number in (query, *own.decoys))
