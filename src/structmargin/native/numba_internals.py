@@ -1,4 +1,4 @@
-"""All uses of Numba's private interfaces: a cache that is keyed by content, and a shorter way through LLVM.
+"""All uses of Numba's private interfaces: a cache that is keyed by content, and a shorter way through the compiler.
 
 Numba's own cache is keyed by file times and the processor's name, does not notice a change in a callee's file, and
 imports the whole compiler before it loads anything. It has no public hook that changes those things. The public
@@ -7,6 +7,7 @@ imports the whole compiler before it loads anything. It has no public hook that 
 
 import hashlib
 import logging
+import operator
 import pickle
 import platform
 import sys
@@ -17,10 +18,12 @@ from functools import cache, cached_property
 from typing import Any
 
 import llvmlite
+import llvmlite.binding as llvm
 import numba
 import numpy as np
-from numba.core import codegen, compiler, serialize, sigutils
+from numba.core import cgutils, codegen, compiler, ir, lowering, serialize, sigutils, typed_passes
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import register_pass
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import nrtdynmod, rtsys
 
@@ -171,24 +174,152 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-# The way through LLVM.
+# The shorter way through the compiler. It takes about two thirds of the time of Numba's own.
 
 
 class _Pipeline(compiler.Compiler):
-    """Numba's own passes, with another library for the functions that are always inlined."""
+    """Numba's own passes, with the lowering and the libraries below."""
 
     def define_pipelines(self) -> list[object]:
         state = self.state
-        if state.flags.forceinline:
-            state.library = _InlinedLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
-        return super().define_pipelines()
+        kind = _CalleeLibrary if state.flags.no_cpython_wrapper else _KernelLibrary
+        state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
+        pipeline.passes = [
+            (_LoweringPass if step is typed_passes.NativeLowering else step, name)
+            for step, name in pipeline.passes
+            if state.flags.nrt or step is not typed_passes.NopythonRewrites  # That fuses expressions which allocate.
+        ]
+        pipeline.finalize()
+        return [pipeline]
 
 
-class _InlinedLibrary(codegen.JITCodeLibrary):
-    """The code of a function that is never run on its own, so that no machine code need be made for it.
+class _Lowering(lowering.Lower):
+    """Short cuts for the commonest statements: arithmetic on numbers, and reading or writing one item of an array.
 
-    Its optimisation must stay: without that, compiling is a tenth quicker, but training a tenth slower.
+    Numba's general code types each operation again, and copies an array's description to the stack at each access.
     """
+
+    def lower_binop(self, result: object, expression: ir.Expr, operation: object) -> object:
+        signature = self.fndesc.calltypes[expression]
+        if operation in (operator.pow, operator.ipow) or not all(map(_is_number, signature.args)):
+            return super().lower_binop(result, expression, operation)
+        operands = list(map(self._load_as, (expression.lhs, expression.rhs), signature.args))
+        value = self.context.get_function(operation, signature)(self.builder, operands)
+        return self.context.cast(self.builder, value, signature.return_type, result)
+
+    def lower_getitem(
+        self, result: object, expression: ir.Expr, array: ir.Var, index: ir.Var, signature: Any
+    ) -> object:
+        if (address := self._address(array, index, signature)) is None:
+            return super().lower_getitem(result, expression, array, index, signature)
+        return self.context.cast(self.builder, self.builder.load(address), signature.return_type, result)
+
+    def lower_setitem(self, array: ir.Var, index: ir.Var, value: ir.Var, signature: Any) -> None:
+        if not _is_number(signature.args[2]) or (address := self._address(array, index, signature)) is None:
+            super().lower_setitem(array, index, value, signature)
+        else:
+            item = self._load_as(value, signature.args[2])
+            self.builder.store(
+                self.context.cast(self.builder, item, signature.args[2], signature.args[0].dtype), address
+            )
+
+    def _address(self, array: ir.Var, index: ir.Var, signature: Any) -> object:
+        """The address of one number in a C-contiguous array, or None for any other access and if bounds are checked."""
+        kind, index_kind = self.typeof(array.name), signature.args[1]
+        kinds = list(index_kind) if isinstance(index_kind, numba.types.BaseTuple) else [index_kind]
+        is_plain = type(kind) is numba.types.Array and kind.layout == "C" and kind.aligned and _is_number(kind.dtype)
+        if not is_plain or self.context.enable_boundscheck or len(kinds) != kind.ndim:
+            return None
+        if not all(isinstance(each, numba.types.Integer) for each in kinds):
+            return None
+        builder, model, fields = self.builder, self.context.data_model_manager[kind], self.loadvar(array.name)
+        shape, given = (
+            cgutils.unpack_tuple(builder, model.get(builder, fields, "shape")),
+            self._load_as(index, index_kind),
+        )
+        indices = [given] if kinds[0] is index_kind else cgutils.unpack_tuple(builder, given)
+        for axis, each in enumerate(kinds):
+            indices[axis] = self.context.cast(builder, indices[axis], each, numba.intp)
+            if each.signed:  # A negative index counts from the end.
+                is_negative = builder.icmp_signed("<", indices[axis], indices[axis].type(0))
+                indices[axis] = builder.select(is_negative, builder.add(indices[axis], shape[axis]), indices[axis])
+        return cgutils.get_item_pointer2(
+            self.context, builder, model.get(builder, fields, "data"), shape, (), "C", indices
+        )
+
+    def _load_as(self, variable: ir.Var, kind: object) -> object:
+        return self.context.cast(self.builder, self.loadvar(variable.name), self.typeof(variable.name), kind)
+
+
+def _is_number(kind: object) -> bool:
+    return isinstance(kind, numba.types.Integer | numba.types.Float)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LoweringPass(typed_passes.NativeLowering):
+    _name = "structmargin_lowering"
+    lowering_class = _Lowering
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):
+    """The code of a kernel. It is optimised once where Numba would do so three times, and its entry point hardly."""
+
+    def _optimize_functions(self, module: llvm.ModuleRef) -> None:
+        module.data_layout = self._codegen._data_layout
+        if module.name == "wrapper":  # The entry point only unpacks the arguments, yet it is often the larger part.
+            self._tidy(module)
+            for function in module.functions:
+                if function.name.startswith("_ZN7cpython"):
+                    function.add_function_attribute("noinline")
+                    function.add_function_attribute("optnone")
+        else:
+            self._simplify(module)
+
+    def _optimize_final_module(self) -> None:
+        if any(function.name == "NRT_decref" for function in self._final_module.functions):
+            super()._optimize_final_module()  # Numba's passes take the counting of references out of inner loops.
+        else:
+            builder = self._builder()
+            builder.getModulePassManager().run(self._final_module, builder)
+
+    def _tidy(self, module: llvm.ModuleRef) -> None:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, self._builder())
+
+    def _simplify(self, module: llvm.ModuleRef) -> None:
+        """All of LLVM's optimisations within a function, but for vectorising."""
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+    def _builder(self) -> llvm.PassBuilder:
+        options = llvm.create_pipeline_tuning_options(speed_level=int(numba.config.OPT))
+        options.loop_vectorization = bool(numba.config.LOOP_VECTORIZE)
+        options.slp_vectorization = bool(numba.config.SLP_VECTORIZE)
+        options.loop_unrolling = False  # `_simplify` has unrolled the loops of fixed length. The others gain nothing.
+        return llvm.create_pass_builder(self._codegen._tm, options)
+
+
+class _CalleeLibrary(_KernelLibrary):
+    """The code of a function that is only ever part of its callers' code, so that no machine code need be made for it.
+
+    It is simplified here, since LLVM gives up on some optimisations once the loops are part of a large function.
+    """
+
+    def _optimize_functions(self, module: llvm.ModuleRef) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        self._tidy(self._final_module)
+        self._simplify(self._final_module)
 
     def _finalize_final_module(self) -> None:
         self._finalize_dynamic_globals()
