@@ -58,7 +58,7 @@ def test_warmup_reaches_every_kernel(warmed):
     kernels = {each.py_func for each in compiled if each.targetoptions.get("inline") != "always"}
     names = {f"{kernel.__module__.removeprefix('structmargin.')}.{kernel.__name__}" for kernel in kernels}
     files = [path.name for folder in cache.folders() for path in folder.glob(f"*-{targets.portable_target()}.kernel")]
-    assert len(names) > 50
+    assert len(names) > 50 and compiling._COORDINATE_STEP in names
     assert names - {name.partition("-")[0] for name in files} == set()
 
 
@@ -78,18 +78,24 @@ def test_warmup_needs_a_folder(monkeypatch, tmp_path):
     assert outcome.status == 1 and "NUMBA_CACHE_DIR" in outcome.err
 
 
-@pytest.mark.parametrize(("command", "n_helpers"), [("train", 2), ("predict", 0)])
-def test_a_first_run_says_so_once_and_leaves_no_process(monkeypatch, capsys, command, n_helpers):
+@pytest.mark.parametrize(
+    ("arguments", "is_cached", "at_once", "in_all"),
+    [(["train"], False, 1, 1), (["train"], True, 0, 1), (["train", "--help"], False, 0, 0), (["predict"], False, 0, 0)],
+)
+def test_a_first_run_says_so_once_and_leaves_no_process(
+    monkeypatch, capsys, tmp_path, arguments, is_cached, at_once, in_all
+):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    if is_cached:
+        cache.write(cache.Key(compiling._COORDINATE_STEP, "an older source", ""), "", b"")
     started, start = [], compiling._start
     monkeypatch.setattr(compiling, "count_workers", lambda _: 2)
-    monkeypatch.setattr(compiling, "_ENGINE", ["import time; time.sleep(100)"] * 3)
-    monkeypatch.setattr(compiling, "_start", lambda *arguments: started.append(start(*arguments)) or started[-1])
+    monkeypatch.setattr(compiling, "_ENGINE", ["import time; time.sleep(100)"])
+    monkeypatch.setattr(compiling, "_start", lambda *given: started.append(start(*given)) or started[-1])
     log = logging.getLogger("structmargin.native")
-    with compiling.watching_compilation(command):
+    with compiling.watching_compilation(arguments):
+        assert len(started) == at_once
         log.info("compiling one")
         log.info("compiling another")
-        assert len(started) == n_helpers // 2
-        log.info(cache.WAITING)
-        log.info(cache.WAITING)
     assert capsys.readouterr().err.count("Compiling") == 1 and not log.handlers
-    assert len(started) == n_helpers and all(process.returncode for process in started)
+    assert len(started) == in_all and all(process.returncode for process in started)

@@ -59,7 +59,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         with (
             _tidy_warnings(),
-            compiling.watching_compilation(arguments[0] if arguments else ""),
+            compiling.watching_compilation(arguments),
             program.make_context("structmargin", list(arguments)) as context,
         ):
             program.invoke(context)

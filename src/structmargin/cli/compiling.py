@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
@@ -19,10 +19,9 @@ from structmargin.native.threads import count_workers
 from .console import note, say
 from .plugins import TASKS
 
-_ENGINE = [
-    f"from structmargin.engine import warmup; warmup.{name}()" for name in ("coordinate_step", "passes", "the_rest")
-]
+_ENGINE = [f"from structmargin.engine import warmup; warmup.{name}()" for name in ("coordinate_step", "the_rest")]
 _CLUSTER = "from structmargin.distributed.vectors import warmup; warmup()"
+_COORDINATE_STEP = "engine.dual.visit.visit"  # the kernel that takes longest to compile
 _TRAINING_COMMANDS = ("train", "tune", "demo")
 
 
@@ -72,41 +71,45 @@ def warmup(tasks: tuple[str, ...]) -> None:
 
 
 class _FirstCompile(logging.Handler):
-    """Says that compiling has begun, and keeps a second core busy with the solver's kernels.
+    """Says that compiling has begun, and lets a second process compile the solver while this one compiles the task."""
 
-    One process compiles the coordinate step while this one compiles the task. If this one then has to wait for it,
-    another takes over the idle core.
-    """
-
-    def __init__(self, helped: bool, cleanup: ExitStack) -> None:
+    def __init__(self, trains: bool, cleanup: ExitStack) -> None:
         super().__init__()
         self._cleanup, self._begun = cleanup, False
-        self._programs = _ENGINE[:2] if helped and count_workers(-1) > 1 else []
+        self._wants_helper = trains and count_workers(-1) > 1
 
     def emit(self, record: logging.LogRecord) -> None:
         from structmargin.native import cache
 
-        if self._begun and record.msg != cache.WAITING:
-            return
-        is_kept = cache.writable_folder() is not None
         if not self._begun:
+            self._begun, is_kept = True, cache.writable_folder() is not None
             later = "This happens once; later runs use the cache." if is_kept else "Set NUMBA_CACHE_DIR to keep it."
             note(f"Compiling for this machine. {later}")
-        self._begun = True
-        if is_kept and self._programs:
-            with suppress(OSError):  # This process compiles whatever the others do not.
-                process = self._cleanup.enter_context(_start(self._programs.pop(0), os.environ, subprocess.DEVNULL))
+            self.start_helper()
+
+    def start_helper(self, only_if_new: bool = False) -> None:
+        from structmargin.native import cache
+
+        if only_if_new and cache.holds(_COORDINATE_STEP):
+            return
+        if self._wants_helper and cache.writable_folder() is not None:
+            self._wants_helper = False
+            with suppress(OSError):  # This process compiles whatever the other does not.
+                process = self._cleanup.enter_context(_start(_ENGINE[0], os.environ, subprocess.DEVNULL))
                 self._cleanup.callback(process.kill)
 
 
 @contextmanager
-def watching_compilation(command: str) -> Iterator[None]:
+def watching_compilation(arguments: Sequence[str]) -> Iterator[None]:
     """This listens to a log, since `--help` must not import Numba."""
     log = logging.getLogger("structmargin.native")
+    trains = bool(arguments) and arguments[0] in _TRAINING_COMMANDS and not {"-h", "--help"} & set(arguments)
     with ExitStack() as cleanup:
-        handler = _FirstCompile(command in _TRAINING_COMMANDS, cleanup)
+        handler = _FirstCompile(trains, cleanup)
         cleanup.callback(log.setLevel, log.level)
         cleanup.callback(log.removeHandler, handler)
         log.setLevel(logging.INFO)
         log.addHandler(handler)
+        if trains:  # On a new machine, the helper can already work while the data is read.
+            handler.start_helper(only_if_new=True)
         yield

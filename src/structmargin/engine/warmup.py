@@ -1,7 +1,4 @@
-"""Calls of the engine's kernels on next to nothing, so that they are compiled. No task changes their argument types.
-
-The first two functions compile what most runs need. The first takes longest.
-"""
+"""Calls of the engine's kernels on next to nothing, so that they are compiled. No task changes their argument types."""
 
 import numpy as np
 
@@ -39,33 +36,27 @@ def _dual() -> Dual:
 
 
 def coordinate_step() -> None:
+    """The coordinate step and the kernels that share its subroutines, in the order in which a run needs them."""
     dual = _dual()
     dual.visit(_FIRST)
-    dual.renew_grams()
-
-
-def passes() -> None:
-    """What a pass needs beside the coordinate step, in the order in which it is needed."""
-    dual = _dual()
-    found = _OneConstraint().search(_FIRST, dual.w, dual.objective, True)
-    dual.offer(_FIRST, found)
     repack(dual.sets.arenas, WorkingSets(1).arenas)
-    compact(WorkingSets(1).arenas, _FIRST)
-    dual.iterate.update_average()
-    dual.iterate.recentre()
-    dual.value()
     dual.curvatures()
-    dual.margins(dual.w, found)
+    dual.renew_grams()
+    dual.margins(dual.w, _OneConstraint().search(_FIRST, dual.w, dual.objective, True))
     dual.stored_violations(dual.w)
 
 
 def the_rest() -> None:
-    """Sparse rows, restarts, exact solves, and a cluster's changes of the weights."""
+    """Averaging, sparse rows, restarts, exact solves, and a cluster's changes of the weights."""
     from .solvers.stored_qp import Constraints, solve_stored
 
     dual = _dual()
     found = _OneConstraint().search(_FIRST, dual.w, dual.objective, True)
     dual.offer(_FIRST, found)
+    compact(WorkingSets(1).arenas, _FIRST)
+    dual.iterate.update_average()
+    dual.iterate.recentre()
+    dual.value()
     dual.visit(_FIRST, found)
     solve_stored(dual.space, Constraints.of(dual.space, dual.sets.flat(), dual.capacity, dual.softness))
     dual.commit(1.0)

@@ -4,21 +4,17 @@ A file's name says all that its code depends on. No time or path is part of that
 It is only a cache: a file that is missing, damaged or cannot be written just means that the kernel is compiled.
 """
 
-import logging
 import os
 import sys
 import time
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 if sys.platform != "win32":
     import fcntl
-
-WAITING = "waiting for another process to compile a kernel"  # a message in the log
 
 _SHIPPED = Path(__file__).with_name("compiled")  # which only a wheel from `make wheel` has
 _LONGEST_WAIT = 60.0  # seconds. No kernel takes this long, so the process that holds the lock must be stopped.
@@ -63,6 +59,11 @@ def read(key: Key, targets: list[str]) -> Iterator[bytes]:
             yield data[4:]
 
 
+def holds(kernel: str) -> bool:
+    """Whether any code for this kernel is kept, whatever its source and target. This needs no import of Numba."""
+    return any(any(folder.glob(f"{kernel}-*.kernel")) for folder in [*folders(), _SHIPPED] if os.path.isdir(folder))
+
+
 def write(key: Key, target: str, content: bytes) -> None:
     if (folder := writable_folder()) is None:
         return
@@ -98,13 +99,9 @@ def compiling(key: Key, target: str) -> Iterator[None]:
 def _lock(file: BinaryIO) -> None:
     """Unlike `flock`, this kind of lock does not pass to a child that is forked while it is held."""
     deadline = time.monotonic() + _LONGEST_WAIT
-    for attempt in count():
+    while time.monotonic() < deadline:
         with suppress(BlockingIOError, PermissionError):
             fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return
-        if attempt == 0:
-            logging.getLogger(__package__).info(WAITING)
-        if time.monotonic() > deadline:
             return
         time.sleep(0.02)
 

@@ -28,6 +28,7 @@ from numba.core.registry import CPUDispatcher
 from numba.core.runtime import nrtdynmod, rtsys
 
 from . import cache as disk
+from .garbage import collection_paused
 from .targets import loadable_targets
 
 _SHORT_WAY_RELEASE = (0, 68)
@@ -64,7 +65,8 @@ class _Kernel(CPUDispatcher):
                 logging.getLogger(__package__).info("compiling %s", key.kernel)
                 held.enter_context(disk.compiling(key, targets[0]))
                 if not self._load(key, targets):  # Another process may have compiled it during the wait.
-                    super().compile(sig)
+                    with collection_paused():  # The compiler makes millions of objects, and little garbage.
+                        super().compile(sig)
                     self._save(key, targets[0], self.overloads[arguments])
             return self.overloads[arguments].entry_point
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structmargin.native.jit import inline, no_alloc_kernel
+from structmargin.native.jit import inline, no_alloc_kernel, subroutine
 
 from .simd import max_plus, padded
 
@@ -98,7 +98,7 @@ class Sweep:
         """Give the tokens from `first` up to `token` the best labels that lead into `paths[token - first]`."""
         pairs = self.lattice.pairs
         own = pairs[first:] if len(pairs) > 1 else pairs
-        _trace(0, token - first, own, self.incoming[first:], self.forward[first:], paths)
+        _trace_prefix(0, token - first, own, self.incoming[first:], self.forward[first:], paths)
 
 
 @no_alloc_kernel
@@ -125,7 +125,7 @@ def _advance(lo: int, t: int, pairs: np.ndarray, incoming: np.ndarray, forward: 
         max_plus(forward, t - 1, pairs, t if len(pairs) > 1 else 0, incoming, t)
 
 
-@no_alloc_kernel
+@subroutine
 def _trace(lo: int, last: int, pairs: np.ndarray, incoming: np.ndarray, forward: np.ndarray, paths: np.ndarray) -> None:
     """Fill `paths[lo:last]` with the best labels that lead into `paths[last]`."""
     k = pairs.shape[1]
@@ -141,6 +141,14 @@ def _trace(lo: int, last: int, pairs: np.ndarray, incoming: np.ndarray, forward:
 
 
 @no_alloc_kernel
+def _trace_prefix(
+    lo: int, last: int, pairs: np.ndarray, incoming: np.ndarray, forward: np.ndarray, paths: np.ndarray
+) -> None:
+    """`_trace` with an entry point for Python, which most runs need not compile."""
+    _trace(lo, last, pairs, incoming, forward, paths)
+
+
+@subroutine
 def _trace_best(
     lo: int, hi: int, pairs: np.ndarray, incoming: np.ndarray, forward: np.ndarray, paths: np.ndarray
 ) -> float:
@@ -174,7 +182,7 @@ def _decode(
             scores[n] = _trace_best(lo, hi, pairs, incoming, forward, paths)
 
 
-@no_alloc_kernel
+@subroutine
 def _second_best(
     lo: int, hi: int, pairs: np.ndarray, incoming: np.ndarray, forward: np.ndarray, paths: np.ndarray
 ) -> None:
@@ -183,7 +191,7 @@ def _second_best(
     Any other path has a last token at which it differs from the best path. Given that token and its label, the best
     prefix is an ordinary traceback. So it is enough to find the one token and label that lose the least score.
     """
-    least, where, label = np.inf, -1, 0
+    least, where, label = np.inf, lo - 1, 0  # With a literal for `where`, Numba would compile `_trace` again.
     for t in range(lo, hi):
         inner = t + 1 < hi
         layer = np.uint64(t + 1 if inner and len(pairs) > 1 else 0)
@@ -193,7 +201,7 @@ def _second_best(
             regret = best - (forward[t, j] + pairs[layer, j, following] if inner else forward[t, j])
             if regret < least and j != paths[t]:
                 least, where, label = regret, t, j
-    if where >= 0:
+    if where >= lo:
         paths[where] = label
         _trace(lo, where, pairs, incoming, forward, paths)
 
