@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from structmargin.engine.solvers.solve import Solution, solve
 
 from .model import AnyModel
 
+P = TypeVar("P", bound=Problem)
+T = TypeVar("T")
 Convert = Callable[[object, object], tuple[object, object]]  # from one X and y to another
 
 
@@ -33,6 +36,10 @@ class Trainer(ABC):
     @abstractmethod
     def digest(self) -> object:
         """A value that is equal for equal problems."""
+
+    @abstractmethod
+    def measure(self, statistic: Callable[[P, np.ndarray], T]) -> list[T]:
+        """A statistic of the posed problem and its sample weights, for each shard."""
 
     @abstractmethod
     def fit_other(self, model: AnyModel, convert: Convert) -> None:
@@ -64,6 +71,9 @@ class LocalTrainer(Trainer):
 
     def digest(self) -> object:
         return fingerprint(self._problem.fingerprints())
+
+    def measure(self, statistic: Callable[[P, np.ndarray], T]) -> list[T]:
+        return [statistic(cast(P, self._problem), self.weights)]
 
     def fit_other(self, model: AnyModel, convert: Convert) -> None:
         model.fit(*convert(self.X, self.y))

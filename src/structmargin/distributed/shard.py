@@ -11,7 +11,7 @@ import numpy as np
 from structmargin.base.examples import checked_weights, count, paired, renumbering, weighted_examples
 from structmargin.base.model import AnyModel, ClassTotals
 from structmargin.engine.dual.iterate import Iterate
-from structmargin.engine.problem import fingerprint
+from structmargin.engine.problem import Problem, fingerprint
 from structmargin.engine.scoring.space import Space
 from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.checkpoint import Checkpoint
@@ -141,6 +141,9 @@ class Shard:
             self.problem = model.problem(self.X, self.y)
         self.problem.check(settings.objective, settings.certify)
         return Outline(self.problem.space.outline(), self.problem.exact, self.problem.has_shortcut(settings.objective))
+
+    def measure(self, statistic: Callable[[Problem, np.ndarray], object]) -> object:
+        return statistic(self.problem, self.weights)
 
     def digest(self) -> int:
         return fingerprint(self.problem.fingerprints())

@@ -1,7 +1,7 @@
 """`fit` on a cluster."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -11,7 +11,7 @@ import numpy as np
 from distributed import Client
 
 from structmargin.base.model import AnyModel, raise_or_warn
-from structmargin.base.trainer import Convert, Trainer
+from structmargin.base.trainer import Convert, P, T, Trainer
 from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.certificate import Certificate
 from structmargin.engine.solvers.checkpoint import Saver
@@ -108,6 +108,9 @@ class ClusterTrainer(Trainer):
 
     def digest(self) -> object:
         return self.pool.call_with_retry("digest")
+
+    def measure(self, statistic: Callable[[P, np.ndarray], T]) -> list[T]:
+        return list(self.pool.call_with_retry("measure", statistic).values())
 
     def fit_other(self, model: AnyModel, convert: Convert) -> None:
         raise_or_warn(train(model, self.pool.sources, self.pool.client, convert))

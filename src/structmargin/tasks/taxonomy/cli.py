@@ -47,8 +47,8 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
         option(
             "--node-weights",
             multiple=True,
-            metavar="W,W,...|NODE=W",
-            help="Scale each level's share in the scores, from the top; or one node's. Repeatable.",
+            metavar="auto|plain|W,W,...|NODE=W",
+            help="Each node's share in the scores: chosen from the data (the default), all 1, by level, or by node.",
         ),
         switch("share-weights", "Let classes use their ancestors' weights. Default: yes."),
         *ROW_PARAMETERS,
@@ -156,20 +156,29 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
 
         hierarchy, linear = model.hierarchy, not model.has_kernel
         taxonomy, classes = hierarchy.taxonomy, set(model.class_nodes.tolist())
+        scale = model.attributes.scale
         weights = strongest(model, options) if linear else [{}] * len(taxonomy)
         nodes = [
             {
                 "node": hierarchy.name(node),
                 "parents": [hierarchy.name(parent) for parent in taxonomy.parents[node] if parent],
                 "is_class": node in classes,
+                "node_weight": float(scale[node]),
                 "weights": weights[node],
             }
             for node in range(1, len(taxonomy))
         ]
-        rows = [(branch, "(as above)" if again else in_a_line(weights[n])) for n, branch, again in _outline(hierarchy)]
+        rows = [
+            (branch, f"{scale[node]:g}", "(as above)" if again else in_a_line(weights[node]))
+            for node, branch, again in _outline(hierarchy)
+        ]
         support = {"n_support": len(model.scorer.support)} if isinstance(model.scorer, KernelScorer) else {}
         title = "strongest features" if linear else f"(a kernel model, with {support['n_support']:,} support rows)"
-        return Result({"nodes": nodes, "separator": hierarchy.separator, **support}, table(rows, ("node", title), "<<"))
+        lines = table(rows, ("node", "weight", title), "<><")
+        if model.chooses_weights:
+            lines += ["", "The nodes' weights were chosen from the training data; --node-weights plain sets all to 1."]
+        values = {"nodes": nodes, "separator": hierarchy.separator, "intercept_scaling": model.intercept.constant}
+        return Result({**values, **support}, lines)
 
     def warmup(self) -> None:
         from .model import TaxonomyModel
@@ -177,13 +186,16 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
         warm_up(TaxonomyModel, ["a/a", "a/b", "c"])
 
 
-def _node_weights(texts: tuple[str, ...]) -> dict[str, float] | list[float]:
+def _node_weights(texts: tuple[str, ...]) -> str | dict[str, float] | list[float] | None:
+    if texts in (("auto",), ("plain",)):
+        return "auto" if texts == ("auto",) else None
     if any("=" in text for text in texts):
         return numbered(texts, "--node-weights")
     try:
         return [float(word) for text in texts for word in text.split(",")]
     except ValueError:
-        raise click.UsageError(f"--node-weights takes numbers, or a node, = and a number, not {texts[-1]!r}") from None
+        forms = "auto or plain alone, numbers, or a node, = and a number"
+        raise click.UsageError(f"--node-weights takes {forms}, not {texts[-1]!r}") from None
 
 
 def _spellings(model: "TaxonomyModel") -> dict[str, int | float]:

@@ -31,8 +31,10 @@ class TaxonomySVM(TaxonomyParameters, TaxonomyPredictor, RowClassifier[TaxonomyM
     loss : "tree", "distance", "zero_one", mapping or matrix, default "tree"
         The least height of a common ancestor, the edges on the way through one, 1 for any mistake, or costs:
         `{(true, predicted): cost}`, where other mistakes cost 1, or a matrix in the order of `classes_`.
-    node_weights : mapping, sequence or None, default None
-        Multiplies Λ: by node, where other nodes keep 1, or with a number for each level from the top.
+    node_weights : "auto", None, mapping or sequence, default "auto"
+        Multiplies Λ. "auto" weighs each node by what its classes have in common in the training data, and ties the
+        intercept to the mean row; see `node_weights_`. None is the paper's plain Λ, with 1 for every node. A mapping
+        gives weights by node, where other nodes keep 1, and a sequence gives one for each level from the top.
     share_weights : bool, default True
         False gives each class its own weights alone, which are the paper's flat features.
     features : TableFeatures, function or None, default None
@@ -53,6 +55,23 @@ class TaxonomySVM(TaxonomyParameters, TaxonomyPredictor, RowClassifier[TaxonomyM
         return self._model.node_labels[1:]
 
     @property
+    def node_weights_(self) -> np.ndarray:
+        """The value in Λ of each of `nodes_`. The certificate is for these."""
+        return self._model.attributes.scale[1:].copy()
+
+    @property
+    def centre_(self) -> np.ndarray:
+        """What was subtracted from each row in training: zeros, unless `node_weights="auto"` chose otherwise."""
+        centre, intercept = np.zeros(self._model.n_features), self._model.intercept
+        centre[intercept.features] = intercept.means
+        return centre
+
+    @property
+    def intercept_scaling_(self) -> float:
+        """The value of the constant feature in training: 1, unless `node_weights="auto"` chose less."""
+        return self._model.intercept.constant
+
+    @property
     def node_coef_(self) -> np.ndarray:
         """Each node's own weights: a row for each of `nodes_` and a column for each feature."""
         return self._scorer(LinearScorer, "node_coef_").matrix.T[1:]
@@ -60,7 +79,10 @@ class TaxonomySVM(TaxonomyParameters, TaxonomyPredictor, RowClassifier[TaxonomyM
     @property
     def node_intercept_(self) -> np.ndarray:
         """Each node's own weight of the constant feature."""
-        return super().intercept_[1:]
+        model = self._model
+        if isinstance(model.scorer, LinearScorer):
+            return model.intercept.constant_weights(model.scorer)[1:]
+        return super().intercept_[1:] / model.intercept.constant
 
     @property
     def coef_(self) -> np.ndarray:
@@ -69,7 +91,7 @@ class TaxonomySVM(TaxonomyParameters, TaxonomyPredictor, RowClassifier[TaxonomyM
 
     @property
     def intercept_(self) -> np.ndarray:
-        """The weight of the constant feature, for each class."""
+        """Each class's score of a row of zeros; with a kernel, the constant term of its score."""
         return self._by_class(super().intercept_[:, None])[:, 0]
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,20 +14,28 @@ from structmargin.base.labels import refuse_several
 from structmargin.base.parameters import Params, parameters
 from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.rows import Rows
-from structmargin.engine.scoring.scorers import Scorer, restore_scorer
+from structmargin.engine.scoring.scorers import Scorer, Weights, restore_scorer
 from structmargin.errors import InputError
 from structmargin.native.threads import Threads
 from structmargin.parameters import require_whole
+from structmargin.storage import checks
 from structmargin.storage.migrations import State
 from structmargin.tables.rows import take_rows
 
 from .hierarchy import ROOT, AttributeMap, sort_key
+from .intercept import PLAIN_INTERCEPT, Intercept
 from .labels import Hierarchy, is_blank, plain_label, plain_labels, plain_taxonomy
 from .metrics import count_pairs, scores_in
 from .predictor import TaxonomyPredictor
-from .settings import attribute_map, pair_costs
+from .settings import attribute_map, is_auto, pair_costs
+
+if TYPE_CHECKING:
+    from structmargin.base.trainer import Trainer
+    from structmargin.engine.solvers.checkpoint import WarmState
+    from structmargin.engine.solvers.solve import Solution
 
 _SCORES_AT_ONCE = 2**20
+_WIDEST_MARGIN = 4.0  # larger node weights than this calls for would only slow training down
 
 
 @parameters
@@ -37,12 +45,12 @@ class TaxonomyParameters(ClassifierParameters):
     taxonomy: object = None
     separator: str | None = None
     loss: object = "tree"
-    node_weights: object = None
+    node_weights: object = "auto"
     share_weights: bool = True
 
 
 class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
-    """All but the weights follows from the parameters, the distinct training labels and their separator."""
+    """The taxonomy and the classes follow from the parameters, the distinct training labels and their separator."""
 
     name = "taxonomy"
     parameter_class = TaxonomyParameters
@@ -56,8 +64,55 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
 
     def __init__(self, params: Params) -> None:
         super().__init__(params)
+        self.intercept = PLAIN_INTERCEPT
+        self._training_rows: Rows | None = None  # kept by `prepare` until the problem is posed again
         if params["taxonomy"] is not None:  # a model file holds no graph object
             self.params["taxonomy"] = plain_taxonomy(params["taxonomy"])
+
+    def train(
+        self, X: object, y: object, sample_weight: ArrayLike | None = None, warm: "WarmState | None" = None
+    ) -> "Solution":
+        solution = super().train(X, y, sample_weight, warm)
+        if solution.warm_state:
+            solution.warm_state.sets["node_weights"] = self.attributes.scale
+        return solution
+
+    def learn(self, trainer: "Trainer") -> None:
+        trainer.prepare(self)
+        if self.chooses_weights:
+            self._choose_weights(trainer)
+        self._training_rows = None
+        self.finish(trainer.train())
+
+    @property
+    def chooses_weights(self) -> bool:
+        """Whether the data decides the nodes' weights. There is nothing to decide where no classes share a node."""
+        has_branches = self.hierarchy.level.max() > 1
+        return bool(is_auto(self.params["node_weights"]) and self.attributes.share and has_branches)
+
+    def _choose_weights(self, trainer: "Trainer") -> None:
+        from structmargin.base.trainer import LocalTrainer
+
+        from . import sharing
+        from .moments import merged
+        from .problem import TaxonomyProblem
+
+        moments = merged(trainer.measure(TaxonomyProblem.moments))
+        scale = sharing.node_weights(moments, self.hierarchy.taxonomy, self.class_nodes, self._widest_margin())
+        self.attributes = self.attributes._replace(scale=scale)
+        if self.params["fit_intercept"]:
+            self.intercept = sharing.intercept(moments)
+        trainer.repose(self)
+        if isinstance(trainer, LocalTrainer) and (warm := trainer.warm) and "node_weights" in warm.sets:
+            [trainer.warm] = trainer.measure(lambda problem, _: problem.reweighted(warm, warm.sets["node_weights"]))
+
+    def _widest_margin(self) -> float:
+        loss, n_levels = self.params["loss"], float(self.hierarchy.level.max())
+        by_name = {"tree": n_levels, "distance": 2 * n_levels, "zero_one": 1.0}
+        return min(by_name[loss] if isinstance(loss, str) else self.costs.cost.max(initial=1.0), _WIDEST_MARGIN)
+
+    def finish(self, weights: Weights) -> None:
+        self.scorer = self.intercept.folded(weights.blocks[0])
 
     def survey(self, X: object, y: object) -> tuple[State, list[Any]]:
         labels = plain_labels(y)
@@ -71,13 +126,15 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
         self._adopt_labels(labels)
 
     def problem(self, X: object, y: object) -> Problem:
-        return self._problem(self.encoder.rows(X), plain_labels(y))
+        rows = self.encoder.rows(X) if self._training_rows is None else self._training_rows
+        return self._problem(rows, plain_labels(y))
 
     def prepare(self, X: object, y: object) -> Problem:
         labels = plain_labels(y)
         self._refuse_several(labels)
         self._adopt_labels(labels)
-        return self._problem(self.encoder.fit_rows(X), labels)
+        self._training_rows = self.encoder.fit_rows(X)
+        return self._problem(self._training_rows, labels)
 
     def _refuse_several(self, labels: list[Any]) -> None:
         if not self.params.get("whole_labels"):
@@ -103,7 +160,7 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
         if len(rows) != len(labels):
             raise InputError(f"features gave {len(rows)} rows for {len(labels)} examples")
         truths = self.hierarchy.encode(labels)
-        return TaxonomyProblem(rows, truths, self.class_nodes, self.attributes, self.costs, self.params)
+        return TaxonomyProblem(rows, truths, self.class_nodes, self.attributes, self.costs, self.intercept, self.params)
 
     def scores(self, X: object, within: object = None) -> np.ndarray:
         """A column for each class, or for each of `classes_within`."""
@@ -201,12 +258,19 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
             "separator": self.hierarchy.found,
             "encoder": self.encoder.to_state(),
             "scorer": self.scorer.to_state(),
+            "node_weights": self.attributes.scale,
+            "intercept": self.intercept.to_state(),
         }
 
     def restore(self, state: State) -> None:
         self._adopt_labels(plain_labels(state["labels"]), str(state.get("separator", "")))
         self.encoder.restore(state["encoder"])
-        self.scorer = restore_scorer(state["scorer"], self.n_features, len(self.hierarchy.taxonomy), self.params)
+        n_nodes = len(self.hierarchy.taxonomy)
+        if self.chooses_weights:
+            scale = checks.floats(state["node_weights"], (n_nodes,), "the nodes' weights")
+            self.attributes = self.attributes._replace(scale=scale)
+            self.intercept = Intercept.from_state(state["intercept"], self.n_features)
+        self.scorer = self.intercept.restored(restore_scorer(state["scorer"], self.n_features, n_nodes, self.params))
 
 
 def _node_labels(hierarchy: Hierarchy, spelling: dict[int, Any]) -> np.ndarray:

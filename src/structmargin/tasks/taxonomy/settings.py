@@ -17,7 +17,12 @@ from .labels import Hierarchy, plain_label
 LOSSES = ("tree", "distance", "zero_one")
 
 
+def is_auto(node_weights: object) -> bool:
+    return isinstance(node_weights, str) and node_weights == "auto"
+
+
 def attribute_map(hierarchy: Hierarchy, node_weights: Any, share: object) -> AttributeMap:
+    """With "auto", these are the plain weights, which training then replaces."""
     require_flag("share_weights", share)
     scale = np.ones(len(hierarchy.taxonomy))
     if isinstance(node_weights, Mapping):
@@ -28,8 +33,9 @@ def attribute_map(hierarchy: Hierarchy, node_weights: Any, share: object) -> Att
             raise InputError(f"node_weights has {len(node_weights)} values, but the taxonomy has {n_levels} levels")
         by_level = [_nonnegative(weight, f"node_weights[{level}]") for level, weight in enumerate(node_weights)]
         scale = np.array([1.0, *by_level])[hierarchy.level]
-    elif node_weights is not None:
-        raise InputError(f"node_weights must map nodes to numbers, or list a number for each level: {node_weights!r}")
+    elif node_weights is not None and not is_auto(node_weights):
+        forms = "be 'auto' or None, map nodes to numbers, or list a number for each level"
+        raise InputError(f"node_weights must {forms}: {node_weights!r}")
     scale[ROOT] = 0.0
     return AttributeMap(hierarchy.taxonomy, scale, bool(share))
 
