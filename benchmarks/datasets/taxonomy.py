@@ -18,7 +18,13 @@ CLUS = {
     "diatoms": ("Diatoms_train.arff.gz", "Diatoms_test.arff.gz"),
     "imclef07a": ("ImCLEF07A_Train.arff.gz", "ImCLEF07A_Test.arff.gz"),
 }
-TERMS: dict[str, dict] = {"words": {}, "characters": {"analyzer": "char_wb", "ngram_range": (3, 5)}}
+TERMS: dict[str, dict] = {
+    "words": {},
+    "characters": {"analyzer": "char_wb", "ngram_range": (3, 5)},
+    "pairs": {"ngram_range": (1, 2)},
+    "pairs, all queries": {"ngram_range": (1, 2)},
+}
+SHAPES = ("even", "lopsided", "graded", "ragged", "arbitrary")
 
 
 class Splits(NamedTuple):
@@ -31,10 +37,37 @@ class Splits(NamedTuple):
     taxonomy: list[str]
 
 
-def clinc150(data: Path, per_class: int, seed: int, terms: str = "words") -> Splits:
-    """A draw of a few queries for each intent. The tf-idf sees the drawn queries alone."""
-    domains = json.loads((data / "clinc150/domains.json").read_text())
-    paths = {intent: f"{domain}/{intent}" for domain, intents in domains.items() for intent in intents}
+def intent_paths(domains: dict[str, list[str]], shape: str) -> dict[str, str]:
+    """CLINC150's intents, or some of them, in a tree of one of the `SHAPES`."""
+    names = list(domains)
+
+    def branches(chosen: list[str], size: int, path: str = "{domain}/{intent}") -> dict[str, str]:
+        return {each: path.format(domain=name, intent=each) for name in chosen for each in domains[name][:size]}
+
+    if shape == "lopsided":  # a mixed bag of 45, and seven branches of 3
+        return branches(names[:3], 15, "bag/{intent}") | branches(names[3:], 3)
+    if shape == "graded":  # branches of 15 down to 2
+        sizes = zip(names, (15, 15, 12, 9, 6, 4, 3, 2, 2, 2), strict=True)
+        return {intent: path for name, size in sizes for intent, path in branches([name], size).items()}
+    if shape == "ragged":  # 60 classes three levels down in one bag, 12 at two levels, and 8 at the top
+        return (
+            branches(names[:6], 10, "bag/{domain}/{intent}")
+            | branches(names[6:8], 6)
+            | branches(names[8:], 4, "{intent}")
+        )
+    if shape == "arbitrary":  # branches of 30 down to 2, drawn at random
+        intents = np.random.default_rng(0).permutation(list(branches(names, 8))).tolist()
+        groups = np.repeat(range(7), (30, 20, 10, 8, 6, 4, 2))
+        return {intent: f"group{group}/{intent}" for intent, group in zip(intents, groups, strict=True)}
+    return branches(names, 15)
+
+
+def clinc150(data: Path, per_class: int, seed: int, terms: str = "words", shape: str = "even") -> Splits:
+    """A draw of a few queries for each intent.
+
+    The tf-idf sees the drawn queries alone, or with "pairs, all queries" the whole training split, without its labels.
+    """
+    paths = intent_paths(json.loads((data / "clinc150/domains.json").read_text()), shape)
     with gzip.open(data / "clinc150/data_full.json.gz") as file:
         splits = json.load(file)
     rng = np.random.default_rng(seed)
@@ -42,10 +75,12 @@ def clinc150(data: Path, per_class: int, seed: int, terms: str = "words") -> Spl
     drawn = [
         splits["train"][i] for name in paths for i in rng.choice(np.flatnonzero(intents == name), per_class, False)
     ]
-    tfidf = TfidfVectorizer(sublinear_tf=True, **TERMS[terms]).fit([query for query, _ in drawn])
+    corpus = splits["train"] if terms.endswith("all queries") else drawn
+    tfidf = TfidfVectorizer(sublinear_tf=True, **TERMS[terms]).fit([query for query, _ in corpus])
+    parts = ([pair for pair in part if pair[1] in paths] for part in (drawn, splits["val"], splits["test"]))
     train, dev, test = (
         (tfidf.transform([query for query, _ in part]), np.array([paths[intent] for _, intent in part]))
-        for part in (drawn, splits["val"], splits["test"])
+        for part in parts
     )
     return Splits(train, dev, train, test, list(paths.values()))
 

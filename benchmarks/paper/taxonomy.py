@@ -16,9 +16,10 @@ DRAWS, TUNING_DRAWS = 10, 3
 GRID = (1, 3, 10)
 VARIANTS = {
     "flat, 0/1": {"share_weights": False, "loss": "zero_one"},
-    "taxonomy, 0/1": {"share_weights": True, "loss": "zero_one"},
+    "taxonomy, 0/1": {"node_weights": None, "loss": "zero_one"},
     "flat, tree loss": {"share_weights": False, "loss": "tree"},
-    "taxonomy, tree loss": {"share_weights": True, "loss": "tree"},
+    "taxonomy, tree loss": {"node_weights": None, "loss": "tree"},
+    "chosen node weights, tree loss": {},
 }
 PAPER = {(4, "flat, 0/1"): "1.36", (4, "taxonomy, tree loss"): "1.21 (−11.0%)"}
 
@@ -66,7 +67,8 @@ def run(data: Path) -> str:
     note = (
         f"Mean ± standard deviation over {DRAWS} draws; each variant's C is chosen on the validation split. The paper "
         "classifies patents in a deeper tree; CLINC150 has 150 intents in 10 domains, so only the relative "
-        "changes are comparable."
+        "changes are comparable. The rows called taxonomy have the paper's plain Λ. Chosen node weights are the "
+        "default of `TaxonomySVM`, and are not in the paper."
     )
     return "\n".join([*lines, "", note])
 

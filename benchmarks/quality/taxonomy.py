@@ -1,6 +1,6 @@
 """Tree loss beside flat and local classifiers, and the time and memory of a large taxonomy.
 
-    python -m benchmarks.quality.taxonomy DATA [defaults words characters diatoms imclef07a large]
+    python -m benchmarks.quality.taxonomy DATA [shapes defaults words characters diatoms imclef07a large]
 
 Each method sees the same features, and gets its own C from development data.
 """
@@ -11,6 +11,7 @@ import tempfile
 import time
 import warnings
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from benchmarks.datasets.taxonomy import CLUS, Splits, clinc150, clus, generated
-from benchmarks.paper.taxonomy import DRAWS, GRID, VARIANTS, cells, tuned
+from benchmarks.datasets.taxonomy import CLUS, SHAPES, Splits, clinc150, clus, generated
+from benchmarks.paper.taxonomy import DRAWS, GRID, VARIANTS, cells, measure, tuned
 from benchmarks.quality.files import structmargin
-from structmargin import TaxonomySVM, load
+from structmargin import MulticlassSVM, TaxonomySVM, load
 from structmargin.metrics import taxonomy_scores
 
 
@@ -44,7 +45,7 @@ class Local:
 
 
 svc = partial(LinearSVC, tol=0.01, random_state=0)  # LIBLINEAR's own default; the tighter one only costs time
-OURS = {"TaxonomySVM": TaxonomySVM}
+OURS = {"TaxonomySVM": TaxonomySVM, "TaxonomySVM, plain Λ": partial(TaxonomySVM, node_weights=None)}
 PEERS = {
     "hiclass, LinearSVC per parent": partial(Local, "ParentNode", svc),
     "LinearSVC": svc,
@@ -83,6 +84,17 @@ def intents(data: Path, terms: str) -> None:
     for per_class in (2, 4):
         draws = [clinc150(data, per_class, seed, terms) for seed in range(DRAWS)]
         compare(f"clinc150, tf-idf of {terms}, {per_class} examples a class, {DRAWS} draws", methods, GRID, draws)
+
+
+def shapes(data: Path) -> None:
+    """Default options on trees of several shapes, with 4 examples a class. No draw here served to choose the method."""
+    methods = (MulticlassSVM, partial(TaxonomySVM, node_weights=None), TaxonomySVM)
+    print("| Shape | tf-idf of | Flat | Plain Λ | Default |\n" + "| --- " * 5 + "|")
+    for shape, terms in [("even", "words"), *product(SHAPES, ("pairs", "pairs, all queries"))]:
+        draws = [clinc150(data, 4, 100 + seed, terms, shape) for seed in range(DRAWS)]
+        flat, *others = (np.mean([measure(make().fit(*d.train), d, d.test)[1] for d in draws]) for make in methods)
+        changes = " | ".join(f"{loss:.3f} ({loss / flat - 1:+.1%})" for loss in others)
+        print(f"| {shape} | {terms} | {flat:.3f} | {changes} |", flush=True)
 
 
 def images(data: Path, name: str) -> None:
@@ -126,6 +138,7 @@ def peak_gigabytes() -> float:
 
 PARTS = {
     "large": large,
+    "shapes": shapes,
     "defaults": defaults,
     **{terms: partial(intents, terms=terms) for terms in ("words", "characters")},
     **{name: partial(images, name=name) for name in CLUS},

@@ -42,7 +42,7 @@ _RESULTS = {
     "AlignmentPredictor": "tasks.alignment.predictor",
     "Entity": "tasks.sequence.formats.documents",
     "ExampleError": "errors",
-    "Explanation": "tasks.sequence.explain",
+    "Explanation": "base.explanation",
     "GrammarPredictor": "tasks.grammar.predictor",
     "Hit": "tasks.homology.hits",
     "HomologyPredictor": "tasks.homology.predictor",

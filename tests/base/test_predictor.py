@@ -74,6 +74,8 @@ OBJECTS = {
 }
 # The methods that take a batch, with their further arguments.
 METHODS = {
+    "predict_proba": (),
+    "predict_node_proba": (),
     "predict": (),
     "predict_kbest": (2,),
     "decision_function": (),
@@ -106,7 +108,9 @@ def calls_of(estimator, X):
     calls = [(name, (x, *more)) for name, more in METHODS.items() if hasattr(estimator, name) for x in [*singly(X), X]]
     if hasattr(estimator, "tokenize"):
         calls.append(("tokenize", ("Ann didn't leave.",)))
-    if hasattr(estimator, "explain") and estimator.kernel == "linear":
+    if isinstance(estimator, sm.MulticlassSVM | sm.TaxonomySVM):
+        calls.append(("explain", (singly(X)[0],)))
+    elif hasattr(estimator, "explain") and estimator.kernel == "linear":
         calls.append(("explain", (X[0], 1)))
     return calls
 

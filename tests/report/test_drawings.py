@@ -20,7 +20,7 @@ from structmargin.report.drawing.shapes import Text, text_width
 from structmargin.tasks.alignment.drawing.alignments import aligned_rows, alignment_paths
 from structmargin.tasks.grammar.drawing import draw_tree
 from structmargin.tasks.taxonomy.drawing import draw_weights
-from structmargin.tasks.taxonomy.labels import Hierarchy
+from structmargin.tasks.taxonomy.naming import Hierarchy
 from tests.report.pages import AWKWARD, AWKWARD_SHOWN, parsed, text_of, texts
 
 

@@ -11,7 +11,7 @@ from structmargin.storage import container
 from tests.stored.checkpoints import ARCHIVE, RUNS, train
 
 pytestmark = pytest.mark.filterwarnings("ignore::structmargin.errors.InputWarning")
-NEW_FEATURES = ["export", "number-frame", "taxonomy-export", "inner-labels", "token-tables", "table-shards"]
+NEW_FEATURES = ["export", "taxonomy", "number-frame", "taxonomy-export", "inner-labels", "token-tables", "table-shards"]
 
 
 @pytest.fixture
@@ -56,6 +56,7 @@ def test_rebuilt_constraints_equal_the_stored_ones(name, folder, monkeypatch):
         rebuilt.append(old_checkpoints.carried_over(*arguments))
         return rebuilt[-1]
 
+    monkeypatch.setattr(RUNS["taxonomy"][0], "node_weights", None)
     monkeypatch.setattr(checkpoint, "_data_digest", lambda learner: "other")
     monkeypatch.setattr(checkpoint, "carried_over", recording)
     assert train(name, folder / name, tol=0.05).converged_

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from structmargin.storage.checks import floats, require
+from structmargin.storage.migrations import State
 
 
 @dataclass(frozen=True)
@@ -46,3 +47,70 @@ class Calibration:
             len(margins) and 0 <= probabilities.min() <= probabilities.max() <= 1, "the calibration is out of range"
         )
         return cls(margins, probabilities)
+
+
+@dataclass(frozen=True)
+class ClassCalibration:
+    """Probabilities for classes that exclude each other.
+
+    A softmax of the scores gives the best class's log-odds against all the others. That is the margin which `best`
+    turns into the probability that the prediction is right. The other classes share the rest as the softmax has them.
+    """
+
+    sharpness: float  # the factor of the scores in the softmax: the inverse of its temperature
+    best: Calibration
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, truths: np.ndarray) -> "ClassCalibration":
+        """`truths` holds each row's true column, or -1 for a class that the model lacks, which counts as a mistake."""
+        known = truths >= 0
+        sharpness = _likeliest_sharpness(scores[known], truths[known])
+        best, margins, _ = _against_the_rest(scores, sharpness)
+        return cls(sharpness, Calibration.fit(margins, best == truths))
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        """A distribution for each row, in which no class is more probable than one with a higher score."""
+        best, margins, shares = _against_the_rest(scores, self.sharpness)
+        runner_up = shares.max(axis=1) * (1 + 1e-9)
+        right = np.maximum(self.best(margins), runner_up / (1 + runner_up))
+        probabilities = shares * (1 - right)[:, None]
+        probabilities[np.arange(len(best)), best] = right
+        return probabilities
+
+    def to_state(self) -> State:
+        return {"sharpness": self.sharpness, "best": self.best.to_state()}
+
+    @classmethod
+    def from_state(cls, state: State) -> "ClassCalibration":
+        sharpness = state["sharpness"]
+        require(type(sharpness) is float and 0 < sharpness < np.inf, "the calibration's sharpness is out of range")
+        return cls(sharpness, Calibration.from_state(state["best"]))
+
+
+def _against_the_rest(scores: np.ndarray, sharpness: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's best column, its log-odds against the others, and the softmax among those others."""
+    rows, best = np.arange(len(scores)), scores.argmax(axis=1)
+    logits = sharpness * (scores - scores[rows, best][:, None])
+    logits[rows, best] = -np.inf
+    second = logits.max(axis=1)
+    shares = np.exp(logits - second[:, None])
+    totals = shares.sum(axis=1)
+    return best, -second - np.log(totals), shares / totals[:, None]
+
+
+def _likeliest_sharpness(scores: np.ndarray, truths: np.ndarray) -> float:
+    """Maximise the softmax's likelihood. The targets are smoothed, so that rows without a mistake have an optimum."""
+    from scipy.optimize import minimize_scalar
+
+    behind = scores - scores.max(axis=1, keepdims=True)
+    if not (spread := -float(behind.mean())):
+        return 1.0
+    smoothing = 1 / (len(truths) + 2)
+    target = (1 - smoothing) * behind[np.arange(len(truths)), truths].mean() - smoothing * spread
+
+    def log_loss(exponent: float) -> float:
+        sharpness = np.exp(exponent) / spread
+        return float(np.log(np.exp(sharpness * behind).sum(axis=1)).mean() - sharpness * target)
+
+    best = minimize_scalar(log_loss, bounds=(-5, 7), method="bounded", options={"xatol": 1e-3})
+    return float(np.exp(best.x) / spread)

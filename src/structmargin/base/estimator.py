@@ -16,9 +16,11 @@ from .classifier import ClassifierModel, is_precomputed
 from .model import Model, raise_or_warn
 from .parameters import Parameters
 from .predictor import Predictor, RowPredictor
+from .single_label import SingleLabelModel
 
 M = TypeVar("M", bound=Model[Any])
 C = TypeVar("C", bound=ClassifierModel[Any])
+K = TypeVar("K", bound=SingleLabelModel[Any])
 S = TypeVar("S", KernelScorer, LinearScorer)
 
 
@@ -108,7 +110,7 @@ class RowClassifier(ClassifierMixin, BaseSVM[C], RowPredictor[C]):
         """The weight of the constant feature, for each row of `coef_`."""
         scorer = self._model.scorer
         if isinstance(scorer, KernelScorer):
-            return scorer.kernel.constant * scorer.coefficients.sum(axis=0)
+            return scorer.constant_term()
         return np.zeros(scorer.n_parts) if scorer.intercept is None else scorer.intercept
 
     @property
@@ -126,3 +128,12 @@ class RowClassifier(ClassifierMixin, BaseSVM[C], RowPredictor[C]):
     def dual_coef_(self) -> np.ndarray:
         """With a kernel: the coefficients, a column for each support row."""
         return self._scorer(KernelScorer, "dual_coef_").coefficients.T
+
+
+class SingleLabelSVM(RowClassifier[K]):
+    """An estimator that gives exactly one class to each row."""
+
+    def calibrate(self, X: object, y: object) -> Self:
+        """Learn probabilities from held-out rows, which gives the estimator `predict_proba`. `fit` forgets them."""
+        self._model.calibrate(X, y)
+        return self

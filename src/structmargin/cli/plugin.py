@@ -155,6 +155,10 @@ class Plugin(ABC, Generic[M]):
         1. The command adds `n_examples`. In `tune`, `examples` may be a subset of the training data.
         """
 
+    def scoring_model(self, model: M, examples: Examples) -> M:
+        """The model to pass to `score` for what other models of the same settings predict, as in cross-validation."""
+        return model
+
     @abstractmethod
     def inspect(self, model: M, options: Options) -> Result:
         """The strongest weights by name. `options` has `top` (how many), `reading` and `inspect_options`."""

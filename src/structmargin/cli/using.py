@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     from structmargin.base.model import AnyModel
 
 DATA = click.Argument(["data"], nargs=-1, required=True, type=click.Path(allow_dash=True))
+_CV = option(
+    "--cv",
+    type=click.IntRange(min=2),
+    metavar="K",
+    help="Train the model's settings anew on K folds of DATA, and score the held-out predictions.",
+)
 
 
 def _predict(call: Call) -> None:
@@ -62,11 +68,16 @@ def _predictions(call: Call, name: str | None) -> Iterator[str]:
 
 
 def _evaluate(call: Call) -> None:
-    """Score a model on labelled DATA."""
+    """Score a model on labelled DATA, or its settings by cross-validation."""
     require_paths(call["data"])
     plugin, model = call.plugin, loaded_model(call)
-    examples = read_labelled(plugin, call["data"], reading_for(call), "evaluate", model)
-    _, result = assess(plugin, model, examples, call.values(plugin.evaluate_options))
+    if call["cv"]:
+        from .cross_validation import cross_validate
+
+        result = cross_validate(call, model, call["cv"])
+    else:
+        examples = read_labelled(plugin, call["data"], reading_for(call), "evaluate", model)
+        _, result = assess(plugin, model, examples, call.values(plugin.evaluate_options))
     show(result, call["as_json"])
 
 
@@ -105,7 +116,7 @@ predict = TaskCommand(
 )
 evaluate = TaskCommand(
     _evaluate,
-    [MODEL, DATA, *READING_OPTIONS, N_JOBS, JSON],
+    [MODEL, DATA, _CV, *READING_OPTIONS, N_JOBS, JSON],
     lambda plugin: [*plugin.evaluate_options, *plugin.reading_options],
 )
 inspect = TaskCommand(

@@ -10,7 +10,7 @@ from scipy import sparse
 from structmargin import TaxonomySVM
 from structmargin.engine.objective import Objective
 from structmargin.metrics import taxonomy_scores
-from structmargin.tasks.taxonomy.labels import Hierarchy
+from structmargin.tasks.taxonomy.naming import Hierarchy
 from structmargin.tasks.taxonomy.search import TaxonomySearch
 from structmargin.tasks.taxonomy.settings import attribute_map, pair_costs
 from tests import qp
@@ -26,8 +26,11 @@ COSTS = {("a1", "deep"): 3.5, ("both", "lone"): 0.0, ("deep", "mid"): 0.25}
 
 
 def outputs(rows, model):
+    chosen = dict(zip(model.nodes_, model.node_weights_, strict=True))
+    weights = chosen if model.node_weights == "auto" else model.node_weights or {}
+
     def joint(x, label):
-        return np.outer(attributes(LATTICE, model.nodes_, label, model.node_weights or {}, model.share_weights), x)
+        return np.outer(attributes(LATTICE, model.nodes_, label, weights, model.share_weights), x)
 
     return [
         [(reference_loss(LATTICE, model.loss, y, c), joint(x, y) - joint(x, c)) for c in CLASSES if c != y]
@@ -38,13 +41,14 @@ def outputs(rows, model):
 def check(X, C=2.0, sample_weight=None, **params):
     model = TaxonomySVM(taxonomy=LATTICE, C=C, tol=1e-4, max_iter=5000, **params).fit(X, LABELS, sample_weight)
     dense = X.toarray() if sparse.issparse(X) else X
-    examples = outputs(np.column_stack([dense, np.ones(len(dense))]), model)
+    examples = outputs(np.column_stack([dense - model.centre_, np.full(len(dense), model.intercept_scaling_)]), model)
     form = (C, model.rescaling, model.penalty, sample_weight)
     qp.assert_brackets(model, qp.optimum(examples, *form))
     w = np.column_stack([model.node_coef_, model.node_intercept_]).ravel()
     assert model.primal_ == pytest.approx(qp.primal(w, examples, *form))
     assert model.classes_.tolist() == CLASSES
     assert model.decision_function(X) == pytest.approx(dense @ model.coef_.T + model.intercept_)
+    return model
 
 
 @pytest.mark.parametrize("solver", qp.SOLVERS)
@@ -52,6 +56,14 @@ def check(X, C=2.0, sample_weight=None, **params):
 @pytest.mark.parametrize(("rescaling", "penalty"), qp.FORMULATIONS)
 def test_the_optimum_on_a_lattice(rescaling, penalty, loss, solver):
     check(np.random.default_rng(0).normal(size=(8, 2)), rescaling=rescaling, penalty=penalty, loss=loss, solver=solver)
+
+
+@pytest.mark.parametrize("node_weights", ["auto", None])
+def test_the_certificate_is_for_the_weights_that_the_model_shows(node_weights):
+    X = sparse.random_array((8, 9), density=0.3, random_state=1).tocsr()
+    model = check(X, sample_weight=np.arange(1, 9) / 3, node_weights=node_weights)
+    is_plain = [(model.node_weights_ == 1).all(), not model.centre_.any(), model.intercept_scaling_ == 1]
+    assert is_plain == [node_weights is None] * 3
 
 
 @pytest.mark.parametrize("share", [True, False])
@@ -70,8 +82,13 @@ def test_a_quadratic_kernel_equals_its_feature_map(rescaling, penalty):
     X = np.random.default_rng(2).normal(size=(8, 2))
     params = {"kernel": "poly", "degree": 2, "gamma": 1.0, "rescaling": rescaling, "penalty": penalty}
     model = TaxonomySVM(taxonomy=LATTICE, tol=1e-4, max_iter=5000, **params).fit(X, LABELS)
-    rows = [[*np.outer(x, x).ravel(), 1] for x in X]
+    mapped = np.array([np.outer(x, x).ravel() for x in X])
+    rows = np.column_stack([mapped - mapped.mean(axis=0), np.full(8, model.intercept_scaling_)])
     qp.assert_brackets(model, qp.optimum(outputs(rows, model), 1.0, rescaling, penalty))
+    scores, objective = model.decision_function(X), Objective(1.0, rescaling, penalty)
+    losses = np.array([[reference_loss(LATTICE, "tree", y, c) for c in CLASSES] for y in LABELS], float)
+    margins = scores[range(8), list(map(CLASSES.index, LABELS))][:, None] - scores
+    assert model.slacks_ == pytest.approx(objective.violation(losses, margins).max(axis=1), abs=1e-9)
     expansion = (X @ X[model.support_].T) ** 2 @ model.dual_coef_.T + model.intercept_
     assert model.decision_function(X) == pytest.approx(expansion)
 

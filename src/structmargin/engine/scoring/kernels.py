@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -28,6 +28,8 @@ class Kernel:
     coef0: float = 0.0
     constant: float = 0.0
     cache_bytes: int = 200 * 2**20
+    # To centre the kernel in training: each training row's number here is subtracted from its row and column of values.
+    offsets: np.ndarray | None = field(default=None, compare=False)
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any], rows: Rows) -> "Kernel | None":
@@ -111,6 +113,9 @@ def gram(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
             values *= base
     if kernel.constant:
         values += kernel.constant
+    if kernel.offsets is not None:
+        values -= kernel.offsets[left.numbers][:, None]
+        values -= kernel.offsets[right.numbers]
     return values
 
 

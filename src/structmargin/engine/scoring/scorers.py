@@ -64,6 +64,8 @@ def stored_weights(
 class KernelScorer:
     """`K(rows, support rows) @ coefficients`. `support` holds the support rows' numbers among the training rows."""
 
+    intercept: np.ndarray | None = None  # added to the scores of a model whose kernel was centred, and has no constant
+
     def __init__(
         self, kernel: Kernel, rows: Rows, support: np.ndarray, coefficients: np.ndarray, n_features: int
     ) -> None:
@@ -79,12 +81,17 @@ class KernelScorer:
             support, coefficients = self._points[start : start + 1024], self.coefficients[start : start + 1024]
             for tile in tiles(len(points), len(support)):
                 scores[tile] += gram(self.kernel, points[tile], support) @ coefficients
-        return scores
+        return scores if self.intercept is None else scores + self.intercept
+
+    def constant_term(self) -> np.ndarray:
+        """What each part's score has whatever the row is."""
+        return self.kernel.constant * self.coefficients.sum(axis=0) if self.intercept is None else self.intercept
 
     def to_state(self) -> dict[str, Any]:
         rows = self.rows
         stored = [rows.indptr, rows.indices, rows.values] if isinstance(rows, SparseRows) else rows
-        return {"gamma": self.kernel.gamma, "rows": stored, "support": self.support, "dual": self.coefficients}
+        state = {"gamma": self.kernel.gamma, "rows": stored, "support": self.support, "dual": self.coefficients}
+        return state if self.intercept is None else state | {"intercept": self.intercept}
 
     @classmethod
     def from_state(
@@ -105,7 +112,11 @@ class KernelScorer:
         if kernel is None:
             raise InputError("the model holds support rows but names no kernel")
         coefficients = checks.floats(state["dual"], (len(support), n_parts), "the dual coefficients")
-        return cls(replace(kernel, cache_bytes=0), rows, support, coefficients, n_features)
+        scorer = cls(replace(kernel, cache_bytes=0), rows, support, coefficients, n_features)
+        if "intercept" in state:
+            scorer.kernel = replace(scorer.kernel, constant=0.0)
+            scorer.intercept = checks.floats(state["intercept"], (n_parts,), "intercept")
+        return scorer
 
 
 Scorer = LinearScorer | KernelScorer

@@ -94,7 +94,7 @@ def _values_among(kernel: Kernel, points: Points, rows: np.ndarray) -> np.ndarra
     if kernel.kind == "precomputed":
         return dense(points.matrix[np.ix_(rows, rows)])
     some = points[rows]
-    return gram(replace(kernel, constant=0.0), some, some)
+    return gram(replace(kernel, constant=0.0, offsets=None), some, some)
 
 
 def _rounding_error(values: np.ndarray) -> float:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from structmargin.cli.classes import FINDINGS, ClassPlugin
 from structmargin.cli.console import counted, percent, table
 from structmargin.cli.options import choice, option
 from structmargin.cli.plugin import Examples, Given, Options, Reading, Result
@@ -12,7 +13,6 @@ from structmargin.cli.rows import (
     K_BEST,
     KEEP,
     ROW_PARAMETERS,
-    RowPlugin,
     in_a_line,
     is_integer,
     numbered,
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from .model import MulticlassModel
 
 
-class MulticlassPlugin(RowPlugin["MulticlassModel"]):
+class MulticlassPlugin(ClassPlugin["MulticlassModel"]):
     name = "multiclass"
     metrics = {"accuracy": True, "f1": True, "loss": False}  # noqa: RUF012
 
@@ -41,7 +41,7 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
         option("--class-weight", multiple=True, metavar="balanced|LABEL=WEIGHT", help="Weigh classes. Repeatable."),
         *ROW_PARAMETERS,
     )
-    predict_options = (K_BEST, KEEP)
+    predict_options = (K_BEST, KEEP, *FINDINGS)
 
     def labels_of(self, records: "Records", reading: Reading, purpose: str) -> list[object]:
         assert records.labels is not None
@@ -85,6 +85,8 @@ class MulticlassPlugin(RowPlugin["MulticlassModel"]):
 
         texts = {label for label in examples.y if isinstance(label, str)}  # `tune` holds out labels that have types
         known = known_spellings(texts, model.labels.numbers) | spellings(model.labels.numbers)
+        if model.labels.classes.dtype.kind in "iu":
+            known = {text: int(text) for text in texts if is_integer(text)} | known
         return [known.get(label, label) for label in examples.y]
 
     def score(

@@ -1,6 +1,6 @@
 """The estimator of classes."""
 
-from structmargin.base.estimator import RowClassifier
+from structmargin.base.estimator import SingleLabelSVM
 from structmargin.base.parameters import parameters
 from structmargin.naming import public
 
@@ -10,7 +10,7 @@ from .predictor import MulticlassPredictor
 
 @public
 @parameters
-class MulticlassSVM(MulticlassParameters, MulticlassPredictor, RowClassifier[MulticlassModel]):
+class MulticlassSVM(MulticlassParameters, MulticlassPredictor, SingleLabelSVM[MulticlassModel]):
     """The Crammer-Singer SVM, with costs: Ψ(x, y) = x ⊗ e(y).
 
     X is an array, a sparse matrix, a data frame or a list of texts. Labels are strings, integers, booleans or whole

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from structmargin.base.classifier import ClassifierModel, ClassifierParameters
+from structmargin.base.classifier import ClassifierParameters
 from structmargin.base.examples import checked_weights, paired
 from structmargin.base.labels import Labels, refuse_several
 from structmargin.base.model import ClassTotals
 from structmargin.base.parameters import parameters
 from structmargin.base.rows import pieces
+from structmargin.base.single_label import SingleLabelModel
 from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.rows import Rows
 from structmargin.engine.scoring.scorers import restore_scorer
@@ -30,7 +31,7 @@ class MulticlassParameters(ClassifierParameters):
     class_weight: str | Mapping[Any, float] | None = None
 
 
-class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
+class MulticlassModel(SingleLabelModel[tuple[State, np.ndarray]]):
     name = "multiclass"
     parameter_class = MulticlassParameters
     predictor_class = MulticlassPredictor
@@ -127,6 +128,14 @@ class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
     def scores(self, X: object) -> np.ndarray:
         return self.scorer.scores(self._rows(X))
 
+    @property
+    def classes(self) -> np.ndarray:
+        return self.labels.classes
+
+    def columns_of(self, y: Any) -> np.ndarray:
+        Labels.survey(y)  # which refuses a label that is missing or cannot name a class
+        return np.array([self.labels.numbers.get(label, -1) for label in y])
+
     def _scores_in_pieces(self, X: object) -> Iterator[np.ndarray]:
         return map(self.scorer.scores, pieces(self._rows(X), self.scorer.n_parts))
 
@@ -152,9 +161,15 @@ class MulticlassModel(ClassifierModel[tuple[State, np.ndarray]]):
         return self.encoder.feature_names
 
     def to_state(self) -> State:
-        return {"labels": self.labels.to_state(), "encoder": self.encoder.to_state(), "scorer": self.scorer.to_state()}
+        return {
+            "labels": self.labels.to_state(),
+            "encoder": self.encoder.to_state(),
+            "scorer": self.scorer.to_state(),
+            **self.calibration_state(),
+        }
 
     def restore(self, state: State) -> None:
+        self.restore_calibration(state)
         self.labels = Labels.from_state(state["labels"])
         self.encoder.restore(state["encoder"])
         self.scorer = restore_scorer(state["scorer"], self.n_features, len(self.labels), self.params)

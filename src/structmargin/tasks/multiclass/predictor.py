@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from structmargin.base.predictor import RowPredictor
+from structmargin.base.predictor import SingleLabelPredictor
 from structmargin.naming import public
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @public
-class MulticlassPredictor(RowPredictor["MulticlassModel"]):
+class MulticlassPredictor(SingleLabelPredictor["MulticlassModel"]):
     """Gives a class to each row."""
 
     def predict(self, X: object) -> np.ndarray:

@@ -1,31 +1,14 @@
 """Why one token got its label."""
 
 from collections import defaultdict
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from structmargin.engine.scoring.rows import SparseRows
-from structmargin.naming import public
 
 from .features.sequences import EncodedSequences, SequenceEncoder
 from .search.chain import split_links
 from .weights import ChainWeights
-
-
-@public
-class Explanation(NamedTuple):
-    """A token's label against its closest rival, which is None where no other label is allowed.
-
-    `features` holds (name, contribution) pairs, the largest first. A positive one speaks for `label`, and they add up
-    to `margin`. The names in brackets are not features: "(intercept)", "(transitions)", "(other tokens)" where the
-    rival's tagging differs elsewhere too, and "(other features)" for those that are not listed.
-    """
-
-    label: Any
-    rival: Any
-    margin: float
-    features: list[tuple[str, float]]
 
 
 def contributions(

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from structmargin.base.calibration import Calibration
 from structmargin.base.examples import weighted_examples
+from structmargin.base.explanation import Explanation
 from structmargin.base.labels import Labels
 from structmargin.base.metrics import as_taggings, paired, token_report
 from structmargin.base.model import Model
@@ -33,7 +34,7 @@ from structmargin.storage.migrations import State
 
 from .chunks import chunks, is_chunk_tagging, stray_labels
 from .confidence import Span, SpanMargins, Token, regrets
-from .explain import Explanation, contributions
+from .explain import contributions
 from .features.sequences import EncodedSequences, SequenceEncoder
 from .features.tokens import ColumnFeatures, Sequences
 from .fields import are_fields, count_runs, run_margins, runs_of

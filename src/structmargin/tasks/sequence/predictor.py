@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from structmargin.base.explanation import Explanation
 from structmargin.base.predictor import Predictor
 from structmargin.io.tokenizers import Tokenizer
 from structmargin.naming import public
 
 from .confidence import Span, Token
-from .explain import Explanation
 from .formats.documents import Document
 
 if TYPE_CHECKING:

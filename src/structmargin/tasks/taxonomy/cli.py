@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from structmargin.cli.classes import FINDINGS, ClassPlugin
 from structmargin.cli.console import note, percent, table
 from structmargin.cli.options import AMOUNT, FILE, choice, option, switch
 from structmargin.cli.plugin import Examples, Given, Options, Reading, Result
@@ -13,7 +14,6 @@ from structmargin.cli.rows import (
     K_BEST,
     KEEP,
     ROW_PARAMETERS,
-    RowPlugin,
     in_a_line,
     numbered,
     spellings,
@@ -28,11 +28,11 @@ if TYPE_CHECKING:
     from structmargin.tables.formats.grid import Grid
     from structmargin.tables.formats.records import Records
 
-    from .labels import Hierarchy
     from .model import TaxonomyModel
+    from .naming import Hierarchy
 
 
-class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
+class TaxonomyPlugin(ClassPlugin["TaxonomyModel"]):
     name = "taxonomy"
     metrics = {"tree_loss": False, "accuracy": True, "f1": True, "distance": False, "loss": False}  # noqa: RUF012
 
@@ -64,6 +64,7 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
             metavar="FLOAT",
             help="Back off to the common ancestor of the classes that are less than this behind the best.",
         ),
+        *FINDINGS,
     )
 
     def labels_of(self, records: "Records", reading: Reading, purpose: str) -> list[object]:
@@ -114,6 +115,11 @@ class TaxonomyPlugin(RowPlugin["TaxonomyModel"]):
     def finish(self, model: "TaxonomyModel", examples: Examples | None, options: Options, reading: Options) -> None:
         if model.params["separator"] is None and model.hierarchy.separator != "/":
             note(f"The paths are split at {model.hierarchy.separator!r}; --separator chooses another mark.")
+        super().finish(model, examples, options, reading)
+
+    def probabilities(self, model: "TaxonomyModel", X: object) -> tuple[list[str], list[list[float]]]:
+        names = [str(model.hierarchy.name(node)) for node in range(1, len(model.hierarchy.taxonomy))]
+        return names, model.predict_node_proba(X).tolist()
 
     def choices(self, model: "TaxonomyModel", X: object, options: Options) -> "np.ndarray":
         return model.predict(X, within=_within(model, options), min_margin=options["min_margin"])

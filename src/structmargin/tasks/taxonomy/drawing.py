@@ -17,8 +17,8 @@ from .hierarchy import ROOT
 from .metrics import count_pairs
 
 if TYPE_CHECKING:
-    from .labels import Hierarchy
     from .model import TaxonomyModel
+    from .naming import Hierarchy
 
 _MOST_ROWS, _PAGE, _SHORTEST_COLUMN = 800, 1060, 8
 _ROW, _INDENT, _MOST_INDENTS, _BAR, _TOP = 17, 13, 12, 56, 34

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from structmargin.base.estimator import RowClassifier
+from structmargin.base.estimator import SingleLabelSVM
 from structmargin.base.parameters import parameters
 from structmargin.engine.scoring.scorers import LinearScorer
 from structmargin.naming import public
@@ -14,7 +14,7 @@ from .predictor import TaxonomyPredictor
 
 @public
 @parameters
-class TaxonomySVM(TaxonomyParameters, TaxonomyPredictor, RowClassifier[TaxonomyModel]):
+class TaxonomySVM(TaxonomyParameters, TaxonomyPredictor, SingleLabelSVM[TaxonomyModel]):
     """Classes that share weights along a taxonomy: Ψ(x, y) = x ⊗ Λ(y), where Λ marks y and its ancestors.
 
     X is an array, a sparse matrix, a data frame or a list of texts. A label is a path ("men/shoes"), a row with a
@@ -50,18 +50,13 @@ class TaxonomySVM(TaxonomyParameters, TaxonomyPredictor, RowClassifier[TaxonomyM
         return self._model.score(X, y, sample_weight)
 
     @property
-    def nodes_(self) -> np.ndarray:
-        """Every node, in the form of a label, parents before children."""
-        return self._model.node_labels[1:]
-
-    @property
     def node_weights_(self) -> np.ndarray:
         """The value in Λ of each of `nodes_`. The certificate is for these."""
         return self._model.attributes.scale[1:].copy()
 
     @property
     def centre_(self) -> np.ndarray:
-        """What was subtracted from each row in training: zeros, unless `node_weights="auto"` chose otherwise."""
+        """What training subtracted from each row: zeros, unless `node_weights` is "auto" and the kernel linear."""
         centre, intercept = np.zeros(self._model.n_features), self._model.intercept
         centre[intercept.features] = intercept.means
         return centre
@@ -78,11 +73,11 @@ class TaxonomySVM(TaxonomyParameters, TaxonomyPredictor, RowClassifier[TaxonomyM
 
     @property
     def node_intercept_(self) -> np.ndarray:
-        """Each node's own weight of the constant feature."""
+        """Each node's own weight of the constant feature; with a kernel, the constant term of its own score."""
         model = self._model
         if isinstance(model.scorer, LinearScorer):
             return model.intercept.constant_weights(model.scorer)[1:]
-        return super().intercept_[1:] / model.intercept.constant
+        return super().intercept_[1:]
 
     @property
     def coef_(self) -> np.ndarray:
@@ -100,4 +95,4 @@ class TaxonomySVM(TaxonomyParameters, TaxonomyPredictor, RowClassifier[TaxonomyM
         return self._by_class(super().dual_coef_)
 
     def _by_class(self, by_node: np.ndarray) -> np.ndarray:
-        return self._model.attributes.class_scores(by_node.T.copy()).T[self._model.class_nodes]
+        return self._model.class_scores(by_node.T.copy()).T

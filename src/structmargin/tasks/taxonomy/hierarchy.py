@@ -68,6 +68,14 @@ class Taxonomy:
             scores[:, start:end] += scores.take(self.parent[start:end], axis=1)
         return scores
 
+    def sum_up(self, values: np.ndarray) -> np.ndarray:
+        """Turn each row of nodes' own values, in place, into sums over their subtrees: the transpose of `sum_down`."""
+        by_node = values.T
+        for start, end in reversed(list(pairwise(self._layer_ends))):
+            np.add.at(by_node, self.parent[start:end], by_node[start:end].copy())
+        np.add.at(by_node, self.extra, by_node[np.repeat(np.arange(len(self)), np.diff(self.extra_start))])
+        return values
+
     def common_ancestor(self, nodes: Iterable[int]) -> int:
         """The lowest common ancestor: the node of least height that is in the lineage of all."""
         first, *others = nodes

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from structmargin.engine.scoring.kernels import Kernel, Points, gram, tiles
 from structmargin.engine.scoring.rows import Rows, SparseRows
 from structmargin.engine.scoring.scorers import KernelScorer, LinearScorer, Scorer
 from structmargin.storage import checks
@@ -11,15 +12,59 @@ from structmargin.storage.migrations import State
 
 
 @dataclass(frozen=True, eq=False)
-class Intercept:
-    """Training sees each row less `means` at `features`, followed by `constant`. A kernel gains its square instead.
+class KernelCentre:
+    """A weighted mean m of some training rows, the `anchors`, in a kernel's feature space."""
 
-    Both are folded into the trained intercept, so that prediction takes the rows as they are.
+    points: Points  # all the training rows
+    anchors: np.ndarray
+    shares: np.ndarray
+    products: np.ndarray  # <x, m> for each training row
+
+    @classmethod
+    def of(cls, kernel: Kernel, points: Points, anchors: np.ndarray, weights: np.ndarray) -> "KernelCentre":
+        """`kernel` has no constant, and `weights` are the anchors'."""
+        shares, some = weights / weights.sum(), points[anchors]
+        products = [gram(kernel, points[tile], some) @ shares for tile in tiles(len(points), len(anchors))]
+        return cls(points, anchors, shares, np.concatenate(products))
+
+    @property
+    def squared_length(self) -> float:
+        return float(self.products[self.anchors] @ self.shares)
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """<x − m, z − m> is k(x, z) less the offsets of x and z."""
+        return self.products - self.squared_length / 2
+
+    def folded(self, trained: KernelScorer) -> KernelScorer:
+        """The same scores from the plain kernel, in which the anchors are support rows too."""
+        kernel, dual = trained.kernel, trained.coefficients
+        support = np.union1d(trained.support, self.anchors)
+        coefficients = np.zeros((len(support), trained.n_parts))
+        coefficients[support.searchsorted(trained.support)] = dual
+        coefficients[support.searchsorted(self.anchors)] -= np.outer(self.shares, dual.sum(axis=0))
+        rows = np.zeros((len(support), 0)) if kernel.kind == "precomputed" else self.points[support].to_rows()
+        plain = replace(kernel, constant=0.0, offsets=None)
+        scorer = KernelScorer(plain, rows, support, coefficients, trained.n_features)
+        scorer.intercept = (kernel.constant + self.squared_length - self.products[trained.support]) @ dual
+        return scorer
+
+
+@dataclass(frozen=True, eq=False)
+class Intercept:
+    """Training sees each row less `means` at `features`, followed by `constant`.
+
+    A kernel is centred by `kernel_centre`, and gains the constant's square. All this is folded into the trained
+    weights, so that prediction takes the rows as they are.
     """
 
     constant: float = 1.0
     features: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
     means: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    kernel_centre: KernelCentre | None = None  # kept only during training
+
+    def training_kernel(self, kernel: Kernel) -> Kernel:
+        return replace(kernel, constant=self.constant**2, offsets=self.kernel_centre and self.kernel_centre.offsets)
 
     def training_rows(self, rows: Rows) -> Rows:
         if isinstance(rows, np.ndarray):
@@ -31,12 +76,16 @@ class Intercept:
         return SparseRows(
             rows.indptr + len(indices) * np.arange(len(rows) + 1),
             np.insert(rows.indices, ends, np.tile(indices, len(rows))),  # an index may repeat within a row
-            np.insert(rows.values if len(rows.values) else np.ones(len(rows.indices)), ends, np.tile(values, len(rows))),
+            np.insert(
+                rows.values if len(rows.values) else np.ones(len(rows.indices)), ends, np.tile(values, len(rows))
+            ),
             rows.n_features + 1,
         )
 
     def folded(self, trained: Scorer) -> Scorer:
         """The scorer of the original rows."""
+        if isinstance(trained, KernelScorer) and self.kernel_centre:
+            return self.kernel_centre.folded(trained)
         if isinstance(trained, LinearScorer) and trained.intercept is not None:
             trained.intercept = self.constant * trained.intercept - self.means @ trained.matrix[self.features]
         return trained
@@ -46,12 +95,6 @@ class Intercept:
         if scorer.intercept is None:
             return np.zeros(scorer.n_parts)
         return (scorer.intercept + self.means @ scorer.matrix[self.features]) / self.constant
-
-    def restored(self, scorer: Scorer) -> Scorer:
-        """A stored scorer's kernel is rebuilt from the parameters, which do not hold the constant."""
-        if isinstance(scorer, KernelScorer) and scorer.kernel.constant:
-            scorer.kernel = replace(scorer.kernel, constant=self.constant**2)
-        return scorer
 
     def to_state(self) -> State:
         return {"constant": self.constant, "features": self.features, "means": self.means}

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from structmargin.errors import InputError
 
-from .labels import Hierarchy, is_blank, plain_labels
+from .labels import is_blank, plain_labels
+from .naming import Hierarchy
 from .separators import find_separator
 
 

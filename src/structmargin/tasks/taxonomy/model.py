@@ -1,6 +1,7 @@
 """Classes in a taxonomy: Ψ(x, y) = x ⊗ Λ(y)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from structmargin import limits
-from structmargin.base.classifier import ClassifierModel, ClassifierParameters
+from structmargin.base.classifier import ClassifierParameters
 from structmargin.base.examples import plain_targets
 from structmargin.base.labels import refuse_several
 from structmargin.base.parameters import Params, parameters
+from structmargin.base.single_label import SingleLabelModel
 from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.rows import Rows
 from structmargin.engine.scoring.scorers import Scorer, Weights, restore_scorer
@@ -22,10 +24,12 @@ from structmargin.storage import checks
 from structmargin.storage.migrations import State
 from structmargin.tables.rows import take_rows
 
+from .declared import plain_taxonomy
 from .hierarchy import ROOT, AttributeMap, sort_key
 from .intercept import PLAIN_INTERCEPT, Intercept
-from .labels import Hierarchy, is_blank, plain_label, plain_labels, plain_taxonomy
+from .labels import is_blank, plain_label, plain_labels
 from .metrics import count_pairs, scores_in
+from .naming import Hierarchy
 from .predictor import TaxonomyPredictor
 from .settings import attribute_map, is_auto, pair_costs
 
@@ -49,7 +53,7 @@ class TaxonomyParameters(ClassifierParameters):
     share_weights: bool = True
 
 
-class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
+class TaxonomyModel(SingleLabelModel[tuple[State, list[Any]]]):
     """The taxonomy and the classes follow from the parameters, the distinct training labels and their separator."""
 
     name = "taxonomy"
@@ -113,6 +117,7 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
 
     def finish(self, weights: Weights) -> None:
         self.scorer = self.intercept.folded(weights.blocks[0])
+        self.intercept = replace(self.intercept, kernel_centre=None)
 
     def survey(self, X: object, y: object) -> tuple[State, list[Any]]:
         labels = plain_labels(y)
@@ -165,6 +170,25 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
     def scores(self, X: object, within: object = None) -> np.ndarray:
         """A column for each class, or for each of `classes_within`."""
         return self._reduce(X, self.classes_within(within), lambda scores: scores)
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.decode(self.class_nodes)
+
+    def class_scores(self, part_scores: np.ndarray) -> np.ndarray:
+        return self.attributes.class_scores(part_scores).take(self.class_nodes, axis=1)
+
+    def columns_of(self, y: Any) -> np.ndarray:
+        labels, keys = plain_labels(y), self.hierarchy.taxonomy.keys
+        columns = {keys[node]: column for column, node in enumerate(self.class_nodes.tolist())}
+        grown = self.hierarchy.including(labels)
+        return np.array([columns.get(grown.taxonomy.keys[node], -1) for node in grown.encode(labels).tolist()])
+
+    def predict_node_proba(self, X: object) -> np.ndarray:
+        of_classes = self.predict_proba(X)
+        of_nodes = np.zeros((len(of_classes), len(self.hierarchy.taxonomy)))
+        of_nodes[:, self.class_nodes] = of_classes
+        return np.minimum(self.hierarchy.taxonomy.sum_up(of_nodes)[:, 1:], 1.0)
 
     def predict(self, X: object, *, within: object = None, min_margin: float = 0.0) -> np.ndarray:
         return self.decode(self.predict_nodes(X, within, min_margin))
@@ -260,9 +284,11 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
             "scorer": self.scorer.to_state(),
             "node_weights": self.attributes.scale,
             "intercept": self.intercept.to_state(),
+            **self.calibration_state(),
         }
 
     def restore(self, state: State) -> None:
+        self.restore_calibration(state)
         self._adopt_labels(plain_labels(state["labels"]), str(state.get("separator", "")))
         self.encoder.restore(state["encoder"])
         n_nodes = len(self.hierarchy.taxonomy)
@@ -270,7 +296,7 @@ class TaxonomyModel(ClassifierModel[tuple[State, list[Any]]]):
             scale = checks.floats(state["node_weights"], (n_nodes,), "the nodes' weights")
             self.attributes = self.attributes._replace(scale=scale)
             self.intercept = Intercept.from_state(state["intercept"], self.n_features)
-        self.scorer = self.intercept.restored(restore_scorer(state["scorer"], self.n_features, n_nodes, self.params))
+        self.scorer = restore_scorer(state["scorer"], self.n_features, n_nodes, self.params)
 
 
 def _node_labels(hierarchy: Hierarchy, spelling: dict[int, Any]) -> np.ndarray:

@@ -8,9 +8,11 @@ from scipy import sparse
 
 from structmargin.engine.scoring.kernels import Kernel, Points, gram
 from structmargin.engine.scoring.rows import Rows, SparseRows
-from structmargin.tables.rows import take_rows
+
+from .intercept import KernelCentre
 
 _KERNEL_ROWS = 1500  # the most rows whose Gram matrix is computed
+_MOST_ANCHORS = 500  # the rows whose mean centres a kernel; a model keeps them
 
 
 class Moments(NamedTuple):
@@ -25,6 +27,7 @@ class Moments(NamedTuple):
     squares: np.ndarray  # the weighted sum of each feature's squares; with a kernel, of k(x, x)
     n_nonzero: float  # the weighted number of the rows' values that are not 0
     kernel_variance: float = 0.0  # the variance along a typical direction of the kernel's feature space
+    kernel_centre: KernelCentre | None = None
 
 
 def linear_moments(rows: Rows, truths: np.ndarray, weights: np.ndarray, n_nodes: int) -> Moments:
@@ -44,13 +47,13 @@ def linear_moments(rows: Rows, truths: np.ndarray, weights: np.ndarray, n_nodes:
 
 def kernel_moments(kernel: Kernel, rows: Rows, truths: np.ndarray, weights: np.ndarray, n_nodes: int) -> Moments:
     """The moments of a sample of the rows, which is spread evenly over the classes."""
-    size = min(len(rows), _KERNEL_ROWS)
-    chosen = np.argsort(truths, kind="stable")[np.arange(size) * len(rows) // size]
-    points = Points.of(take_rows(rows, chosen) if isinstance(rows, SparseRows) else rows[chosen], chosen)
-    weights = weights[chosen]
+    kernel, everything = replace(kernel, constant=0.0), Points.of(rows)
+    chosen, anchors = _sample(truths, _KERNEL_ROWS), _sample(truths, _MOST_ANCHORS)
+    points, weights, anchor_weights = everything[chosen], weights[chosen], weights[anchors]
     members, shares = _members(truths[chosen], weights, n_nodes), weights / weights.sum()
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        values = gram(replace(kernel, constant=0.0), points, points)
+        centre = KernelCentre.of(kernel, everything, anchors, anchor_weights)
+        values = gram(kernel, points, points)
         seen = np.unique(truths[chosen])
         paired = _members(seen, np.ones(len(seen)), n_nodes) @ sparse.csr_array(members[seen] @ values)
         squares, means = np.array([weights @ values.diagonal()]), values @ shares
@@ -58,7 +61,7 @@ def kernel_moments(kernel: Kernel, rows: Rows, truths: np.ndarray, weights: np.n
         spread = shares @ values.diagonal()
         np.fill_diagonal(values, 0.0)
         variance = shares @ values**2 @ shares / spread
-    return Moments(members.sum(axis=1), members, paired, squares, 0.0, float(variance))
+    return Moments(members.sum(axis=1), members, paired, squares, 0.0, float(variance), centre)
 
 
 def merged(shards: list[Moments]) -> Moments:
@@ -67,6 +70,11 @@ def merged(shards: list[Moments]) -> Moments:
         squares, n_nonzero = total.squares + other.squares, total.n_nonzero + other.n_nonzero
         total = Moments(total.totals + other.totals, total.sums + other.sums, None, squares, n_nonzero)
     return total
+
+
+def _sample(truths: np.ndarray, most: int) -> np.ndarray:
+    size = min(len(truths), most)
+    return np.argsort(truths, kind="stable")[np.arange(size) * len(truths) // size]
 
 
 def _members(truths: np.ndarray, weights: np.ndarray, n_nodes: int) -> sparse.csr_array:

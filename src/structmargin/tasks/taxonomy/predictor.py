@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from structmargin.base.predictor import RowPredictor
+from structmargin.base.predictor import SingleLabelPredictor, once_calibrated
 from structmargin.naming import public
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @public
-class TaxonomyPredictor(RowPredictor["TaxonomyModel"]):
+class TaxonomyPredictor(SingleLabelPredictor["TaxonomyModel"]):
     """Gives each row a class in a taxonomy."""
 
     def predict(self, X: object, *, within: object = None, min_margin: float = 0.0) -> np.ndarray:
@@ -27,10 +27,20 @@ class TaxonomyPredictor(RowPredictor["TaxonomyModel"]):
         """The k best (class, score) of each row, best first. With fewer classes, all of them."""
         return self._model.predict_kbest(X, k, within=within)
 
+    @once_calibrated
+    def predict_node_proba(self, X: object) -> np.ndarray:
+        """For each row and each of `nodes_`, the probability that the true class is that node or lies below it."""
+        return self._model.predict_node_proba(X)
+
+    @property
+    def nodes_(self) -> np.ndarray:
+        """Every node, in the form of a label, parents before children."""
+        return self._model.node_labels[1:]
+
     @property
     def classes_(self) -> np.ndarray:
         """The leaves and the inner nodes that occur as labels, sorted; a row each where labels are rows of levels."""
-        return self._model.decode(self._model.class_nodes)
+        return self._model.classes
 
     @property
     def separator_(self) -> str:

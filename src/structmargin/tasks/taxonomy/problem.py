@@ -117,5 +117,5 @@ def _block(rows: Rows, n_nodes: int, intercept: Intercept, params: Mapping[str, 
     if intercept is PLAIN_INTERCEPT:
         return input_block(rows, n_nodes, params)
     if kernel := Kernel.from_params(params, rows):
-        return Block(rows, n_nodes, replace(kernel, constant=intercept.constant**2))
+        return Block(rows, n_nodes, intercept.training_kernel(kernel))
     return Block(intercept.training_rows(rows), n_nodes, intercept=True)

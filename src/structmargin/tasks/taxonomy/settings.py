@@ -12,7 +12,8 @@ from structmargin.errors import InputError
 from structmargin.parameters import require_flag
 
 from .hierarchy import ROOT, AttributeMap, Costs
-from .labels import Hierarchy, plain_label
+from .labels import plain_label
+from .naming import Hierarchy
 
 LOSSES = ("tree", "distance", "zero_one")
 

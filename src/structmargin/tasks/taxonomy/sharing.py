@@ -5,7 +5,8 @@ branches, and the cheapest way to it is a bias towards the large branch, held by
 all rows have. New rows score lower than training rows, so that the bias then decides. Therefore a node's weight follows
 what its classes really have in common, and the intercept is tied to the mean row (see `intercept`).
 
-The constants were chosen on the validation split of CLINC150, arranged in five shapes, with 1 and 4 examples a class.
+The constants were chosen on the validation split of CLINC150, arranged in five shapes, with 1 and 4 examples a class,
+and on folds of the training files of `diatoms` and `imclef07a`.
 """
 
 import numpy as np
@@ -17,7 +18,7 @@ from .moments import Moments
 
 _GAIN = 2.5  # the squared weight of a node whose classes share as much as they differ; a class's own is 1
 _LEAST_RATIO = 1e-4  # every node keeps some weight, so that a class without examples can still be predicted
-_SCALE_PER_MARGIN = 1.5
+_LEAST_COMMON = 1 / 3  # of the factor that all squared weights have; the rest of a long row's scale is left to C
 _LEAST_CENTRED = 1e-3  # the share of the mean row's squared length below which a feature is not centred
 _LEAST_VARIANCE = 1e-6
 
@@ -35,8 +36,8 @@ def node_weights(moments: Moments, taxonomy: Taxonomy, classes: np.ndarray, marg
     squares[n_children == 1] = _GAIN * np.sqrt(_LEAST_RATIO)  # the only child has the same classes below it
     squares[classes] = np.where(n_children[classes] > 1, np.maximum(squares[classes], 1.0), 1.0)
     squares[ROOT] = 0.0
-    # Short rows, such as tf-idf's, cannot reach a wide margin at the default C unless all the weights grow.
-    common = max(1.0, _SCALE_PER_MARGIN * margin / max(1.0, squared_length))
+    # At the default C, short rows such as tf-idf's need larger weights to reach a wide margin, and long rows overfit.
+    common = max(_LEAST_COMMON, margin / max(1.0, squared_length))
     return _rounded(np.sqrt(common * squares))
 
 
@@ -46,7 +47,7 @@ def intercept(moments: Moments) -> Intercept:
     At most twice as many features are centred as a row has values, so that sparse rows stay sparse.
     """
     if moments.paired is not None:
-        return Intercept(_constant(moments.kernel_variance))
+        return Intercept(_constant(moments.kernel_variance), kernel_centre=moments.kernel_centre)
     total = moments.totals.sum()
     with np.errstate(all="ignore"):
         means = moments.sums.sum(axis=0) / total

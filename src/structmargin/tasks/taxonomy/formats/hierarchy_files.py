@@ -12,7 +12,9 @@ from structmargin.tables.formats.delimited import PROSE, Row, best_fit, choose_d
 from structmargin.tables.numbers import looks_numeric
 from structmargin.tables.table import lookalikes
 
-from ..labels import Hierarchy, composed, plain_taxonomy
+from ..declared import plain_taxonomy
+from ..labels import composed
+from ..naming import Hierarchy
 from ..separators import PATH_MARKS, find_separator
 
 _CHILD = ("child", "node", "id", "name", "class", "label", "category", "subcategory", "target", "to")
