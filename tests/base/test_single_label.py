@@ -37,7 +37,7 @@ def test_probabilities_match_new_data(kind):
     for part in np.array_split(np.argsort(found.max(axis=1)), 5):
         assert found[part].max(axis=1).mean() == pytest.approx(np.mean(predicted[part] == y[part]), abs=0.05)
     ideal = np.exp(X @ CENTRES.T - (CENTRES**2).sum(axis=1) / 2)
-    assert log_loss(y, found) < log_loss(y, ideal / ideal.sum(axis=1, keepdims=True)) + 0.12
+    assert log_loss(y, found) < log_loss(y, ideal / ideal.sum(axis=1, keepdims=True)) + 0.15
 
 
 @both

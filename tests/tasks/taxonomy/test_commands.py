@@ -139,9 +139,17 @@ def test_k_best_within_and_backing_off(shop):
 
 
 def test_inspect_draws_the_tree(shop):
-    lines = run("inspect", "m", "--top", 1).out.partition("\n\n")[2].splitlines()[1:]
+    lines = run("inspect", "m", "--top", 1).out.split("\n\n")[1].splitlines()[1:]
     assert [line[:11].rstrip() for line in lines] == ["men", "├─ hats", "└─ shoes", "women", "├─ dresses", "└─ shoes"]
     assert "title:his +" in lines[0] and "title:her +" in lines[3]
+
+
+def test_inspect_shows_the_weights_of_the_nodes(shop):
+    shown = {node["node"]: node["node_weight"] for node in run("inspect", "m", "--json").json["nodes"]}
+    assert shown == dict(zip(load("m").nodes_, load("m").node_weights_, strict=True)) and shown["men/hats"] != 1
+    assert "chosen from the training data" in run("inspect", "m").out
+    train(shop, "--node-weights", "plain")
+    assert {node["node_weight"] for node in run("inspect", "m", "--json").json["nodes"]} == {1}
 
 
 def test_faults_are_named(shop, monkeypatch):

@@ -65,6 +65,6 @@ def demo() -> None:
         rows.append((name, percent(scores.level_accuracy[0]), percent(scores.accuracy), f"{scores.tree_loss:.3f}"))
     say(*table(rows, ("model", "right department", "right class", "tree loss")), "")
     doubtful = ["suede ankle boots", "suede with laces", "navy wool"]
-    answers = zip(doubtful, shared.predict(doubtful, min_margin=0.25), strict=True)
-    say("With min_margin=0.25, a vague title gets a vaguer class:", *table(answers, align="<<"), "")
+    answers = zip(doubtful, shared.predict(doubtful, min_margin=0.5), strict=True)
+    say("With min_margin=0.5, a vague title gets a vaguer class:", *table(answers, align="<<"), "")
     say("With your own data: structmargin train taxonomy products.csv --label category -o model.ssvm")

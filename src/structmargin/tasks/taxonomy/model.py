@@ -102,7 +102,8 @@ class TaxonomyModel(SingleLabelModel[tuple[State, list[Any]]]):
         from .problem import TaxonomyProblem
 
         moments = merged(trainer.measure(TaxonomyProblem.moments))
-        scale = sharing.node_weights(moments, self.hierarchy.taxonomy, self.class_nodes, self._widest_margin())
+        margin, C = self._widest_margin(), float(self.params["C"])
+        scale = sharing.node_weights(moments, self.hierarchy.taxonomy, self.class_nodes, margin, C)
         self.attributes = self.attributes._replace(scale=scale)
         if self.params["fit_intercept"]:
             self.intercept = sharing.intercept(moments)

@@ -18,16 +18,29 @@ from .moments import Moments
 
 _GAIN = 2.5  # the squared weight of a node whose classes share as much as they differ; a class's own is 1
 _LEAST_RATIO = 1e-4  # every node keeps some weight, so that a class without examples can still be predicted
-_LEAST_COMMON = 1 / 3  # of the factor that all squared weights have; the rest of a long row's scale is left to C
+_OVERFITTING = 25.0  # the product of C and a row's squared length above which the weights shrink
+_LEAST_FACTOR = 0.1
 _LEAST_CENTRED = 1e-3  # the share of the mean row's squared length below which a feature is not centred
 _LEAST_VARIANCE = 1e-6
 
 
-def node_weights(moments: Moments, taxonomy: Taxonomy, classes: np.ndarray, margin: float) -> np.ndarray:
-    """A weight for each node. `margin` is the widest that the loss asks for."""
+def node_weights(moments: Moments, taxonomy: Taxonomy, classes: np.ndarray, margin: float, C: float) -> np.ndarray:
+    """A weight for each node. `margin` is the widest that the loss asks for.
+
+    All weights have a common factor, which gives Λ at least the plain one's mean length. It is larger for short rows,
+    such as tf-idf's, which could not reach a wide margin at the default C, and smaller where long rows would overfit.
+    """
+    squares = _relative_squares(moments, taxonomy, classes)
+    squared_length = max(1.0, float(moments.squares.sum() / moments.totals.sum()))
+    plain, chosen = taxonomy.sum_down(np.stack([squares > 0, squares]))[:, classes].mean(axis=1)
+    factor = np.clip(_OVERFITTING / (C * squared_length), _LEAST_FACTOR, max(1.0, plain / chosen))
+    return _rounded(np.sqrt(max(factor, margin / squared_length) * squares))
+
+
+def _relative_squares(moments: Moments, taxonomy: Taxonomy, classes: np.ndarray) -> np.ndarray:
+    """Each node's squared weight, where a leaf's is 1."""
     with np.errstate(all="ignore"):  # a node that cannot be measured gives NaN
         ratios = _shared_ratios(moments, taxonomy)
-        squared_length = moments.squares.sum() / moments.totals.sum()
     is_measured = np.isfinite(ratios)
     is_measured[ROOT] = False
     squares = _GAIN * np.sqrt(np.clip(ratios, _LEAST_RATIO, 1.0))
@@ -36,9 +49,7 @@ def node_weights(moments: Moments, taxonomy: Taxonomy, classes: np.ndarray, marg
     squares[n_children == 1] = _GAIN * np.sqrt(_LEAST_RATIO)  # the only child has the same classes below it
     squares[classes] = np.where(n_children[classes] > 1, np.maximum(squares[classes], 1.0), 1.0)
     squares[ROOT] = 0.0
-    # At the default C, short rows such as tf-idf's need larger weights to reach a wide margin, and long rows overfit.
-    common = max(_LEAST_COMMON, margin / max(1.0, squared_length))
-    return _rounded(np.sqrt(common * squares))
+    return squares
 
 
 def intercept(moments: Moments) -> Intercept:
