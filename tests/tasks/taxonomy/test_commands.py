@@ -139,7 +139,7 @@ def test_k_best_within_and_backing_off(shop):
 
 
 def test_inspect_draws_the_tree(shop):
-    lines = run("inspect", "m", "--top", 1).out.split("\n\n")[1].splitlines()[1:]
+    lines = run("inspect", "m", "--top", 3).out.split("\n\n")[1].splitlines()[1:]
     assert [line[:11].rstrip() for line in lines] == ["men", "├─ hats", "└─ shoes", "women", "├─ dresses", "└─ shoes"]
     assert "title:his +" in lines[0] and "title:her +" in lines[3]
 
