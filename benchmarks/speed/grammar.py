@@ -1,12 +1,14 @@
-"""Parsing `craft` against NLTK's ViterbiParser with the same PCFG, and training the span parser on threads."""
+"""Parsing `craft` against NLTK's ViterbiParser with the same PCFG, and the span parser."""
 
 import math
 from functools import partial
 from inspect import signature
+from pathlib import Path
 
 import numpy as np
 
-from structmargin import GrammarSVM
+from structmargin import GrammarSVM, load_predictor
+from structmargin.metrics import bracket_scores
 from structmargin.tasks.grammar.binarising import TAG, Derivations, derive
 from structmargin.tasks.grammar.problem import make_batch
 from structmargin.tasks.grammar.search import cky
@@ -74,6 +76,25 @@ def viterbi(work: Work) -> Outcome:
     return outcome
 
 
+def _span_parser(work: Work) -> Path:
+    """A model trained on half of `craft`, which has nearly the whole one's grammar and as many features."""
+    path = work.scratch / "span-parser.ssvm"
+    if not path.exists():
+        trees = _trees(work, "train", 40)[::2]
+        GrammarSVM(tol=0.2).fit([tree.tagged() for tree in trees], trees).save(path)
+    return path
+
+
+def span_parsing(work: Work, one_a_call: bool = False) -> Outcome:
+    model, true = load_predictor(_span_parser(work)), _trees(work, "test", 40)[:: 4 if one_a_call else 1]
+    X = [tree.tagged() for tree in true]
+    model.predict([*X[:5], X[0][:1]])  # loads the compiled code
+    with timed() as outcome:
+        trees = [model.predict([x])[0] for x in X] if one_a_call else model.predict(X)
+    outcome.amount, outcome.note = len(X), f"{len(X):,} sentences, F1 {100 * bracket_scores(true, trees).f1:.2f}"
+    return outcome
+
+
 def training(work: Work, n_jobs: int) -> Outcome:
     trees = _trees(work, "train", 40)[:: 1 if work.quick else 10]
     X = [tree.tagged() for tree in trees]
@@ -104,6 +125,20 @@ ROWS = [
         "Parsing `craft` up to 10 words with one PCFG",
         Contender("structmargin", ours, prepare=ours),
         Contender("NLTK's ViterbiParser", viterbi, "nltk"),
+        unit="sentences",
+    ),
+    Race(
+        "parse-spans",
+        "Parsing `craft` up to 40 words with span features",
+        Contender("structmargin", span_parsing, prepare=span_parsing),
+        None,
+        unit="sentences",
+    ),
+    Race(
+        "parse-spans-call",
+        "The same, one sentence a call",
+        Contender("structmargin", partial(span_parsing, one_a_call=True), prepare=span_parsing),
+        None,
         unit="sentences",
     ),
     Race(

@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 from structmargin import AlignmentSVM, GrammarSVM, MulticlassSVM, SequenceSVM, Tree
+from structmargin.tasks.grammar.search.fixed_point import Plan
 from tests.stored import alignment, grammar
 from tests.stored.shared import plain, task_module
 
@@ -32,6 +33,9 @@ def fitted_models():
     pairs = [tuple(row.replace("-", "") for row in rows) for rows in alignment.ROWS]
     yield "alignment, slack", AlignmentSVM(rescaling="slack").fit(pairs, alignment.ROWS), pairs
     tagged = [Tree.from_string(tree).tags for tree in grammar.TREES]
+    parser = GrammarSVM().fit([Tree.from_string(tree).tagged() for tree in grammar.TREES], grammar.TREES)
+    parser._model.grammar.plan = Plan.of(parser._model.grammar.tables)
+    yield "parsing in integers", parser, [Tree.from_string(tree).tagged() for tree in grammar.TREES]
     yield "zero-one loss", GrammarSVM(features="rules", loss="zero_one").fit(tagged, grammar.TREES), tagged
     for rescaling in ("margin", "slack"):
         yield (

@@ -79,6 +79,16 @@ def test_operations_on_doubles_and_saturating_integers(build, dtype, n, lowest, 
         assert int.from_bytes(mask, "little") == sum(256 << k for k in range(n) if x[k] > y[k])
 
 
+def on_long_integers(a, b, out):
+    store(out, 0, maximum(load(a, 0) + load(b, 1), broadcast(a, -5)))
+
+
+def test_integers_of_32_bits_wrap_around(build):
+    (a, b), out = np.random.default_rng(0).integers(-(2**31), 2**31, (2, 17), np.int32), np.zeros(17, np.int32)
+    build(on_long_integers)(a, b, out)
+    assert out.tolist() == [*np.maximum(a[:16] + b[1:], -5), 0]
+
+
 def on_doubles(a, b, product):
     store(product, 0, load(a, 0) * load(b, 0))
     store_maximum(b, 1, load(a, 0))

@@ -1,4 +1,4 @@
-"""SIMD vectors for kernels: eight doubles, eight 64-bit words or sixteen 16-bit integers, as one value.
+"""SIMD vectors for kernels: eight doubles, eight 64-bit words or sixteen integers of 16 or 32 bits, as one value.
 
 They serve loops that LLVM does not vectorise by itself, such as the running maximum along a row of an alignment table.
 The functions here define each operation in NumPy, and the debug mode runs them. Compiled kernels use the intrinsic of
@@ -30,7 +30,10 @@ def aligned_array(
 
 @dataclass(frozen=True, eq=False)
 class Vector:
-    """Doubles have +, - and *. Words have &, | and ^. Integers have + and -, which saturate at their limits."""
+    """Doubles have +, - and *. Words have &, | and ^. Short integers have + and -, which saturate at their limits.
+
+    Integers of 32 bits have +, which wraps around.
+    """
 
     lanes: np.ndarray
 

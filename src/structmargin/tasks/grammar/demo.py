@@ -10,6 +10,7 @@ from structmargin.io.source import Source
 from .formats import read_treebank
 from .metrics import bracket_scores
 from .model import GrammarModel
+from .search.fixed_point import Plan
 from .trees import Tree
 
 _N_TEST = 12  # the treebank's last trees
@@ -55,5 +56,7 @@ def warmup() -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         GrammarModel.with_defaults(input="words", max_iter=5).fit(words, trees).predict(words)
-        GrammarModel.with_defaults(loss="zero_one", solver="cutting_plane", max_iter=5).fit(pairs, trees)
+        model = GrammarModel.with_defaults(loss="zero_one", solver="cutting_plane", max_iter=5).fit(pairs, trees)
+        model.grammar.plan = Plan.of(model.grammar.tables)  # which only larger grammars get
+        model.predict(pairs)
         GrammarModel.with_defaults(loss="f1", features="rules", max_iter=5).fit(pairs, trees).predict_kbest(pairs, 2)

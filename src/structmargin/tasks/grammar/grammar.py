@@ -15,7 +15,7 @@ from structmargin.ragged import offsets_of
 from structmargin.storage.checks import integers, require
 
 from .binarising import ADDED, FOREST, PHRASE, TAG, Binary, Chain, Derivations, Symbol, chain_labels, symbol_name
-from .search import sparse_cky
+from .search import fixed_point, sparse_cky
 from .search.cky import BINARY, BOTTOM, CHAIN, END, GROUP, LEFT, PARENT, RIGHT, SPLIT, START, TOP, Tables
 from .tree_making import TreeMaker
 from .trees import escape
@@ -97,6 +97,11 @@ class Grammar:
     def index(self) -> sparse_cky.Index | None:
         """The index for `sparse_cky`, or None if `cky` is the faster parser for this grammar."""
         return sparse_cky.Index.of(self.tables) if sparse_cky.suits(self.tables) else None
+
+    @cached_property
+    def plan(self) -> fixed_point.Plan | None:
+        """The plan for `fixed_point`, or None if `cky` alone is faster for this grammar."""
+        return fixed_point.Plan.of(self.tables) if fixed_point.suits(self.tables) else None
 
     def rule_names(self) -> list[str]:
         """The rules' names, in the order of the weights. A tag is quoted where a phrase has the same name."""

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import chain, compress
+from itertools import accumulate, chain, compress, pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,11 +31,25 @@ def as_sentences(X: Any, input: str) -> Sentences:
     if isinstance(X, str | bytes | Mapping) or not hasattr(X, "__iter__"):
         raise InputError(f"X must be a list of sentences, not {type(X).__name__}")
     in_memory = type(X) in (list, tuple) and set(map(type, X)) <= {list, tuple}  # an iterator can be read only once
-    if in_memory and all(X) and _all_text(list(chain.from_iterable(X))):
-        given, lacking = list(map(tuple, X)), [None] * len(X)
-        return Sentences(given, lacking) if input == "words" else Sentences(lacking, given)
+    if in_memory and all(X) and (plain := _plain_sentences(X, input)):
+        return plain
     sentences = [_as_sentence(example, x, input) for example, x in enumerate(X)]
     return Sentences([words for words, _ in sentences], [tags for _, tags in sentences])
+
+
+def _plain_sentences(X: Sequence[Sequence[Any]], input: str) -> Sentences | None:
+    """Check all tokens at once, which is quickest. Gives None unless they are all strings, or all sound pairs."""
+    tokens = list(chain.from_iterable(X))
+    if _all_text(tokens):
+        given, lacking = list(map(tuple, X)), [None] * len(X)
+        return Sentences(given, lacking) if input == "words" else Sentences(lacking, given)
+    if not (set(map(type, tokens)) <= {tuple, list} and set(map(len, tokens)) == {2}):
+        return None
+    words, tags = (tuple(map(itemgetter(column), tokens)) for column in range(2))
+    if not (_all_text(words) and _all_text(tags)) or EMPTY in tags:
+        return None
+    bounds = list(pairwise(accumulate(map(len, X), initial=0)))
+    return Sentences(*([column[start:end] for start, end in bounds] for column in (words, tags)))
 
 
 def _as_sentence(example: int, x: Any, input: str) -> tuple[Tokens, Tokens]:

@@ -126,7 +126,9 @@ class Parser:
         return list(starmap(slice, pairwise([*starts.tolist(), len(lengths)])))
 
     def _search(self, batch: cky.Batch) -> Trees:
-        return best_trees(self.grammar.tables, batch, None if len(batch.masks.of_span) else self._index)
+        if len(batch.masks.of_span):
+            return best_trees(self.grammar.tables, batch)
+        return best_trees(self.grammar.tables, batch, self.grammar.plan if self.features else self.grammar.index)
 
     def _rank(self, sentences: Sentences, batch: cky.Batch, k: int) -> list[Ranking]:
         """The first tree is always that of `best`, even where rounding would let another that ties with it win."""

@@ -179,8 +179,13 @@ def _trace(g: Tables, batch: Batch, chart: Chart, s: int, reward: float, deviati
 
 @no_alloc_kernel
 def parse(g: Tables, batch: Batch, chart: Chart, rewards: np.ndarray, nodes: np.ndarray, found: np.ndarray) -> None:
-    """For each sentence, the derivation with the highest score + reward × (spurious + missed brackets), if any."""
+    """For each sentence, the derivation with the highest score + reward × (spurious + missed brackets), if any.
+
+    Sentences whose derivations are `found` already are skipped.
+    """
     for s in range(len(found)):
+        if found[s]:
+            continue
         fill(g, batch, chart, s, rewards[s])
         found[s] = _trace(g, batch, chart, s, rewards[s], np.int64(-1), nodes) > IMPOSSIBLE
 

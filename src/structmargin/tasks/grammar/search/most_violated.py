@@ -8,7 +8,7 @@ import numpy as np
 from structmargin import limits
 from structmargin.engine.objective import Objective
 
-from . import cky, derivations, forests, sparse_cky
+from . import cky, derivations, fixed_point, forests, sparse_cky
 from .cky import Batch, Tables
 
 LOSSES = ("brackets", "f1", "zero_one")
@@ -55,12 +55,20 @@ class _Forests(NamedTuple):
     n_items: int
 
 
-def best_trees(tables: Tables, batch: Batch, index: sparse_cky.Index | None = None) -> Trees:
-    """The highest-scoring derivations of sentences that are not empty. With an `index`, `sparse_cky` finds them."""
-    if index is None:
-        return _parse(tables, batch, cky.new_chart(tables, batch), np.zeros(len(batch.word_start) - 1))
-    trees, chart = Trees.room_for(batch), sparse_cky.Chart.room_for(tables, index, int(np.diff(batch.word_start).max()))
-    sparse_cky.parse(tables, index, batch, chart, *trees)
+def best_trees(tables: Tables, batch: Batch, faster: sparse_cky.Index | fixed_point.Plan | None = None) -> Trees:
+    """The highest-scoring derivations of sentences that are not empty.
+
+    An index is for a batch without span features, and a plan for one with them. Neither changes the result.
+    """
+    trees = Trees.room_for(batch)
+    if isinstance(faster, sparse_cky.Index):
+        chart = sparse_cky.Chart.room_for(tables, faster, int(np.diff(batch.word_start).max()))
+        sparse_cky.parse(tables, faster, batch, chart, *trees)
+        return trees
+    if faster is not None:
+        fixed_point.parse(tables, faster, batch, fixed_point.Chart.room_for(tables, faster, batch), *trees)
+    if not trees.found.all():
+        derivations.parse(tables, batch, cky.new_chart(tables, batch), np.zeros(len(trees.found)), *trees)
     return trees
 
 
