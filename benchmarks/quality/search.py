@@ -95,24 +95,38 @@ def false_hits(model: SearchSVM, X: list, y: np.ndarray) -> str:
 
 def main(data: Path, dev: bool) -> None:
     sets = {name: protein_families(data, name, most) for name, most in SETS.items()}
-    lines, notes = [], []
+    print(
+        "| Families | BLOSUM62, BLAST's gaps | BLOSUM62, tuned | SearchSVM | Gain | With flanks=0 |",
+        "| --- " * 6 + "|",
+        sep="\n",
+    )
+    notes = []
     for (name, parts), other in zip(sets.items(), reversed(sets), strict=True):
         (X, y), (X_test, y_test) = parts["train"], sets[other]["train"] if dev else parts["test"]
         start = time.process_time()
         model = SearchSVM(n_jobs=1).fit(X, y)
         seconds, tuned = time.process_time() - start, tuned_blosum(X, y)
-        rankers = blosum(-12, -1, 0, X), blosum(*tuned, X), model._model.ranker
+        rankers = (
+            blosum(-12, -1, 0, X),
+            blosum(*tuned, X),
+            model._model.ranker,
+            SearchSVM(flanks=0).fit(X, y)._model.ranker,
+        )
         for title, held in ((name, (X_test, y_test)), ("the same, untrimmed", untrimmed(X_test, y_test, X))):
-            usual, peer, ours = (average_precisions(ranker, *held)[: len(y_test)] for ranker in rankers)
-            cells = [title, *(f"{own.mean():.1f}" for own in (usual, peer, ours)), gain(ours - peer, y_test)]
-            lines.append(f"| {' | '.join(cells)} |")
+            usual, peer, ours, bare = (average_precisions(ranker, *held)[: len(y_test)] for ranker in rankers)
+            cells = [
+                title,
+                *(f"{own.mean():.1f}" for own in (usual, peer, ours)),
+                gain(ours - peer, y_test),
+                f"{bare.mean():.1f}",
+            ]
+            print(f"| {' | '.join(cells)} |", flush=True)
         sizes = (f"{len(own)} sequences in {own.max() + 1} families" for own in (y, y_test))
         notes.append(
             f"{name}: trained on {next(sizes)} in {seconds:.0f} CPU s, and scored on {next(sizes)}. BLOSUM62's tuned "
             f"gaps and length weight: {tuned}. {false_hits(model, X_test, y_test)}"
         )
-    print("| Families | BLOSUM62, BLAST's gaps | BLOSUM62, tuned | SearchSVM | Gain |", "| --- " * 5 + "|", sep="\n")
-    print(*lines, "", *notes, sep="\n")
+    print("", *notes, sep="\n")
 
 
 if __name__ == "__main__":

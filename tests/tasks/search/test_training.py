@@ -12,6 +12,7 @@ from sklearn.metrics import average_precision_score
 from structmargin import InputError, SearchSVM, load_predictor
 from structmargin.engine.objective import Objective
 from structmargin.tasks.alignment.generator import family_examples
+from structmargin.tasks.homology.database import codes_of
 from structmargin.tasks.search import problem as problems
 from structmargin.tasks.search.metrics import precisions
 from structmargin.tasks.search.model import SearchModel
@@ -27,9 +28,7 @@ def model():
 
 
 def log_length(subject, training):
-    shortest, longest = np.log(np.percentile(list(map(len, training)), [5, 95]))
-    own = max(math.log(len(subject)), shortest)
-    return own if own < longest else longest + (own - longest) / 3
+    return math.log(max(len(subject), np.percentile(list(map(len, training)), 5)))
 
 
 def scores_of(model, query, subjects):
@@ -76,7 +75,7 @@ def test_the_model_does_not_depend_on_threads(model):
 def test_the_search_finds_the_most_violated_output(rescaling, penalty, monkeypatch):
     """Against every choice of two decoys and every set of swapped pairs, with scores from the public aligner."""
     monkeypatch.setattr(problems, "N_DECOYS", 2)
-    model, objective = SearchModel.with_defaults(), Objective(1.0, rescaling, penalty)
+    model, objective = SearchModel.with_defaults(flanks=0), Objective(1.0, rescaling, penalty)
     posed, start = model.prepare(X[:9], y[:9]), replace(model._given("prior"), mode="local")
     w = posed.space.prior + np.random.default_rng(0).normal(0, 0.4, model.n_features)
     model.weights, weight = w[:-1], problems.LENGTH_SCALE * w[-1]
@@ -106,6 +105,13 @@ def test_the_search_finds_the_most_violated_output(rescaling, penalty, monkeypat
         found = posed.search(np.array([query]), w, objective, True)
         violations = objective.violation(found.loss, found.coefficients @ w[found.cells[:, 2]])
         assert violations.max(initial=0) == pytest.approx(best)
+
+
+def test_flanks_surround_a_share_of_the_sequences(model):
+    known = model._model.known
+    flanked = problems.with_flanks(known, 0.25)
+    before, after = ([bytes(codes_of(some, k).tolist()) for k in range(len(X))] for some in (known, flanked))
+    assert all(map(bytes.__contains__, after, before)) and sum(map(bytes.__ne__, after, before)) == len(X) // 4
 
 
 def test_large_families_are_sampled_in_turns(monkeypatch):

@@ -36,7 +36,6 @@ _CHUNK = 2**21  # residues of the database that are held at a time
 _RECORD_SIZE = 64  # a record's name and place take about as much memory as this many residues
 _CELLS_PER_CALL = 2**27  # about 30 ms of bounds
 _ALIGNED_AT_ONCE = 16
-_SLOPE_BEYOND = 1 / 3
 
 
 def laid_out(pieces: Sequence[np.ndarray]) -> Sequences:
@@ -49,23 +48,20 @@ def codes_of(sequences: Sequences, number: int) -> np.ndarray:
 
 
 class LengthTerm(NamedTuple):
-    """What a subject's length adds to its score: `weight` times its logarithm, for lengths like those of training.
+    """What a subject's length adds to its score: `weight` times its logarithm.
 
-    Beyond those, the weight would put every short peptide above true homologues, and bury long proteins. So the term
-    is constant below `shortest`, and above `longest` it changes only about as fast as chance scores grow.
+    A length below `shortest` counts as that, or every short peptide would rank above true homologues.
     """
 
     weight: float = 0.0
     shortest: float = 1.0
-    longest: float = math.inf
 
     @classmethod
     def for_lengths(cls, weight: float, lengths: np.ndarray) -> "LengthTerm":
-        return cls(weight, *np.maximum(np.percentile(lengths, [5, 95]), 1).tolist())
+        return cls(weight, max(float(np.percentile(lengths, 5)), 1.0))
 
     def features(self, sequences: Sequences, subjects: np.ndarray) -> np.ndarray:
-        logarithms = np.log(np.maximum(sequences.starts[subjects + 1] - sequences.starts[subjects], self.shortest))
-        return logarithms - (1 - _SLOPE_BEYOND) * np.maximum(logarithms - math.log(self.longest), 0)
+        return np.log(np.maximum(sequences.starts[subjects + 1] - sequences.starts[subjects], self.shortest))
 
     def scores(self, sequences: Sequences, subjects: np.ndarray) -> np.ndarray:
         return self.weight * self.features(sequences, subjects)

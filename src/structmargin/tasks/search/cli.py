@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from structmargin.cli.console import note, one_line, percent, table
-from structmargin.cli.options import COUNT, POSITIVE, choice, option, switch
+from structmargin.cli.options import COUNT, POSITIVE, Number, choice, option, switch
 from structmargin.cli.plugin import Examples, Options, Reading, Result
 from structmargin.tasks.alignment.cli.shared import DIALECT_OPTIONS, GIVEN_SCORE_OPTIONS, TOKENS, is_csv
 from structmargin.tasks.homology.search_cli import (
@@ -31,6 +31,12 @@ class SearchPlugin(SearchingPlugin["SearchModel"]):
 
     parameter_options = (
         option("--margin", type=POSITIVE, help="The lead that a homologue should have, in half bits. Default: 60."),
+        option(
+            "--flanks",
+            type=Number(0, 1),
+            metavar="SHARE",
+            help="Sequences to train on within random residues. Default: 0.2.",
+        ),
         choice("--gaps", "affine", "linear", help="Default: affine."),
         option("--max-rounds", type=COUNT, metavar="N", help="Alternations of aligning and training. Default: 3."),
         switch("symmetric", "Give x against y and y against x one weight. Default: yes."),
@@ -113,7 +119,7 @@ class SearchPlugin(SearchingPlugin["SearchModel"]):
     def inspect(self, model: "SearchModel", options: Options) -> Result:
         values, lines = super().inspect(model, options)
         own = {"length_weight": model.length_weight, "n_rounds": model.n_rounds, "settled": model.settled}
-        length = f"A hit scores its alignment {model.length_weight:+.4g} × ln(the subject's length), for usual lengths."
+        length = f"A hit scores its alignment {model.length_weight:+.4g} × ln(the subject's length)."
         return Result({**values, **own}, [_trained_on(model), length, *lines])
 
     def warmup(self) -> None:

@@ -29,6 +29,8 @@ class SearchSVM(SearchParameters, SearchPredictor, AligningSVM[SearchModel]):
         Whether a gap's first column has a score of its own.
     margin : float, default 60
         The lead that a homologue should have over a decoy, in the units of the prior: half bits by default.
+    flanks : float, default 0.2
+        The share of the sequences that training puts between random residues, as a domain lies within a protein.
     max_rounds : int, default 3
         The most alternations. They stop sooner when no alignment changes.
     """
@@ -37,7 +39,7 @@ class SearchSVM(SearchParameters, SearchPredictor, AligningSVM[SearchModel]):
 
     @property
     def length_weight_(self) -> float:
-        """A hit scores its alignment plus this times ln(the subject's length), for lengths like those of training."""
+        """A hit scores its alignment plus this times ln(the subject's length). Very short subjects count as longer."""
         return self._model.length_weight
 
     @property

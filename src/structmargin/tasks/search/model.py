@@ -30,7 +30,7 @@ from structmargin.tasks.homology.records import Record
 
 from .metrics import mean_quality, ranking_quality
 from .predictor import SearchPredictor
-from .problem import LENGTH_SCALE, SearchProblem, Shortlist, shortlists_of
+from .problem import LENGTH_SCALE, SearchProblem, Shortlist, shortlists_of, with_flanks
 
 if TYPE_CHECKING:
     from structmargin.base.trainer import Trainer
@@ -49,6 +49,7 @@ class SearchParameters(AligningParameters):
     symmetric: bool = True
     gaps: str = "affine"
     margin: float = 60.0
+    flanks: float = 0.2
     max_rounds: int = 3
 
 
@@ -81,6 +82,8 @@ class SearchModel(AligningModel):
         require_whole("max_rounds", params["max_rounds"])
         if not isinstance(params["margin"], Real) or not 0 < float(params["margin"]) < math.inf:
             raise InputError(f"margin must be a positive number, not {params['margin']!r}")
+        if not isinstance(params["flanks"], Real) or not 0 <= float(params["flanks"]) <= 1:
+            raise InputError(f"flanks must be a share from 0 to 1, not {params['flanks']!r}")
 
     def check_cluster(self) -> None:
         raise InputError("the search task cannot be trained on a cluster: each query needs the other families")
@@ -115,7 +118,9 @@ class SearchModel(AligningModel):
             counts.update(sequence)
         self.adopt([Survey(counts, 0)])
         self.known = self._encoded(X)
-        self._shortlists = shortlists_of(self._start(), self.known, self.families, self.params["margin"])
+        self._shortlists = shortlists_of(
+            self._start(), with_flanks(self.known, self.params["flanks"]), self.families, self.params["margin"]
+        )
         return self.problem(X, y)
 
     @cached_property
@@ -132,7 +137,9 @@ class SearchModel(AligningModel):
         ranker = replace(self.ranker, n_jobs=self.params["n_jobs"]) if self.n_rounds else self._start()
         margin = self.params["margin"]
         prior = np.append(cast(np.ndarray, self.prior_weights()), _LENGTH_PRIOR * margin / LENGTH_SCALE)
-        return SearchProblem(ranker, self.layout, self.known, self._shortlists, prior, margin)
+        return SearchProblem(
+            ranker, self.layout, with_flanks(self.known, self.params["flanks"]), self._shortlists, prior, margin
+        )
 
     def finish(self, weights: Weights) -> None:
         self.weights, self.length_weight = weights.plain[:-1].copy(), LENGTH_SCALE * float(weights.plain[-1])

@@ -19,13 +19,27 @@ from structmargin.ragged import bounds_of
 from structmargin.tasks.alignment.batch import best_of
 from structmargin.tasks.alignment.counts import Layout, differences
 from structmargin.tasks.alignment.search.arrays import Paths, Sequences
-from structmargin.tasks.homology.database import Ranker, codes_of
+from structmargin.tasks.homology.database import Ranker, codes_of, laid_out
 
 # The feature of a subject's length is this times its logarithm, so that its one weight is regularised less.
 LENGTH_SCALE = 5.0
 N_HOMOLOGUES, N_DECOYS, _N_LISTED = 4, 4, 64
 _MOST_QUERIES, _MOST_RELATIVES, _MOST_STRANGERS = 2048, 64, 1024  # more are sampled, so that time has a bound
 _SAFE_LEAD, _AIM = 2.0, 0.25  # in margins
+
+
+def with_flanks(sequences: Sequences, share: float) -> Sequences:
+    """Put a share of the sequences between random residues, about half as many as a usual sequence has.
+
+    Families are often cut to one domain, and scores learned from them alone would favour subjects of the query's
+    length. In a database of whole proteins, that is no sign of homology.
+    """
+    random, lengths = np.random.default_rng(0), np.diff(sequences.starts)
+    pieces, mean = [codes_of(sequences, number) for number in range(len(lengths))], lengths.mean() / 4
+    for number in random.permutation(len(pieces))[: round(share * len(pieces))]:
+        left, right = (random.choice(sequences.codes, int(random.exponential(mean))) for _ in range(2))
+        pieces[number] = np.concatenate([left, pieces[number], right])
+    return laid_out(pieces)
 
 
 class Shortlist(NamedTuple):
@@ -154,7 +168,7 @@ class SearchProblem(Problem):
         return Candidates.join(found)
 
     def fingerprints(self) -> np.ndarray:
-        settings = fingerprint(self.layout.table, self.layout.gaps, self.margin, self.length[1:])
+        settings = fingerprint(self.layout.table, self.layout.gaps, self.margin, self.length.shortest)
         prints = np.full(self.n_examples, settings, np.uint64)
         for query, own in self.shortlists.items():
             subjects = (codes_of(self.sequences, number) for number in (query, *own.decoys))
