@@ -1,6 +1,7 @@
 """The calibration of classes and taxonomies with default options: python -m benchmarks.quality.calibration DATA"""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,11 +34,17 @@ def judge(title: str, model, held: tuple, test: tuple) -> None:
 def main(data: Path) -> None:
     print("| Data; calibrated on | Model | Accuracy | Log loss | Error | Of top nodes |\n" + "| --- " * 6 + "|")
     X, y, X_test, y_test = newsgroups(data)
-    X, X_held, y, y_held = train_test_split(X, y, test_size=0.2, random_state=0, stratify=y)
-    X_later, X_rest, y_later, y_rest = train_test_split(X_test, y_test, train_size=len(y_held), random_state=0)
-    for model in (MulticlassSVM().fit(X, y), TaxonomySVM(separator=".").fit(X, y)):
-        judge("20newsgroups; a fifth of the training messages", model, (X_held, y_held), (X_test, y_test))
-        judge("20newsgroups; as many of the later messages", model, (X_later, y_later), (X_rest, y_rest))
+    for kind, seed in (
+        (MulticlassSVM, 0),
+        (MulticlassSVM, 1),
+        (MulticlassSVM, 2),
+        (partial(TaxonomySVM, separator="."), 0),
+    ):
+        X_fit, X_held, y_fit, y_held = train_test_split(X, y, test_size=0.2, random_state=seed, stratify=y)
+        X_later, X_rest, y_later, y_rest = train_test_split(X_test, y_test, train_size=len(y_held), random_state=seed)
+        model, title = kind().fit(X_fit, y_fit), f"20newsgroups, draw {seed}"
+        judge(f"{title}; a fifth of the training messages", model, (X_held, y_held), (X_test, y_test))
+        judge(f"{title}; as many of the later messages", model, (X_later, y_later), (X_rest, y_rest))
     for per_class in (100, 4):
         splits = clinc150(data, per_class, 0)
         for kind in (MulticlassSVM, TaxonomySVM):

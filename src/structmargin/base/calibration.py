@@ -23,8 +23,7 @@ class Calibration:
         """
         from scipy.optimize import isotonic_regression
 
-        n_right = int(right.sum())
-        targets = np.where(right, (n_right + 1) / (n_right + 2), 1 / (len(right) - n_right + 2))
+        targets = _smoothed(right)
         finite = np.isfinite(margins)
         margins = np.where(finite, margins, margins.max(where=finite, initial=0.0))
         values, groups, counts = np.unique(margins, return_inverse=True, return_counts=True)
@@ -53,11 +52,14 @@ class Calibration:
 class ClassCalibration:
     """Probabilities for classes that exclude each other.
 
-    A softmax of the scores gives the best class's log-odds against all the others. That is the margin which `best`
-    turns into the probability that the prediction is right. The other classes share the rest as the softmax has them.
+    The best class has two leads: over the runner-up, and over all the others together in a softmax of the scores. A
+    logistic regression joins them into one margin. The probability that the prediction is right is the mean of that
+    regression's, which varies less between samples, and of `best`'s, which can follow any shape. The other classes
+    share the rest as the softmax has them.
     """
 
     sharpness: float  # the factor of the scores in the softmax: the inverse of its temperature
+    logistic: np.ndarray  # the weights of the two leads, and the intercept
     best: Calibration
 
     @classmethod
@@ -65,37 +67,61 @@ class ClassCalibration:
         """`truths` holds each row's true column, or -1 for a class that the model lacks, which counts as a mistake."""
         known = truths >= 0
         sharpness = _likeliest_sharpness(scores[known], truths[known])
-        best, margins, _ = _against_the_rest(scores, sharpness)
-        return cls(sharpness, Calibration.fit(margins, best == truths))
+        best, leads, _ = _against_the_rest(scores, sharpness)
+        logistic = _logistic_regression(leads, _smoothed(best == truths))
+        return cls(sharpness, logistic, Calibration.fit(leads @ logistic, best == truths))
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """A distribution for each row, in which no class is more probable than one with a higher score."""
-        best, margins, shares = _against_the_rest(scores, self.sharpness)
+        best, leads, shares = _against_the_rest(scores, self.sharpness)
+        margins = leads @ self.logistic
         runner_up = shares.max(axis=1) * (1 + 1e-9)
-        right = np.maximum(self.best(margins), runner_up / (1 + runner_up))
+        right = np.maximum((_sigmoid(margins) + self.best(margins)) / 2, runner_up / (1 + runner_up))
         probabilities = shares * (1 - right)[:, None]
         probabilities[np.arange(len(best)), best] = right
         return probabilities
 
     def to_state(self) -> State:
-        return {"sharpness": self.sharpness, "best": self.best.to_state()}
+        return {"sharpness": self.sharpness, "logistic": self.logistic, "best": self.best.to_state()}
 
     @classmethod
     def from_state(cls, state: State) -> "ClassCalibration":
         sharpness = state["sharpness"]
         require(type(sharpness) is float and 0 < sharpness < np.inf, "the calibration's sharpness is out of range")
-        return cls(sharpness, Calibration.from_state(state["best"]))
+        logistic = floats(state["logistic"], (3,), "the calibration's weights")
+        return cls(sharpness, logistic, Calibration.from_state(state["best"]))
+
+
+def _smoothed(right: np.ndarray) -> np.ndarray:
+    n_right = int(right.sum())
+    return np.where(right, (n_right + 1) / (n_right + 2), 1 / (len(right) - n_right + 2))
+
+
+def _sigmoid(margins: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0.0, -margins))
+
+
+def _logistic_regression(leads: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The weights of the leads have a standard normal prior, and are not negative. The intercept is free."""
+    from scipy.optimize import minimize
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        margins, penalised = leads @ weights, weights * [1.0, 1.0, 0.0]
+        loss = np.logaddexp(0.0, margins).sum() - targets @ margins + penalised @ penalised / 2
+        return float(loss), (_sigmoid(margins) - targets) @ leads + penalised
+
+    return minimize(objective, np.zeros(3), jac=True, method="L-BFGS-B", bounds=[(0, None), (0, None), (None, None)]).x
 
 
 def _against_the_rest(scores: np.ndarray, sharpness: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's best column, its log-odds against the others, and the softmax among those others."""
+    """Each row's best column, its two leads followed by a 1, and the softmax among the other columns."""
     rows, best = np.arange(len(scores)), scores.argmax(axis=1)
     logits = sharpness * (scores - scores[rows, best][:, None])
     logits[rows, best] = -np.inf
     second = logits.max(axis=1)
     shares = np.exp(logits - second[:, None])
     totals = shares.sum(axis=1)
-    return best, -second - np.log(totals), shares / totals[:, None]
+    return best, np.column_stack([-second, -second - np.log(totals), np.ones(len(best))]), shares / totals[:, None]
 
 
 def _likeliest_sharpness(scores: np.ndarray, truths: np.ndarray) -> float:
