@@ -1,10 +1,12 @@
 """Tree loss beside flat and local classifiers, and the time and memory of a large taxonomy.
 
-    python -m benchmarks.quality.taxonomy DATA [shapes defaults words characters diatoms imclef07a large]
+    python -m benchmarks.quality.taxonomy DATA [shapes cost defaults words characters diatoms imclef07a large]
 
 Each method sees the same features, and gets its own C from development data.
 """
 
+import cProfile
+import pstats
 import resource
 import sys
 import tempfile
@@ -115,11 +117,29 @@ def defaults(data: Path) -> None:
             )
 
 
+def cost(data: Path) -> None:
+    """The time of a whole fit with and without the choice of node weights, and of that choice alone."""
+    sets = {
+        "clinc150, 15,000 queries": clinc150(data, 100, 0).train,
+        "diatoms": clus(data, "diatoms").final,
+        "generated, 50,000 rows and 216 leaves": generated(50_000, 0, branching=(6, 6, 6)),
+    }
+    for name, (X, y) in sets.items():
+        TaxonomySVM().fit(X[::50], y[::50])  # so that loading the kernels is not timed
+        seconds = []
+        for node_weights in (None, "auto"):
+            profile = cProfile.Profile(time.process_time)
+            profile.runcall(TaxonomySVM(node_weights=node_weights).fit, X, y)
+            calls = pstats.Stats(profile).get_stats_profile().func_profiles
+            seconds += [calls[step].cumtime for step in ("learn", "_choose_weights") if step in calls]
+        print("{}: plain Λ {:.2f} CPU s; default {:.2f}, of which the choice {:.2f}".format(name, *seconds), flush=True)
+
+
 def large(data: Path) -> None:
     """10,000 leaves, 100,000 sparse rows and 10,000 features. Run it alone, since the peak is the process's."""
     (X, y), (X_test, y_test) = generated(100_000, seed=0), generated(2000, seed=1)
     start = time.process_time()
-    model = TaxonomySVM(verbose=True).fit(X, y)
+    model = TaxonomySVM(node_weights=None, verbose=True).fit(X, y)
     seconds, peak = time.process_time() - start, peak_gigabytes()
     print(f"large: gap {model.gap_:.2%} after {model.n_iter_} passes and {seconds:.0f} CPU s; peak {peak:.2f} GB")
     with tempfile.TemporaryDirectory() as folder:
@@ -139,6 +159,7 @@ def peak_gigabytes() -> float:
 PARTS = {
     "large": large,
     "shapes": shapes,
+    "cost": cost,
     "defaults": defaults,
     **{terms: partial(intents, terms=terms) for terms in ("words", "characters")},
     **{name: partial(images, name=name) for name in CLUS},

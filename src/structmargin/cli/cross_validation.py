@@ -1,11 +1,14 @@
 """`evaluate --cv`: training a model's settings on folds of the data, and scoring all the held-out predictions."""
 
+import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from itertools import chain
 from statistics import mean, stdev
 from typing import TYPE_CHECKING, Any
+
+from structmargin.errors import InputWarning
 
 from .command import Call
 from .console import counted, note, table
@@ -20,6 +23,12 @@ if TYPE_CHECKING:
 
 def cross_validate(call: Call, model: "AnyModel", n_folds: int) -> Result:
     """Each example is predicted once, by a model whose features and weights come from the other folds alone."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r".*[ (]--\w", InputWarning)  # advice on options that only `train` has
+        return _cross_validate(call, model, n_folds)
+
+
+def _cross_validate(call: Call, model: "AnyModel", n_folds: int) -> Result:
     from .training import training_on
 
     plugin, options = call.plugin, call.values(call.plugin.evaluate_options)

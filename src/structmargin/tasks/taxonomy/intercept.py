@@ -64,7 +64,8 @@ class Intercept:
     kernel_centre: KernelCentre | None = None  # kept only during training
 
     def training_kernel(self, kernel: Kernel) -> Kernel:
-        return replace(kernel, constant=self.constant**2, offsets=self.kernel_centre and self.kernel_centre.offsets)
+        offsets = self.kernel_centre.offsets if self.kernel_centre else None
+        return replace(kernel, constant=self.constant**2, offsets=offsets)
 
     def training_rows(self, rows: Rows) -> Rows:
         if isinstance(rows, np.ndarray):

@@ -109,7 +109,11 @@ class TaxonomyModel(SingleLabelModel[tuple[State, list[Any]]]):
             self.intercept = sharing.intercept(moments)
         trainer.repose(self)
         if isinstance(trainer, LocalTrainer) and (warm := trainer.warm) and "node_weights" in warm.sets:
-            [trainer.warm] = trainer.measure(lambda problem, _: problem.reweighted(warm, warm.sets["node_weights"]))
+
+            def restated(problem: TaxonomyProblem, _: np.ndarray) -> "WarmState":
+                return problem.reweighted(warm, warm.sets["node_weights"])
+
+            [trainer.warm] = trainer.measure(restated)
 
     def _widest_margin(self) -> float:
         loss, n_levels = self.params["loss"], float(self.hierarchy.level.max())
