@@ -13,6 +13,7 @@ nav:
   - Tasks:
       - Classes: multiclass.md
       - Taxonomies: taxonomy.md
+      - Sets of labels: multilabel.md
       - Tagging text: tagging.md
       - Sequences in Python: sequence.md
       - Alignment: alignment.md

@@ -16,6 +16,7 @@ ROWS, SCORES = "Estimators of feature rows", "Estimators of alignment scores"
 ESTIMATORS = {
     "MulticlassSVM": [ROWS, "Classifiers"],
     "TaxonomySVM": [ROWS, "Classifiers"],
+    "MultiLabelSVM": [ROWS],
     "SequenceSVM": [ROWS],
     "AlignmentSVM": [SCORES],
     "HomologySVM": [SCORES],

@@ -21,6 +21,12 @@ def taxonomy():
     return sm.TaxonomySVM(), np.random.default_rng(1).normal(size=(len(y), 3)), y
 
 
+def multilabel():
+    y = [*[["a"], ["a", "b"], [], ["b", "c"]] * 3, ["d"], ["a", "d"]]
+    X = np.random.default_rng(2).normal(size=(len(y), 4)) + [[3 * (k in labels) for k in "abcd"] for labels in y]
+    return sm.MultiLabelSVM(pairs="tree"), X, y
+
+
 def sequence():
     lines = ["Ann/B-PER Lee/I-PER left/O", "Bo/B-PER sees/O Ann/B-PER", "left/O", "Lee/B-PER sees/O"] * 3
     lines += ["in/O Oslo/B-LOC", "Bo/B-PER left/O New/B-LOC York/I-LOC"]
@@ -58,4 +64,4 @@ def structural():
     return sm.StructuralSVM(own_structures.Served()), *own_structures.problem(0, n=14)
 
 
-ALL = [multiclass, taxonomy, sequence, alignment, homology, search, grammar, structural]
+ALL = [multiclass, taxonomy, multilabel, sequence, alignment, homology, search, grammar, structural]

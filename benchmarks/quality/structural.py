@@ -1,7 +1,7 @@
 """The structures of examples/ on real data, each beside a tuned baseline.
 
 Usage: python -m benchmarks.quality.structural DATA [PART...]
-The parts are multilabel, dependencies, ranking and matching. Every setting is chosen on held-out training data.
+The parts are dependencies, ranking and matching. Every setting is chosen on held-out training data.
 """
 
 import sys
@@ -14,13 +14,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.svm import LinearSVC
 
 from benchmarks.datasets.multiclass import pendigits
-from examples import dependencies, matching, multilabel, ranking
+from benchmarks.datasets.multilabel import mulan
+from examples import dependencies, matching, ranking
 from structmargin import StructuralSVM
 
 
@@ -43,7 +43,7 @@ def trained(model: StructuralSVM, X: Sequence, y: Sequence) -> str:
 
 def labelled_rows(data: Path, name: str) -> tuple:
     """Standardised rows of about unit length: (train, test, two random thirds of train, the other third)."""
-    (X, y), (X_test, y_test) = (multilabel.read_arff(data / name / f"{name}-{p}.arff.gz") for p in ("train", "test"))
+    X, y, X_test, y_test = mulan(data, name)
     scaler = StandardScaler().fit(X)
     X, X_test = (scaler.transform(rows) / np.sqrt(X.shape[1]) for rows in (X, X_test))
     held, kept = np.split(np.random.default_rng(0).permutation(len(X)), [len(X) // 3])
@@ -52,22 +52,6 @@ def labelled_rows(data: Path, name: str) -> tuple:
 
 def linear_svm() -> LinearSVC:
     return LinearSVC(loss="hinge", tol=1e-2, max_iter=100_000, random_state=0)
-
-
-def run_multilabel(data: Path) -> None:
-    for name in ("yeast", "scene"):
-        train, (X, y), fitting, held = labelled_rows(data, name)
-
-        def quality(model: BaseEstimator, held: tuple = held) -> float:
-            return np.mean(model.predict(held[0]) == held[1])
-
-        grid = (0.03, 0.1, 0.3, 1, 3)
-        ours = tuned(path(multilabel.LabelPairs()), "C", grid, fitting, quality)
-        separate = tuned(OneVsRestClassifier(linear_svm()), "estimator__C", grid, fitting, quality).fit(*train)
-        notes = f"label pairs ({trained(ours, *train)})", f"a LinearSVC per label (C={separate.estimator.C:g})"
-        for model, note in zip((ours, separate), notes, strict=True):
-            right = model.predict(X) == y
-            print(f"{name}: labels right {right.mean():.1%}, sets right {right.all(axis=1).mean():.1%}: {note}")
 
 
 def averaged_perceptron(structure: dependencies.DependencyTrees, X: list, y: list, epochs: int) -> list[np.ndarray]:
@@ -173,7 +157,6 @@ def run_matching(data: Path) -> None:
 
 
 PARTS = {
-    "multilabel": run_multilabel,
     "dependencies": run_dependencies,
     "ranking": run_ranking,
     "matching": run_matching,

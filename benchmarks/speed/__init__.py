@@ -3,4 +3,15 @@
 Each module in `AREAS` has a list `ROWS` of `Race`, `Growth` and `Limit` entries (see `rows.py`).
 """
 
-AREAS = ("sequence", "one_call", "multiclass", "structure", "alignment", "grammar", "startup", "scaling", "kernels")
+AREAS = (
+    "sequence",
+    "one_call",
+    "multiclass",
+    "multilabel",
+    "structure",
+    "alignment",
+    "grammar",
+    "startup",
+    "scaling",
+    "kernels",
+)

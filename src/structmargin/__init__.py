@@ -47,6 +47,7 @@ _RESULTS = {
     "Hit": "tasks.homology.hits",
     "HomologyPredictor": "tasks.homology.predictor",
     "MulticlassPredictor": "tasks.multiclass.predictor",
+    "MultiLabelPredictor": "tasks.multilabel.predictor",
     "Predictor": "base.predictor",
     "Schema": "tables.schema",
     "SearchPredictor": "tasks.search.predictor",
@@ -84,6 +85,7 @@ if TYPE_CHECKING:
     from .tasks.homology.estimator import HomologySVM as HomologySVM
     from .tasks.homology.records import read_families as read_families
     from .tasks.multiclass.estimator import MulticlassSVM as MulticlassSVM
+    from .tasks.multilabel.estimator import MultiLabelSVM as MultiLabelSVM
     from .tasks.search.estimator import SearchSVM as SearchSVM
     from .tasks.sequence.estimator import SequenceSVM as SequenceSVM
     from .tasks.sequence.features.text import TextFeatures as TextFeatures

@@ -22,13 +22,24 @@ from .tasks.alignment.matrix import matrix_of
 from .tasks.alignment.references import alignment_of, reference_for
 from .tasks.grammar.drawing import draw_tree
 from .tasks.grammar.trees import as_tree
+from .tasks.multilabel.drawing import pair_map
 from .tasks.sequence.drawing import transition_map
 from .tasks.taxonomy.drawing import draw_accuracy, draw_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["alignment", "confusions", "convergence", "objective", "substitution", "taxonomy", "transitions", "tree"]
+__all__ = [
+    "alignment",
+    "confusions",
+    "convergence",
+    "label_pairs",
+    "objective",
+    "substitution",
+    "taxonomy",
+    "transitions",
+    "tree",
+]
 
 
 def convergence(model: object, *, ax: Axes | None = None) -> Axes:
@@ -69,6 +80,11 @@ def taxonomy(
     if y_true is None or y_pred is None:
         raise InputError("give both y_true and y_pred, or neither")
     return plot(draw_accuracy(task, y_true, y_pred), ax)
+
+
+def label_pairs(model: object, *, ax: Axes | None = None) -> Axes:
+    """A `MultiLabelSVM`'s weight for each chosen pair of labels."""
+    return plot(pair_map(_fitted(model, "multilabel")), ax)
 
 
 def transitions(model: object, *, ax: Axes | None = None) -> Axes:

@@ -38,6 +38,7 @@ class Entry(NamedTuple):
 TASKS = {
     "multiclass": Entry("structmargin.tasks.multiclass", "MulticlassSVM"),
     "taxonomy": Entry("structmargin.tasks.taxonomy", "TaxonomySVM"),
+    "multilabel": Entry("structmargin.tasks.multilabel", "MultiLabelSVM"),
     "sequence": Entry("structmargin.tasks.sequence", "SequenceSVM"),
     "alignment": Entry("structmargin.tasks.alignment", "AlignmentSVM"),
     "homology": Entry("structmargin.tasks.homology", "HomologySVM"),

@@ -56,6 +56,7 @@ MODELS = {
     "rbf": lambda: (sm.MulticlassSVM(kernel="rbf"), ROWS, CLASSES),
     "functions": lambda: (sm.MulticlassSVM(features=serving.squares, kernel=serving.quadratic), ROWS, CLASSES),
     "taxonomy": tiny.taxonomy,
+    "multilabel": tiny.multilabel,
     "words": tiny.sequence,
     "dicts": lambda: tagger(lambda words: [{"word": word, "size": len(word)} for word in words]),
     "template": lambda: tagger(lambda words: [[word] for word in words], features=sm.Template("U0:%x[0,0]\nB")),

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import structmargin
+from structmargin import registry
 from structmargin.cli.plugins import TASKS, plugin_for
 from structmargin.errors import InputError
 from tests.cli.commands import run
@@ -103,7 +104,7 @@ def all_options(task):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_task_has_every_option_that_its_code_names(task):
-    own = [f"tasks.{task}.model.{task.title()}Model"]
+    own = [f"tasks.{task}.model.{registry.task(task).model().__name__}"]
     own.append(f"{type(plugin_for(task)).__module__.removeprefix('structmargin.')}.PLUGIN")
     roots = [f"structmargin.{name}" for name in (*own, "cli.app.program")]
     assert set(roots) <= set(package().options)

@@ -132,6 +132,7 @@ def _trees(path, seed):
 WRITERS = {
     "multiclass": lambda path, seed: _rows(path, seed, ["low", AWKWARD, "high"]),
     "taxonomy": lambda path, seed: _rows(path, seed, ["a/low", "a/<i>$", "b/high", "b/top"]),
+    "multilabel": lambda path, seed: _rows(path, seed, ["low", "low|<i>$", "high|<i>$", "high"]),
     "sequence": _sequences,
     "alignment": _alignments,
     "homology": _homologues,

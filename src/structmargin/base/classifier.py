@@ -1,4 +1,4 @@
-"""What the models that give one class to a row have in common."""
+"""What the models that give classes or labels to a row have in common."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -31,6 +31,7 @@ class ClassifierModel(Model[SurveyT]):
     """Encodes each input as one row of features, and scores that row for each class."""
 
     scorer: Scorer
+    calibration: object = None  # what `calibrate` learned
 
     def __init__(self, params: Params) -> None:
         super().__init__(params)
@@ -50,6 +51,19 @@ class ClassifierModel(Model[SurveyT]):
 
     @abstractmethod
     def scores(self, X: object) -> np.ndarray:
+        """A row for each input and a column for each class."""
+
+    @property
+    @abstractmethod
+    def classes(self) -> np.ndarray:
+        """The class of each column of the scores."""
+
+    @abstractmethod
+    def calibrate(self, X: object, y: object) -> None:
+        """Learn from held-out examples what `predict_proba` needs."""
+
+    @abstractmethod
+    def predict_proba(self, X: object) -> np.ndarray:
         """A row for each input and a column for each class."""
 
     def decision_function(self, X: object) -> np.ndarray:

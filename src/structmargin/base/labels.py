@@ -132,8 +132,8 @@ def refuse_several(labels: Iterable[object], marks: str = ";,|") -> None:
         is_reordered = seen.setdefault(frozenset(parts), parts) != parts
         if len(set(parts)) == len(parts) and (texts.issuperset(parts) or is_reordered) and "" not in parts:
             raise InputError(
-                f"the label {label!r} is a list of several labels. That is the `multilabel` task, which this release "
-                "does not have. To make each such list one class, give --whole-labels (in Python, `whole_labels=True`)"
+                f"the label {label!r} is a list of several labels. That is the `multilabel` task, or "
+                "`MultiLabelSVM`. To make each list one class, give --whole-labels (in Python, `whole_labels=True`)"
             )
 
 

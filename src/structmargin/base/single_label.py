@@ -26,11 +26,6 @@ from .model import SurveyT
 class SingleLabelModel(ClassifierModel[SurveyT]):
     calibration: ClassCalibration | None = None
 
-    @property
-    @abstractmethod
-    def classes(self) -> np.ndarray:
-        """The label of each column of `scores`."""
-
     @abstractmethod
     def columns_of(self, y: Any) -> np.ndarray:
         """The column of `scores` for each label, or -1 where the model has no such class."""

@@ -1,4 +1,4 @@
-"""Margins, probabilities and explanations on the command line, for the tasks that give one class to a row."""
+"""Margins, probabilities and explanations on the command line, for the tasks that classify rows."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,18 +13,23 @@ from .plugin import Examples, Options
 from .rows import RowPlugin, in_a_line
 
 if TYPE_CHECKING:
+    from structmargin.base.classifier import ClassifierModel
     from structmargin.base.single_label import SingleLabelModel
 
-M = TypeVar("M", bound="SingleLabelModel[Any]")
+M = TypeVar("M", bound="ClassifierModel[Any]")
+S = TypeVar("S", bound="SingleLabelModel[Any]")
 
+PROBABILITIES = option("--probabilities", is_flag=True, help="Add each class's probability. Needs a calibrated model.")
 FINDINGS = (
     option("--margins", is_flag=True, help="Add each prediction's margin, and probability if calibrated."),
-    option("--probabilities", is_flag=True, help="Add the probability of every class. Needs a calibrated model."),
+    PROBABILITIES,
     option("--explain", type=COUNT, metavar="N", help="Add the runner-up, and the N features that decided most."),
 )
 
 
-class ClassPlugin(RowPlugin[M]):
+class CalibratingPlugin(RowPlugin[M]):
+    """A task whose models can be calibrated, and give probabilities."""
+
     finishing_options = (
         option("--calibrate", type=FILE, help="Held-out labelled data, on which to turn margins into probabilities."),
     )
@@ -73,6 +78,18 @@ class ClassPlugin(RowPlugin[M]):
 
     def _findings(self, model: M, X: object, options: Options) -> dict[str, list[Any]]:
         """All that was asked for beside the predictions, each as a list with an item for each row."""
+        if not options.get("probabilities"):
+            return {}
+        if not model.calibration:
+            raise InputError("the model has no probabilities; train it with --calibrate FILE, on held-out data")
+        names, rows = self.probabilities(model, X)
+        return {"probabilities": [dict(zip(names, row, strict=True)) for row in rows]}
+
+
+class ClassPlugin(CalibratingPlugin[S]):
+    """A task that gives exactly one class to a row, and so has a margin and an explanation for it."""
+
+    def _findings(self, model: S, X: object, options: Options) -> dict[str, list[Any]]:
         import numpy as np
 
         found: dict[str, list[Any]] = {}
@@ -84,11 +101,7 @@ class ClassPlugin(RowPlugin[M]):
             found["margin"] = np.ptp(np.partition(scores, -2, axis=1)[:, -2:], axis=1).tolist()
             if model.calibration:
                 found["probability"] = model.calibration(scores).max(axis=1).tolist()
-        if options.get("probabilities"):
-            if not model.calibration:
-                raise InputError("the model has no probabilities; train it with --calibrate FILE, on held-out data")
-            names, rows = self.probabilities(model, X)
-            found["probabilities"] = [dict(zip(names, row, strict=True)) for row in rows]
+        found |= super()._findings(model, X, options)
         if top := options.get("explain"):
             found["explanation"] = [each._asdict() for each in model.explain_rows(model.encoder.rows(X), top)]
         return found

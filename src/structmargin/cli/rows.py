@@ -1,4 +1,4 @@
-"""What the tasks that give a class to a row share: their formats, their features and the layout of predictions."""
+"""What the tasks that classify rows share: their formats, their features and the layout of predictions."""
 
 import warnings
 from abc import abstractmethod
@@ -26,24 +26,27 @@ if TYPE_CHECKING:
     from structmargin.tables.formats.records import Records
 
 M = TypeVar("M", bound="ClassifierModel[Any]")
-_TABLE_PARAMETERS = ("scale", "ngrams", "min_count")
 _WEIGHT = option("--weight", metavar="COLUMN", help="The column that holds each row's weight in training.")
 
+TABLE_PARAMETERS = [
+    switch("scale", "Standardise a table's numbers. Default: yes."),
+    option("--ngrams", type=COUNT, metavar="N", help="The longest run of words that is a feature. Default: 1."),
+    option("--min-count", type=COUNT, metavar="N", help="Drop terms and categories in fewer rows. Default: 1."),
+]
 ROW_PARAMETERS = [
     option("--costs", type=FILE, help="The cost of each pair of true and predicted labels, in place of --loss."),
     option("--whole-labels", is_flag=True, help="Take a label that lists several, such as a;b, as one class."),
     *ROW_OPTIONS,
-    switch("scale", "Standardise a table's numbers. Default: yes."),
-    option("--ngrams", type=COUNT, metavar="N", help="The longest run of words that is a feature. Default: 1."),
-    option("--min-count", type=COUNT, metavar="N", help="Drop terms and categories in fewer rows. Default: 1."),
+    *TABLE_PARAMETERS,
 ]
 K_BEST = option("--k-best", type=COUNT, metavar="K", help="Give the K best classes, each with its score.")
 KEEP = option("--keep", multiple=True, metavar="COLUMNS", help="Write these columns beside the predictions.")
 
 
 class RowPlugin(Plugin[M]):
-    schema_options = (*KIND_OPTIONS, _WEIGHT, SIMILAR_LABELS)
-    reading_options = (
+    reads_sets = False  # whether a row may have any number of labels
+    schema_options: Sequence[click.Option] = (*KIND_OPTIONS, _WEIGHT, SIMILAR_LABELS)
+    reading_options: Sequence[click.Option] = (
         option(
             "--label",
             multiple=True,
@@ -87,7 +90,7 @@ class RowPlugin(Plugin[M]):
             columns = model.n_features if names is None else list(names)
             classes = self.known_labels(model)
         pick_label = partial(self.label_column, reading=reading)
-        for records in read_records(path, reading, purpose, columns, classes, schema, pick_label):
+        for records in read_records(path, reading, purpose, columns, classes, schema, pick_label, self.reads_sets):
             if purpose == "train":
                 _remember(records, reading, path)
             elif records.format == "svmlight" and (reading.get("tabular") if model is None else model.encoder.table):
@@ -171,6 +174,10 @@ class RowPlugin(Plugin[M]):
         return found
 
     def _columns(self, model: M, X: object, options: Options) -> tuple[list[str], list[list[str]]]:
+        """The header and the cells that follow the input's columns."""
+        return self.prediction_columns(model, X, options)
+
+    def prediction_columns(self, model: M, X: object, options: Options) -> tuple[list[str], list[list[str]]]:
         """A header and cells. A label takes one cell, or one for each level."""
         import numpy as np
 
@@ -186,9 +193,11 @@ class RowPlugin(Plugin[M]):
 
 
 def _remember(records: "Records", reading: Reading, path: str) -> None:
-    tabular = records.format != "svmlight"
+    from structmargin.tables.table import Table
+
+    tabular = isinstance(records.X, Table)
     if reading.setdefault("tabular", tabular) != tabular:
-        raise InputError(f"{path}: SVM-light files cannot be mixed with tables or texts")
+        raise InputError(f"{path}: SVM-light files cannot be mixed with tables or texts, nor can sparse ARFF files")
     reading.setdefault("label_names", list(records.label_names))
 
 
@@ -196,12 +205,13 @@ def _table_features(params: Given, reading: Options) -> "TableFeatures | None":
     """Take the options that describe features out of `params`."""
     from structmargin.tables.features import TableFeatures
 
-    given = {name: params.pop(name) for name in _TABLE_PARAMETERS if name in params}
+    given = {name: params.pop(name) for name in (str(each.name) for each in TABLE_PARAMETERS) if name in params}
     layout = reading.get("layout", {})
     if not reading["tabular"]:
-        declared = [each.name for each in (*KIND_OPTIONS, _WEIGHT) if each.name in reading]
+        declared = [each.name for each in (*KIND_OPTIONS, _WEIGHT) if each.name in reading and not layout]
+        rows = "these sparse rows are a matrix" if layout else "SVM-light rows are used as they are"
         if unused := [*(name for name in given if given[name] is not False), *declared]:
-            raise InputError(f"--{unused[0].replace('_', '-')} is for tables; SVM-light rows are used as they are")
+            raise InputError(f"--{unused[0].replace('_', '-')} is for tables; {rows}")
         return None
     if "weight" in reading and not layout["weight"]:
         raise InputError("--weight names a column of a table, and these are texts")
@@ -261,7 +271,7 @@ def in_a_line(weights: dict[str, float]) -> str:
     return ", ".join(f"{name} {weight:+.3g}" for name, weight in weights.items())
 
 
-def warm_up(kind: type[M], labels: list[str]) -> None:
+def warm_up(kind: type[M], labels: Sequence[object]) -> None:
     """Run the kernels for dense rows, sparse rows, texts and SVM-light files."""
     import numpy as np
     from scipy import sparse

@@ -38,12 +38,12 @@ def mistakes(
         true, predicted = map(shown, names(k))
         lead = f"margin {margins[k]:.3g}" if columns[k] >= 0 else "the model lacks the true class"
         details = f"loss {losses[k]:g} · {lead} · {data.place(k)}"
-        parts.append(example(f"{true} taken for {predicted}", details, _excerpt(data.inputs(np.array([k])))))
+        parts.append(example(f"{true} taken for {predicted}", details, excerpt(data.inputs(np.array([k])))))
     order = "The costliest come first, and then those where the prediction leads the truth by the widest margin."
     return mistakes_section(data, len(wrong), order, parts)
 
 
-def _excerpt(row: object) -> Markup | None:
+def excerpt(row: object) -> Markup | None:
     """The start of a table's row, with its text before its numbers."""
     if not isinstance(row, Table):
         return None

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from examples import dependencies, matching, multilabel, ranking
-from structmargin import StructuralSVM, check_structure, load
+from examples import dependencies, matching, ranking
+from structmargin import StructuralSVM, check_structure
 from tests import qp
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -20,27 +20,6 @@ def printed(capsys):
     *scores, gap = map(float, re.findall(r"([\d.]+)%", capsys.readouterr().out))
     assert gap <= 1
     return scores
-
-
-@pytest.mark.parametrize("k", [1, 2, 5])
-def test_label_pairs_against_brute_force(k):
-    rng = np.random.default_rng(k)
-    X, y = rng.normal(size=(5, 2)), rng.integers(2, size=(5, k))
-    check_structure(multilabel.LabelPairs(), X, y, outputs=lambda x: np.array(list(product((0, 1), repeat=k))))
-
-
-def test_label_pairs_learn_a_label_that_follows_from_two_others(tmp_path, capsys):
-    rng = np.random.default_rng(0)
-    header = [*(f"@attribute x{i} numeric" for i in range(2)), *(f"@attribute y{i} {{0,1}}" for i in range(3))]
-    for name in ("train", "test"):
-        X = rng.choice([-1, 1], (60, 2)) * rng.uniform(0.3, 3, (60, 2))
-        rows = [f"{a},{b},{int(a > 0)},{int(b > 0)},{int(a > 0 and b > 0)}" for a, b in X]
-        (tmp_path / name).write_text("\n".join(["@relation made", *header, "@data", *rows]))
-    multilabel.main([str(tmp_path / "train"), str(tmp_path / "test"), "-C", "10"])
-    assert printed(capsys) == [100, 100]
-    X, y = multilabel.read_arff(tmp_path / "train")
-    (model := StructuralSVM(multilabel.LabelPairs()).fit(X, y)).save(tmp_path / "model")
-    assert np.array_equal(load(tmp_path / "model", structure=multilabel.LabelPairs()).predict(X), model.predict(X))
 
 
 def is_tree(heads):

@@ -32,6 +32,13 @@ class Block:
         """A kernel block holds a coefficient for each row and part, and then the score of each."""
         return self.n_parts * (2 * len(self.rows) if self.kernel else self.rows.shape[1])
 
+    @property
+    def scoring_cost(self) -> float:
+        """Roughly the nanoseconds that scoring one row for all parts takes."""
+        rows = self.rows
+        per_part = 0.4 * len(rows.indices) / len(rows) if isinstance(rows, SparseRows) else 0.05 * rows.shape[1]
+        return self.n_parts * (3 + per_part)
+
 
 def input_block(rows: Rows, n_parts: int, params: Mapping[str, Any]) -> Block:
     """The block of an estimator's input rows, with its intercept and kernel."""

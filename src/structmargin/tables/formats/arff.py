@@ -21,7 +21,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _KINDS = {"numeric": "number", "real": "number", "integer": "number", "string": None, "date": None}
 
 
-class _Attribute(NamedTuple):
+class Attribute(NamedTuple):
     name: str
     kind: str | None  # "number", "category", "hierarchical", or None to judge by the cells
     values: list[str]
@@ -29,23 +29,23 @@ class _Attribute(NamedTuple):
 
 def arff_grids(source: Source) -> Iterator[Grid]:
     """A hierarchical cell becomes the deepest path that it lists, and the declared paths are the taxonomy."""
-    lines = _lines(source)
-    attributes = _attributes(source, lines)
+    lines = content_lines(source)
+    attributes = read_attributes(source, lines)
     kinds = {at: item.kind for at, item in enumerate(attributes) if item.kind in ("number", "category")}
     label = next((at for at, item in enumerate(attributes) if item.kind == "hierarchical"), None)
     taxonomy = None if label is None else attributes[label].values
     names = [attribute.name for attribute in attributes]
     zeros = [item.values[0] if item.kind == "category" else "0" for item in attributes]
     if len(names) > _WIDE:  # sparse rows can stand for far more cells than the file has bytes
-        n_rows = sum(not line.startswith("@") for _, line in _lines(source))
+        n_rows = sum(not line.startswith("@") for _, line in content_lines(source))
         limits.TABLE_CELLS.check(n_rows * len(names), source.name)
-    for place, rows in batches(source, ((number, _row(source, number, line, zeros)) for number, line in lines)):
+    for place, rows in batches(source, ((number, row_cells(source, number, line, zeros)) for number, line in lines)):
         pairs = zip(attributes, zip(*rows, strict=True), strict=True)
         columns = [_checked(place, item, cells) if item.values else cells for item, cells in pairs]
         yield Grid(source, names, columns, place, Numerals("."), kinds, taxonomy, label)
 
 
-def _lines(source: Source) -> Iterator[tuple[int, str]]:
+def content_lines(source: Source) -> Iterator[tuple[int, str]]:
     return ((number, bare) for number, line in source.lines() if (bare := line.strip()) and bare[0] != "%")
 
 
@@ -63,8 +63,8 @@ def _unquoted(token: str) -> str:
     return "" if token == "?" else token
 
 
-def _attributes(source: Source, lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
-    found: dict[str, _Attribute] = {}
+def read_attributes(source: Source, lines: Iterator[tuple[int, str]]) -> list[Attribute]:
+    found: dict[str, Attribute] = {}
     for number, line in lines:
         if line.lower().startswith("@relation"):
             continue
@@ -79,17 +79,17 @@ def _attributes(source: Source, lines: Iterator[tuple[int, str]]) -> list[_Attri
     raise source.error(None, "the file ends before its @data line")
 
 
-def _attribute(source: Source, line: int, name: str, kind: str, values: list[str]) -> _Attribute:
+def _attribute(source: Source, line: int, name: str, kind: str, values: list[str]) -> Attribute:
     if kind == "{" and "}" in values[1:]:
-        return _Attribute(name, "category", list(map(_unquoted, values[: values.index("}")])))
+        return Attribute(name, "category", list(map(_unquoted, values[: values.index("}")])))
     if kind == "hierarchical" and values:
-        return _Attribute(name, "hierarchical", list(dict.fromkeys(map(_unquoted, values))))
+        return Attribute(name, "hierarchical", list(dict.fromkeys(map(_unquoted, values))))
     if kind not in _KINDS:
         raise source.error(line, f"the type {quoted(kind)} is not numeric, string, date, hierarchical or a {{list}}")
-    return _Attribute(name, _KINDS[kind], [])
+    return Attribute(name, _KINDS[kind], [])
 
 
-def _row(source: Source, number: int, line: str, zeros: list[str]) -> list[str]:
+def row_cells(source: Source, number: int, line: str, zeros: list[str]) -> list[str]:
     if not any(map(line.__contains__, _SPECIAL)) and len(cells := line.split(",")) == len(zeros):
         return cells
     tokens = _tokens(source, number, line)
@@ -115,7 +115,7 @@ def _sparse_row(source: Source, number: int, tokens: list[str], zeros: list[str]
     return row
 
 
-def _checked(place: LinePlaces, attribute: _Attribute, cells: Sequence[str]) -> list[str]:
+def _checked(place: LinePlaces, attribute: Attribute, cells: Sequence[str]) -> list[str]:
     """The cells of a nominal or hierarchical attribute, all of which must be declared."""
     declared, meanings = set(attribute.values), {"": ""}
     for cell in dict.fromkeys(filter(None, cells)):

@@ -20,6 +20,20 @@ _FEWEST_ROWS = 32  # of a very wide table, since each chunk has a cost for each 
 _CELL_LENGTH = 16
 
 
+class Items(str):
+    """A cell that the file stores as a list of texts. To a text's features, what stands between them is a space."""
+
+    BETWEEN = "\x1f"
+
+    @classmethod
+    def of(cls, items: Iterable[str]) -> "Items":
+        return cls(cls.BETWEEN.join(items))
+
+    @property
+    def items(self) -> list[str]:
+        return self.split(self.BETWEEN) if self else []
+
+
 @dataclass(eq=False)
 class Grid:
     """Columns of raw cells. `names` is None without a header.

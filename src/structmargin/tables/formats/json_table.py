@@ -13,15 +13,13 @@ from structmargin.io.places import LinePlaces
 from structmargin.io.source import Source
 
 from ..table import number_text
-from .grid import Grid, batches
+from .grid import Grid, Items, batches
 from .header import is_header_row
 from .numerals import Numerals
 
 Values = Iterator[tuple[int, object]]
 _SAMPLE = 200
 _DEEPEST = 32
-# Keeps the items of a list of texts apart inside a cell. To the text's features it is a space.
-_BETWEEN = "\x1f"
 
 
 class NativeNumber(str):
@@ -56,9 +54,9 @@ def record_grids(source: Source, values: Values, features: Sequence[str] = (), u
         limits.TABLE_CELLS.check(n_rows * len(names), source.name)
         columns = [[row.get(name, "") for row in rows] for name in names]
         lists = {
-            at: [cell.split(_BETWEEN) for cell in column]
+            at: [cell.split(Items.BETWEEN) for cell in column]
             for at, column in enumerate(columns)
-            if _BETWEEN in "".join(column)
+            if Items.BETWEEN in "".join(column)
         }
         place = LinePlaces(source.name, place.lines, unit=unit)
         native = (name for name, cells in zip(names, columns, strict=True) if NativeNumber in map(type, cells))
@@ -140,11 +138,11 @@ def _add_cells(
         if (name := f"{prefix}{key}") in row:
             raise source.error(line, f"two values are called {quoted(name)}")
         if isinstance(item, str):
-            row[name] = item if type(item) is NativeNumber else item.replace(_BETWEEN, " ")
+            row[name] = item if type(item) is NativeNumber else item.replace(Items.BETWEEN, " ")
         elif isinstance(item, float):
             row[name] = NativeNumber(number_text(item)) if item == item else ""
         elif isinstance(item, list) and all(isinstance(part, str) for part in item):
-            row[name] = _BETWEEN.join(item)
+            row[name] = Items.of(item)
         elif isinstance(item, dict | list):
             inner = item.items() if isinstance(item, dict) else enumerate(item)
             _add_cells(row, source, line, inner, f"{name}.", depth + 1)

@@ -40,6 +40,8 @@ def class_column(grid: Grid, usable: list[int]) -> int:
     rival = (targets or usable)[0]
     if rival == last or name_key(names[last]) in _LIKELY_NAMES:
         return last
+    if rival in targets and rival in grid.lists:  # The task then says that it takes one label a row.
+        return rival
     step = -(-len(grid) // _SAMPLE)  # rows from all over, since they may be sorted by class
     cells = {at: grid.columns[at][::step] for at in usable}
     if not _holds_classes(cells[rival]):

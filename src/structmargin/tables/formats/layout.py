@@ -178,6 +178,13 @@ class Layout:
         elif new and self.named:
             grid.source.warn(None, f"left out, because the first file lacks them: {listed(new)}")
 
+    def adopt_label_keys(self) -> None:
+        """Where the labels are the keys of a JSON object, a key that a later chunk brought is one more label."""
+        prefix = self.labels[0].partition(".")[0] + "." if self.labels else ""
+        if len(self.labels) > 1 and all(name.startswith(prefix) for name in self.labels):
+            self.labels = self.labels + [name for name in self.features if name.startswith(prefix)]
+            self.features = [name for name in self.features if not name.startswith(prefix)]
+
     def _labels(self, names: list[str], features: list[int | None]) -> list[int]:
         found = find_columns(self.labels, names)
         if found and found[0] is not None:

@@ -1,4 +1,4 @@
-"""Examples with one label each, from any format that holds them."""
+"""Examples with a label or a set of labels each, from any format that holds them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from structmargin.io.reading import Reading
 from structmargin.io.sentences import nonempty
 from structmargin.io.source import Inputs, Source, sources
 
+from ..columns import choices
 from ..rows import stack_rows, take_rows
 from ..schema import Schema
 from ..table import Table, objects
@@ -27,8 +28,11 @@ from .grid_parts import features_of, identifiers_of, labels_of, weights_of
 from .header import delimited_grids, names_column
 from .json_table import json_grids
 from .label_column import Classes, PickLabel
-from .layout import Layout
+from .label_lists import Written, split_labels
+from .layout import KIND_OPTIONS, Choice, Layout
 from .non_examples import examples_only
+from .set_columns import later_columns, training_columns, with_lists, written_sets
+from .sparse_arff import SparseColumns, holds_sparse_numbers, sparse_arff_grids
 from .svmlight import read_svmlight
 from .texts import folder_labels, read_texts
 from .totals import Totals
@@ -63,6 +67,7 @@ class Records:
     names: Sequence[str] = ()  # of the columns in `cells`
     identifiers: Sequence[str] = ()  # those of `names` that name the rows
     weights: np.ndarray | None = None
+    sets: list[Written] | None = None  # in place of `labels`, where a row may have any number
 
     def __len__(self) -> int:
         return len(self.X)
@@ -76,13 +81,14 @@ def read_records(
     classes: Classes | None = (),
     schema: Schema | None = None,
     pick_label: PickLabel | None = None,
+    as_sets: bool = False,
 ) -> Iterator[Records]:
     """Read for "train" or "evaluate", which need every label, or for "predict", which needs none.
 
     `reading` holds the reading options that were given. Training adds what later reads must know. `features` stands
     in for that where a model was not trained from a file: the names of its columns, or their number. `classes` are the
     model's labels, by which their column is told; with None, a line is never taken for a bare input. `schema` is what
-    the model's features settled.
+    the model's features settled. With `as_sets`, a row has any number of labels, and sparse ARFF stays sparse.
     """
     files = sources(inputs, reading.get("encoding"))
     layout = Layout.from_state(reading["layout"]) if "layout" in reading else None
@@ -90,9 +96,9 @@ def read_records(
         layout = Layout.of_features(features)
     if layout is not None and schema is not None:
         layout = layout.narrowed(schema)
-    reader = _Reader(reading, purpose, layout, classes, pick_label)
+    reader = _Reader(reading, purpose, layout, classes, pick_label, as_sets, schema is not None)
     for records in reader.texts(files) if reader.are_texts(files) else reader.each(files):
-        if purpose != "predict":
+        if purpose != "predict" and records.sets is None:
             _require_labels(records)
         yield records
 
@@ -119,6 +125,8 @@ class _Reader:
     layout: Layout | None
     classes: Classes | None
     pick_label: PickLabel | None
+    as_sets: bool
+    has_schema: bool
 
     def are_texts(self, files: list[Source]) -> bool:
         """Whether each file is one example, rather than a file of examples."""
@@ -180,22 +188,32 @@ class _Reader:
         elif format == "parquet":
             grids = arrow_grids(file)
         elif format == "fasttext":
-            grids = fasttext_grids(file, self.purpose != "predict", self.layout.features[0] if self.layout else "text")
+            needs_one_label = self.purpose != "predict" and not self.as_sets
+            grids = fasttext_grids(file, needs_one_label, self.layout.features[0] if self.layout else "text")
         else:
-            grids = arff_grids(file)
+            grids = sparse_arff_grids(file) if self._stays_sparse(file) else arff_grids(file)
         if self.purpose != "predict":
             grids = examples_only(grids, self.reading, self.purpose == "train")
         return self._each_grid(grids, format)
 
+    def _stays_sparse(self, arff: Source) -> bool:
+        """Whether the rows are taken as a matrix, like those of SVM-light, rather than as a table."""
+        is_table = self.reading.get("tabular", self.has_schema or not self.reading.keys().isdisjoint(KIND_OPTIONS))
+        return self.as_sets and not is_table and holds_sparse_numbers(arff, any_rows="tabular" in self.reading)
+
     def _svmlight(self, file: Source) -> Iterator[Records]:
         for chunk in read_svmlight(file, self.reading.get("zero_based")):
-            if self.purpose != "predict" and (several := next((each for each in chunk.labels if "," in each), "")):
-                cause = f"the row has several labels ({quoted(several)}), which needs the multilabel task"
+            is_single = self.purpose != "predict" and not self.as_sets
+            if is_single and (several := next((each for each in chunk.labels if "," in each), "")):
+                cause = f"the row has several labels ({quoted(several)}), which needs the `multilabel` task"
                 raise InputError(f"{chunk.place(chunk.labels.index(several))}: {cause}")
             if self.purpose == "train":
                 self.reading["zero_based"] = chunk.zero_based
             labels = objects(chunk.labels)[:, None] if any(chunk.labels) else None
-            yield Records(chunk.rows, labels, chunk.place, "svmlight")
+            records = Records(chunk.rows, labels, chunk.place, "svmlight")
+            if self.as_sets:
+                records.sets = [split_labels(label, ",") for label in chunk.labels]
+            yield records
 
     def _text_table(self, file: Source, texts: list[str]) -> Table:
         names = self.layout.features if self.layout else ["text"]
@@ -206,32 +224,59 @@ class _Reader:
     def _each_grid(self, grids: Iterable[Grid], format: str) -> Iterator[Records]:
         totals, file_marks = Totals(), dict[str, str]()
         for grid in (piece for whole in grids for piece in totals.pieces(whole)):
-            layout = self._layout_for(grid)
-            classes = self.classes if self.purpose == "evaluate" and "layout" not in self.reading else None
-            choice = layout.find(grid, self.reading, self.purpose != "predict", classes or ())
+            if self.as_sets:
+                grid = with_lists(
+                    grid, [*choices(self.reading.get("label")), *(self.layout.labels if self.layout else ())]
+                )
+            layout = self._layout_for(grid, format)
+            choice = self._find(grid, layout, format)
             try:
                 marks = file_marks if layout.marks is None else layout.marks
-                table = features_of(grid, choice, layout, marks, self.reading, self.purpose == "train")
+                if isinstance(grid.columns, SparseColumns):
+                    X: Table | SparseRows = grid.columns.select(list(choice.features.values()))
+                else:
+                    X = features_of(grid, choice, layout, marks, self.reading, self.purpose == "train")
                 weights = weights_of(grid, choice, layout) if layout.weight and self.purpose == "train" else None
             except ExampleError as error:
                 raise InputError(f"{grid.place(error.example)}: {error.cause}") from None
             self._remember(layout)
-            columns = zip(choice.features.values(), table.columns, strict=True)
+            columns = zip(choice.features.values(), X.columns, strict=True) if isinstance(X, Table) else ()
             totals.add(len(grid), {at: cells for at, cells in columns if at is not None and cells.dtype != object})
-            labels = labels_of(grid, choice) if choice.labels else None
-            records = Records(table, labels, grid.place, format, tuple(choice.labels), grid.taxonomy, weights=weights)
+            labels = labels_of(grid, choice) if choice.labels and not self.as_sets else None
+            records = Records(X, labels, grid.place, format, tuple(choice.labels), grid.taxonomy, weights=weights)
             records.cells, records.names = (grid, choice.features), choice.names
             records.identifiers = identifiers_of(choice, layout) if self.purpose == "predict" else ()
+            if self.as_sets and self.purpose != "predict":
+                records.sets = written_sets(grid, choice, layout, self.reading, self.purpose == "train")
             yield records
 
-    def _layout_for(self, grid: Grid) -> Layout:
+    def _find(self, grid: Grid, layout: Layout, format: str) -> Choice:
+        """A model that was trained in Python finds its labels' columns by the labels that it knows."""
+        classes = self.classes if self.purpose == "evaluate" and "layout" not in self.reading else None
+        reading = self.reading
+        if self.as_sets and self.purpose != "predict" and reading.get("label", []) in ([], layout.asked):
+            known = self.classes[0] if self.classes else ()
+            reading = {**reading, "label": later_columns(grid, reading, layout, known, format == "arff")}
+        return layout.find(grid, reading, self.purpose != "predict", classes or ())
+
+    def _layout_for(self, grid: Grid, format: str) -> Layout:
         if self.layout is None:
-            layout = Layout.choose(grid, self.reading, self.pick_label)
+            reading = self.reading
+            if self.as_sets and not reading.get("label"):
+                reading = {**reading, "label": training_columns(grid, reading, format == "arff")}
+            self.reading.pop("label_file", None)  # a path on this machine, which the model must not keep
+            layout = Layout.choose(grid, reading, self.pick_label)
+            if isinstance(grid.columns, SparseColumns):  # No `TableFeatures` will leave the identifiers out.
+                layout.features = [
+                    name for name in layout.features if name not in layout.identifiers
+                ] or layout.features
             for option in ("decimal", "date_order"):  # from now on the schema's, which a later file may contradict
                 self.reading.pop(option, None)
             return layout
         if self.purpose == "train":
             self.layout.grow(grid, self.reading)
+            if self.as_sets:
+                self.layout.adopt_label_keys()
         return self.layout
 
     def _remember(self, layout: Layout) -> Layout:

@@ -15,6 +15,7 @@ from ..numbers import looks_numeric
 from .delimited import unwrapped
 from .grid import Grid, batches
 from .label_column import Classes
+from .label_lists import USUAL_SEPARATORS, split_labels
 from .layout import Layout
 from .numerals import Numerals
 
@@ -36,7 +37,7 @@ def single_input_grids(
             cells = [] if is_decimal and trained != "," else _split(record, delimiter)
             for row in (dict(zip(order, cells, strict=True)) for order in orders if len(order) == len(cells)):
                 given = [row[name].strip() for name in labels if name in row]
-                is_labelled = bool(given) and known.issuperset(given) and (any(given) or is_csv)
+                is_labelled = bool(given) and all(_is_known(cell, known) for cell in given) and (any(given) or is_csv)
                 keys = given + [row[name] for name in layout.identifiers if name in row and name != feature]
                 # Typed prose has a space after its commas, which the cells of a table have not.
                 is_tight = delimiter != " " and " " not in "".join(keys) + "".join(cell[:1] for cell in cells)
@@ -52,6 +53,11 @@ def single_input_grids(
     for place, rows in batches(source, ((line, cells_of(record)) for line, record in _records(source, is_csv))):
         names = max((list(row) for row in rows), key=len)
         yield Grid(source, None, [[row.get(name, "") for row in rows] for name in names], place, marks)
+
+
+def _is_known(cell: str, known: set[str]) -> bool:
+    """Whether the cell is a known label, or lists some."""
+    return cell in known or known.issuperset(split_labels(cell, USUAL_SEPARATORS))
 
 
 def _split(record: str, delimiter: str) -> list[str]:

@@ -47,8 +47,7 @@ class MulticlassPlugin(ClassPlugin["MulticlassModel"]):
         assert records.labels is not None
         if records.labels.shape[1] != 1:
             cause = f"multiclass takes one label a row, but there are more in {listed(records.label_names)}"
-            sets = "Sets are the `multilabel` task, which this release does not have"
-            raise InputError(f"{cause}. Levels are the `taxonomy` task. {sets}")
+            raise InputError(f"{cause}. Levels are the `taxonomy` task, and sets the `multilabel` task")
         return records.labels[:, 0].tolist()
 
     def known_labels(self, model: "MulticlassModel") -> list[set[str]]:

@@ -44,10 +44,7 @@ class MulticlassProblem(Problem):
         return Candidates(examples, loss, np.arange(0, 2 * count + 1, 2), cells, coefficients, margins)
 
     def search_cost(self, objective: Objective) -> float:
-        block = self.space.blocks[0]
-        rows = block.rows
-        per_part = 0.4 * len(rows.indices) / len(rows) if isinstance(rows, SparseRows) else 0.05 * rows.shape[1]
-        return 300 + block.n_parts * (3 + per_part)
+        return 300 + self.space.blocks[0].scoring_cost
 
     def fingerprints(self) -> np.ndarray:
         return row_fingerprints(fingerprint(self.costs), self.truth)
