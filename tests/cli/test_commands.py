@@ -77,7 +77,7 @@ def test_every_parameter_has_an_option(task):
         option.name for option in [*app.training.train.params, *plugin.parameter_options, *plugin.reading_options]
     }
     made_by_the_command = {"features", "verbose", "warm_start"}
-    params = getattr(structmargin, f"{task.capitalize()}SVM")().get_params(deep=False)
+    params = registry.task(task).estimator()().get_params(deep=False)
     assert list(registry.task(task).model().with_defaults().params.items()) == list(params.items())
     assert set(params) - made_by_the_command <= options
 

@@ -23,6 +23,7 @@ from tests.cli.messages import COMMANDS, absent_options, named_options, options_
 _NO_ROWS = ("alignment", "homology", "search", "grammar")
 UNREACHABLE = {
     "check_call": _NO_ROWS,  # only after --gamma, --degree or --coef0, which these tasks lack too
+    "RowPlugin.parameters": ("multilabel",),  # only after --costs
     # The summary of a model describes a table's layout, if it has one. These tasks never find or parse one.
     "Layout.find": _NO_ROWS,
     "resolve": _NO_ROWS,

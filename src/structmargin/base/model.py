@@ -67,7 +67,7 @@ class Model(ABC, Generic[SurveyT]):
         """Train in this process. The caller passes the solution to `raise_or_warn`, and may keep its warm state."""
         from .trainer import LocalTrainer  # prediction needs no solver
 
-        settings = Settings.from_params(self.params)
+        settings = Settings.from_params(self.params_in_force)
         X, y = self.validate(X, y)
         X, y, weights, kept = weighted_examples(X, y, self.sample_weights(y, sample_weight))
         trainer = LocalTrainer(X, y, weights, settings, warm if settings.warm_start else None)
@@ -154,6 +154,11 @@ class Model(ABC, Generic[SurveyT]):
                 "a kernel cannot be trained on a cluster: its weights are the training examples themselves, so every "
                 "worker would need all the data. Use the linear kernel, perhaps after sklearn's Nystroem features."
             )
+
+    @property
+    def params_in_force(self) -> Params:
+        """The parameters, where a default that depends on the others has its value."""
+        return self.params
 
     @property
     def has_kernel(self) -> bool:

@@ -33,7 +33,7 @@ _SEPARATOR = option(
 _LABEL = option(
     "--label",
     multiple=True,
-    metavar="COLUMNS",
+    metavar="COLUMN",
     help="The column that lists the labels, or the 0/1 columns, such as 3-8. Default: detected.",
 )
 _LABEL_FILE = option(

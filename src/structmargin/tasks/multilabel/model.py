@@ -91,10 +91,14 @@ class MultiLabelModel(ClassifierModel[tuple[State, _LabelSurvey]]):
         require_whole("max_labels", params["max_labels"], 0, or_none=True)
         if not (isinstance(params["min_labels"], str) and params["min_labels"] == "auto"):
             require_whole("min_labels", params["min_labels"], 0, params["max_labels"])
-        if params["C"] is None:
-            self.params.update(C=DEFAULT_C, normalize=params["normalize"] == "auto" or params["normalize"])
         self.scaling: Scaling | None = None
         self.calibration: Calibration | None = None
+
+    @property
+    def params_in_force(self) -> Params:
+        if self.params["C"] is not None:
+            return self.params
+        return {**self.params, "C": DEFAULT_C, "normalize": bool(self.params["normalize"])}
 
     # Training.
 
@@ -111,7 +115,8 @@ class MultiLabelModel(ClassifierModel[tuple[State, _LabelSurvey]]):
 
     @property
     def _normalizes(self) -> bool:
-        wanted = self.encoder.table is not None if self.params["normalize"] == "auto" else self.params["normalize"]
+        asked = self.params_in_force["normalize"]
+        wanted = self.encoder.table is not None if asked == "auto" else asked
         return bool(wanted) and not is_precomputed(self.params)
 
     def _fit_scaling(self, parts: list[Moments]) -> None:
