@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import click
-
 from structmargin.errors import InputError
 
 from .data import located, read_labelled
@@ -93,9 +91,6 @@ class ClassPlugin(CalibratingPlugin[S]):
         import numpy as np
 
         found: dict[str, list[Any]] = {}
-        if (options.get("margins") or options.get("explain")) and (options.get("within") or options.get("min_margin")):
-            cause = "--margins and --explain are about the best of all classes"
-            raise click.UsageError(f"{cause}, so they do not go with --within or --min-margin")
         if options.get("margins"):
             scores = model.scores(X)
             found["margin"] = np.ptp(np.partition(scores, -2, axis=1)[:, -2:], axis=1).tolist()

@@ -136,6 +136,7 @@ def test_k_best_within_and_backing_off(shop):
     assert run("predict", "m", vague, "--min-margin", 100).out == "\n\n"
     assert refusal(run("predict", "m", shop, "--within", "kids")) == "--within: the taxonomy has no node 'kids'"
     assert "only one of" in refusal(run("predict", "m", shop, "--k-best", 2, "--min-margin", 1), 2)
+    assert "best of all classes" in refusal(run("predict", "m", shop, "--explain", 2, "--within", "men"), 2)
 
 
 def test_inspect_draws_the_tree(shop):

@@ -121,6 +121,12 @@ class TaxonomyPlugin(ClassPlugin["TaxonomyModel"]):
         names = [str(model.hierarchy.name(node)) for node in range(1, len(model.hierarchy.taxonomy))]
         return names, model.predict_node_proba(X).tolist()
 
+    def before_predicting(self, reading: Reading, options: Options) -> None:
+        if (options["margins"] or options["explain"]) and (options["within"] or options["min_margin"]):
+            cause = "--margins and --explain are about the best of all classes"
+            raise click.UsageError(f"{cause}, so they do not go with --within or --min-margin")
+        super().before_predicting(reading, options)
+
     def choices(self, model: "TaxonomyModel", X: object, options: Options) -> "np.ndarray":
         return model.predict(X, within=_within(model, options), min_margin=options["min_margin"])
 
