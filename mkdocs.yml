@@ -20,6 +20,7 @@ nav:
       - Homology: homology.md
       - Searching a database: search.md
       - Parsing: grammar.md
+      - Graphs: graph.md
       - Your own structure: own-structure.md
   - Using it:
       - The command line: command-line.md

@@ -22,6 +22,7 @@ ESTIMATORS = {
     "HomologySVM": [SCORES],
     "SearchSVM": [SCORES],
     "GrammarSVM": [],
+    "GraphSVM": [ROWS],
     "StructuralSVM": [],
 }
 INSTANCES = {
@@ -35,6 +36,7 @@ INSTANCES = {
     "Alignment": lambda: sm.Alignment.from_gapped("A", "A"),
     "SubstitutionMatrix": lambda: sm.SubstitutionMatrix("A", [[1.0]]),
     "Profile": lambda: sm.Profile("A", [[1.0]]),
+    "Graph": lambda: sm.Graph([[1.0]], []),
     "Tree": lambda: sm.Tree.from_string("(S (N a))"),
 }
 

@@ -60,8 +60,16 @@ def grammar():
     return sm.GrammarSVM(input="words"), X, trees
 
 
+def graph():
+    rng = np.random.default_rng(0)
+    y = [list(labels) for labels in ["aabb", "bbba", "aaab"] * 4 + ["aacc", "ccbb"]]
+    ring = [(0, 1), (1, 2), (2, 3), (3, 0)]
+    X = [(np.eye(3)[[ord(label) - 97 for label in labels]] + rng.normal(size=(4, 3)) / 4, ring) for labels in y]
+    return sm.GraphSVM(), X, y
+
+
 def structural():
     return sm.StructuralSVM(own_structures.Served()), *own_structures.problem(0, n=14)
 
 
-ALL = [multiclass, taxonomy, multilabel, sequence, alignment, homology, search, grammar, structural]
+ALL = [multiclass, taxonomy, multilabel, sequence, alignment, homology, search, grammar, graph, structural]

@@ -19,6 +19,7 @@ _EXPORTS = {
     "read_matrix": "tasks.alignment.formats.matrices",
     "write_matrix": "tasks.alignment.formats.matrices",
     "Document": "tasks.sequence.formats.documents",
+    "Graph": "tasks.graph.graph",
     "InputError": "errors",
     "InputWarning": "errors",
     "LimitError": "errors",
@@ -45,6 +46,8 @@ _RESULTS = {
     "Explanation": "base.explanation",
     "GrammarPredictor": "tasks.grammar.predictor",
     "Hit": "tasks.homology.hits",
+    "GraphPredictor": "tasks.graph.predictor",
+    "Labelling": "tasks.graph.decoding",
     "HomologyPredictor": "tasks.homology.predictor",
     "MulticlassPredictor": "tasks.multiclass.predictor",
     "MultiLabelPredictor": "tasks.multilabel.predictor",
@@ -82,6 +85,8 @@ if TYPE_CHECKING:
     from .tasks.grammar.estimator import GrammarSVM as GrammarSVM
     from .tasks.grammar.formats import read_treebank as read_treebank
     from .tasks.grammar.trees import Tree as Tree
+    from .tasks.graph.estimator import GraphSVM as GraphSVM
+    from .tasks.graph.graph import Graph as Graph
     from .tasks.homology.estimator import HomologySVM as HomologySVM
     from .tasks.homology.records import read_families as read_families
     from .tasks.multiclass.estimator import MulticlassSVM as MulticlassSVM

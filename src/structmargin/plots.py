@@ -22,6 +22,7 @@ from .tasks.alignment.matrix import matrix_of
 from .tasks.alignment.references import alignment_of, reference_for
 from .tasks.grammar.drawing import draw_tree
 from .tasks.grammar.trees import as_tree
+from .tasks.graph.drawing import draw_graph, edge_map
 from .tasks.multilabel.drawing import pair_map
 from .tasks.sequence.drawing import transition_map
 from .tasks.taxonomy.drawing import draw_accuracy, draw_weights
@@ -33,6 +34,8 @@ __all__ = [
     "alignment",
     "confusions",
     "convergence",
+    "edge_weights",
+    "graph",
     "label_pairs",
     "objective",
     "substitution",
@@ -113,6 +116,18 @@ def tree(tree: object, other: object = None, *, ax: Axes | None = None) -> Axes:
         cause = f"the trees have {len(drawn.words)} and {len(compared.words)} words"
         raise InputError(f"{cause}, so they cannot be compared; `Tree.cleaned()` drops empty elements")
     return plot(draw_tree(drawn, compared), ax)
+
+
+def graph(
+    graph: object, labels: object, truth: object = None, *, positions: object = None, ax: Axes | None = None
+) -> Axes:
+    """A `Graph` or grid in the colours of its labels, with a mark where `truth` differs. `positions` are (x, y)."""
+    return plot(draw_graph(graph, labels, truth, positions), ax)
+
+
+def edge_weights(model: object, feature: int = 0, *, ax: Axes | None = None) -> Axes:
+    """A `GraphSVM`'s weight for each pair of labels at the ends of an edge, for one of the edges' features."""
+    return plot(edge_map(_fitted(model, "graph"), feature), ax)
 
 
 def _listed(y: Iterable[object]) -> list[Any]:

@@ -44,6 +44,7 @@ TASKS = {
     "homology": Entry("structmargin.tasks.homology", "HomologySVM"),
     "search": Entry("structmargin.tasks.search", "SearchSVM"),
     "grammar": Entry("structmargin.tasks.grammar", "GrammarSVM"),
+    "graph": Entry("structmargin.tasks.graph", "GraphSVM"),
     "structural": Entry("structmargin.tasks.custom", "StructuralSVM"),
 }
 

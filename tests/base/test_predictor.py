@@ -65,6 +65,7 @@ MODELS = {
     "context": with_context,
     "homology": tiny.homology,
     "search": tiny.search,
+    "graph": tiny.graph,
     "parser": tiny.grammar,
     "rules": with_rules,
     "structure": lambda: (sm.StructuralSVM(serving.Signs()), ROWS.tolist(), [1, -1] * 7),

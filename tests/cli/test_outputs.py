@@ -22,6 +22,7 @@ DATA = {
     "alignment": FAMILY,
     "homology": "a,b,match\ncarl,karl,1\ncarl,earl,0\n",
     "search": "sequence,family\nACGTA,x\nACGA,x\nTTGC,y\nTTGGC,y\n",
+    "graph": '{"nodes": [1, 5], "edges": [[0, 1]], "labels": ["a", "b"]}\n',
     "grammar": "(S (NP (N cats)) (VP (V nap)))\n",
 }
 IS_INPUT = "this is an input of the command"

@@ -15,7 +15,18 @@ from structmargin.tasks.grammar.search.fixed_point import Plan
 from tests.stored import alignment, grammar
 from tests.stored.shared import plain, task_module
 
-TASKS = ["multiclass", "taxonomy", "multilabel", "sequence", "alignment", "homology", "search", "grammar", "structural"]
+TASKS = [
+    "multiclass",
+    "taxonomy",
+    "multilabel",
+    "sequence",
+    "alignment",
+    "homology",
+    "search",
+    "grammar",
+    "graph",
+    "structural",
+]
 
 
 def fitted_models():

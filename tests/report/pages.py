@@ -1,6 +1,7 @@
 """Reading the markup that the package writes, and small files for every task."""
 
 import csv
+import json
 import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -128,6 +129,15 @@ def _trees(path, seed):
     return path.with_suffix(".mrg")
 
 
+def _graphs(path, seed):
+    random, ring, items = np.random.default_rng(seed), [[k, (k + 1) % 6] for k in range(6)], []
+    for sides in random.integers(2, size=(8, 3)).repeat(2, axis=1):
+        labels = [("plain", AWKWARD)[side] for side in sides]
+        items.append({"nodes": (sides + random.normal(size=6)).tolist(), "edges": ring, "labels": labels})
+    path.with_suffix(".jsonl").write_text("".join(json.dumps(item) + "\n" for item in items), "utf-8")
+    return path.with_suffix(".jsonl")
+
+
 # Each takes a path without a suffix, and 0 for training data or 1 for test data.
 WRITERS = {
     "multiclass": lambda path, seed: _rows(path, seed, ["low", AWKWARD, "high"]),
@@ -138,4 +148,5 @@ WRITERS = {
     "homology": _homologues,
     "search": _families,
     "grammar": _trees,
+    "graph": _graphs,
 }

@@ -25,6 +25,7 @@ EXPECTED = {
     "alignment": (["Substitution matrix"], ["Alignments"], ("Q: trusted pairs recovered", "q")),
     "homology": (["Substitution matrix"], ["Alignments"], ("homologues found", "accuracy")),
     "search": (["Substitution matrix"], ["Hits"], ("mean average precision", "map")),
+    "graph": (["Label pairs", "Strongest features"], ["Confusions", "Labelled graphs"], ("node accuracy", "accuracy")),
     "grammar": (["Rules"], ["Trees"], ("bracket F1", "f1")),
 }
 
@@ -80,6 +81,8 @@ def test_the_scores_are_those_of_evaluate(trained, task):
         ("sequence", "Strongest features", "<script>"),
         ("alignment", "Alignments", "<"),
         ("homology", "Substitution matrix", "&"),
+        ("graph", "Label pairs", "<script>"),
+        ("graph", "Labelled graphs", "<script>"),
         ("grammar", "Trees", "<script>a"),
         ("grammar", "Scores", "<i>"),
     ],

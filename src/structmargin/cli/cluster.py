@@ -36,6 +36,8 @@ def connected(call: Call) -> Iterator["Client"]:
 
 def settle_reading(call: Call, reading: Reading, client: "Client") -> Reading:
     """Have a worker look at the start of the first file, so that all shards are read alike."""
+    if "edges" in reading:  # a worker has its own current folder
+        reading["edges"] = os.path.abspath(reading["edges"])
     return client.submit(_first_look, call.plugin, _paths(call)[0], reading, pure=False).result()
 
 

@@ -18,6 +18,8 @@ from .plugin import Reading
 if TYPE_CHECKING:
     from structmargin.base.model import AnyModel
 
+_OF_ONE_RUN = ("encoding", "edges", "known", "subgraph", "first_node")
+
 
 def check_outputs(call: Call) -> None:
     """Refuse a model or checkpoint path that cannot be written, or where something would be lost."""
@@ -61,7 +63,8 @@ def save_partial(call: Call, reading: Reading, model: "AnyModel") -> str:
 def save(model: "AnyModel", reading: Reading, path: str) -> None:
     """Save a model with how its input was read. If the disk has filled or the folder has gone, try elsewhere."""
     # The encoding belongs to each file. Were it stored, a later file in UTF-8 could be misread in silence.
-    model.reading = {key: value for key, value in reading.items() if key != "encoding"}
+    # So do a graph's edges, which would be taken for those of other nodes.
+    model.reading = {key: value for key, value in reading.items() if key not in _OF_ONE_RUN}
     with interrupts.shield():
         try:
             model.save(path)

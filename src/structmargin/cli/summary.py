@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from structmargin.base.model import AnyModel
 
 _RESULTS = ("primal", "dual", "gap", "converged", "n_iter", "n_constraints")
-_OF_BOUNDS = ("search_gap", "exhausted")  # only where the search gave bounds in place of maxima
-_SETTINGS = ("C", "rescaling", "penalty", "loss", "solver", "kernel")
+_OF_SEARCHES = ("searches", "search_gap", "exhausted")  # only where a task has several searches, or one gave bounds
+_SETTINGS = ("C", "rescaling", "penalty", "loss", "solver", "kernel", "pairwise")
 
 
 def summarise(model: "AnyModel") -> dict[str, Any]:
@@ -22,7 +22,7 @@ def summarise(model: "AnyModel") -> dict[str, Any]:
     if not isinstance(settings.get("loss", ""), str):
         settings["loss"] = "costs"
     results = {name: model.results[name] for name in _RESULTS}
-    results |= {name: model.results[name] for name in _OF_BOUNDS if name in model.results}
+    results |= {name: model.results[name] for name in _OF_SEARCHES if name in model.results}
     return {"task": model.name, "settings": settings, "n_features": model.n_features, **results, **_schema(model)}
 
 
@@ -58,9 +58,11 @@ def describe(summary: dict[str, Any]) -> list[str]:
         )
         if share := summary.get("search_gap"):
             proof += f", of which {percent(share)} is the search's"
+    searches = ", ".join(f"{name} ({counted(n, 'part')})" for name, n in summary.get("searches", {}).items())
     work = f"{counted(summary['n_iter'], 'pass')} with {counted(summary['n_constraints'], 'constraint')}"
     return [
         one_line(f"{summary['task'].capitalize()} model with {counted(summary['n_features'], 'feature')}: {settings}"),
         f"{ending} after {work}; {proof}.",
+        *([one_line(f"Searched by {searches}.")] if searches else []),
         *(f"  {one_line(line)}" for line in Schema(**summary.get("schema", {"columns": {}})).lines()),
     ]

@@ -32,6 +32,7 @@ class Rounds:
         self.iterate = Iterate(next(iter(outlines.values())).space)
         self.exact = settings.certify and all(outline.exact for outline in outlines.values())
         self.has_shortcut = any(outline.has_shortcut for outline in outlines.values())
+        self.has_few_slacks = all(outline.has_few_slacks for outline in outlines.values())
         self.n_rounds = 0
         self._starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
         self._n_examples = sum(sizes.values())

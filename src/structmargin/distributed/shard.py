@@ -37,6 +37,8 @@ class Outline(NamedTuple):
     space: Space
     exact: bool
     has_shortcut: bool
+    has_few_slacks: bool
+    searches: dict[str, int]
 
 
 class Proposal(NamedTuple):
@@ -140,7 +142,14 @@ class Shard:
         with self._placing_warnings():
             self.problem = model.problem(self.X, self.y)
         self.problem.check(settings.objective, settings.certify)
-        return Outline(self.problem.space.outline(), self.problem.exact, self.problem.has_shortcut(settings.objective))
+        problem = self.problem
+        return Outline(
+            problem.space.outline(),
+            problem.exact,
+            problem.has_shortcut(settings.objective),
+            problem.has_few_slacks,
+            problem.searches(),
+        )
 
     def measure(self, statistic: Callable[[Problem, np.ndarray], object]) -> object:
         return statistic(self.problem, self.weights)

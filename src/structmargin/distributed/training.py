@@ -139,4 +139,7 @@ class ClusterTrainer(Trainer):
         run = Run(settings, after_pass)
         run.resume(min(histories, key=len))
         with one_blas_thread():
-            return conclude(solver, rounds, run)
+            solution = conclude(solver, rounds, run)
+        if searches := sum((Counter(outline.searches) for outline in self._outlines.values()), Counter[str]()):
+            solution.results["searches"] = dict(searches)
+        return solution

@@ -70,9 +70,12 @@ class Problem(ABC):
     space: "Space"
     n_examples: int
     exact = True  # False where even `search(exact=True)` can miss the maximum and give no bound on it
+    has_few_slacks = False  # True where a few large examples make up the loss, so that a pass adds few constraints
     batch_size = 64  # examples searched between updates of the weights
     grain = 64  # examples in one call of `search`; threads share a batch in pieces of 1 to 4 times this
     row_starts: np.ndarray | None = None  # example i owns the kernel block's rows [i]:[i + 1]; None is a row each
+    # Where the user's examples are split into parts whose slacks add up: for each example here, the user's.
+    part_of: np.ndarray | None = None
 
     @abstractmethod
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
@@ -100,6 +103,10 @@ class Problem(ABC):
 
     def check(self, objective: Objective, certify: bool) -> None:  # noqa: B027
         """Raise InputError if this objective cannot be served, or if `certify` asks for too costly a search."""
+
+    def searches(self) -> dict[str, int]:
+        """Where the task chooses among searches: for each one's name, how many examples it serves."""
+        return {}
 
     def has_shortcut(self, objective: Objective) -> bool:
         """Whether `search(exact=False)` can miss the maximum under this objective."""

@@ -6,11 +6,14 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from structmargin.engine.objective import Objective
 from structmargin.errors import InputError
 from structmargin.tasks.graph.search.arrays import POTTS, EdgeScores
 from structmargin.tasks.graph.search.branching import Effort
-from structmargin.tasks.graph.search.labelling import CUT, ELIMINATION, MESSAGE_PASSING, best_labellings
+from structmargin.tasks.graph.search.labelling import CUT, ELIMINATION, MESSAGE_PASSING, best_labellings, max_marginals
+from structmargin.tasks.graph.search.most_violated import Scored, most_violated
 from structmargin.tasks.graph.search.plan import Plan
+from tests import qp
 
 
 def full_tables(edges, n_labels):
@@ -139,3 +142,53 @@ def test_unusable_input_is_refused():
     for ends in ([[0, 2]], [[1, 1]], [[-1, 0]]):
         with pytest.raises(InputError, match="two different nodes"):
             Plan.of(2, np.array(ends), 2)
+
+
+def test_max_marginals_equal_brute_force():
+    for seed in range(100):
+        nodes, ends, edges = random_case(seed)
+        labellings = every_labelling(nodes)
+        scores, wanted = scores_of(labellings, nodes, ends, edges), np.full(nodes.shape, -np.inf)
+        np.maximum.at(wanted, (np.arange(len(nodes)), labellings), scores[:, None] - scores.max())
+        assert max_marginals(Plan.of(len(nodes), ends, nodes.shape[1]), nodes, edges) == pytest.approx(wanted, abs=1e-9)
+
+
+@pytest.mark.parametrize(("rescaling", "penalty"), qp.FORMULATIONS)
+def test_the_most_violated_labelling_is_found_or_bounded(rescaling, penalty):
+    objective = Objective(1.0, rescaling, penalty)
+    for seed in range(60):
+        nodes, ends, edges = random_case(seed, 2 + seed % 2)
+        random, (n, k) = np.random.default_rng(seed), nodes.shape
+        truth = nodes.argmax(axis=1).astype(np.int32)
+        whole = seed % 4 > 0
+        losses = (random.integers(4, size=(n, k)) / 2 if whole else random.random((n, k))) * (1 - np.eye(k)[truth])
+        labellings = every_labelling(nodes)
+        labellings = labellings[np.isfinite(scores_of(labellings, nodes, ends, edges))]
+
+        def violations(labels, nodes=nodes, ends=ends, edges=edges, truth=truth, losses=losses):
+            margins = scores_of(truth, nodes, ends, edges) - scores_of(labels, nodes, ends, edges)
+            return objective.violation(losses[np.arange(len(nodes)), labels].sum(-1), margins)
+
+        for plan in (Plan.of(n, ends, k), without_elimination(Plan.of(n, ends, k))):
+            scored = Scored(plan, nodes, edges, np.zeros(1, np.int64))
+            found = most_violated(scored, truth, losses, objective, True, effort=Effort(), start=truth, messages=None)
+            assert objective.violation(found.losses, found.margins)[0] == pytest.approx(violations(found.labels))
+            assert found.bounds[0] >= violations(labellings).max() - 1e-9
+            if plan.exact[0] and whole:
+                assert found.bounds[0] == pytest.approx(violations(found.labels), abs=1e-8)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_threads_share_a_large_graph_and_change_nothing(shuffled):
+    random, side = np.random.default_rng(0), 130
+    numbers = (random.permutation if shuffled else np.arange)(side * side).reshape(side, side)
+    pairs = (numbers[:, :-1], numbers[:, 1:]), (numbers[:-1], numbers[1:])
+    ends = np.vstack([np.column_stack([a.ravel(), b.ravel()]) for a, b in pairs])
+    # A third label that is ruled out keeps the cut from being used, and the cut then gives the true maximum.
+    nodes, edges = random.standard_normal((side * side, 3)) - [0, 0, np.inf], EdgeScores.potts(random.random(len(ends)))
+    best = best_labellings(Plan.of(len(nodes), ends, 2), nodes[:, :2], edges).scores[0]
+    plan = Plan.of(len(nodes), ends, 3)
+    one, two = (best_labellings(plan, nodes, edges, effort=Effort(sweeps=20), n_jobs=n) for n in (1, 2))
+    assert plan.sections[0][-1] > 0.9 * len(nodes)
+    assert np.array_equal(one.labels, two.labels) and one.bounds[0] == two.bounds[0]
+    assert 0.995 * best < one.scores[0] <= best + 1e-6 and best - 1e-6 <= one.bounds[0] < 1.001 * best

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from .certificate import BestWeights, Certificate, certify, relative_gap
 from .effort import ExactSolveSchedule, passes_left
 from .line_search import best_scale
@@ -9,6 +11,8 @@ from .run import QP_SOLVED, Run
 from .steps import Steps
 
 _ONLINE_PASSES = 4  # at most. They search on one thread and prove nothing, so they pay only while w moves fast.
+_STEP = 0.2  # of the way from the best weights so far to the QP's solution
+_STALL = 0.01  # of the gap: the least that the dual gains in a pass that makes progress
 
 
 def dual_ascent(steps: Steps, run: Run) -> Certificate:
@@ -21,6 +25,7 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
     tol, epsilon = run.settings.tol, run.settings.epsilon
     _online_passes(steps, run)
     best, schedule, scaling = BestWeights(steps), ExactSolveSchedule(tol), _Scaling(steps, run)
+    centre = _Centre(steps) if steps.has_few_slacks and epsilon is None and not steps.objective.hard else None
     near, worth_proving = False, tol  # `near` says that the next pass may be the last, so needs the full search.
     while True:
         last = run.must_stop
@@ -31,6 +36,7 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
             steps.set_averaged(scale * steps.iterate.averaged)
         full = near or last or scale != 1 or not steps.has_shortcut
         solve = schedule.is_due(steps.search_cost, steps.exact_solve_cost)
+        solve |= centre is not None and math.isfinite(steps.exact_solve_cost)
         pipelined = not solve and scale == 1 and _expected_gap(run) > tol
         certificate = certify(steps, full, math.inf if last or epsilon else tol, pipelined)
         if full:
@@ -39,6 +45,8 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
         if last or (full and run.is_over(certificate)):
             return certificate
         certificate = certificate.found
+        if centre:
+            centre.note(certificate)
         if scale != 1:
             steps.set_averaged(steps.iterate.averaged / scale)
         if full:  # The cheap search misses some constraints, so the full one returns each time the gap has quartered.
@@ -49,6 +57,8 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
             steps.iterate.n_passes = run.n_iter
             if solve:
                 steps.add_and_solve()
+                if centre:
+                    centre.approach()
             else:
                 steps.add_and_sweep()
 
@@ -67,6 +77,28 @@ def _expected_gap(run: Run) -> float:
     """The next gap, if it falls as it last did. If that meets `tol`, what the search finds need not be stored."""
     gaps = [entry["gap"] for entry in run.history[-2:]]
     return gaps[1] ** 2 / gaps[0] if len(gaps) == 2 and gaps[0] > 0 else 1.0
+
+
+class _Centre:
+    """Keeps the searches near the best weights so far: in-out separation (Ben-Ameur and Neto 2007).
+
+    With few constraints, the QP's solution jumps far from pass to pass, and the constraints found there say little
+    about the optimum.
+    """
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps, self._weights, self._primal, self._dual = steps, np.zeros(0), math.inf, 0.0
+
+    def note(self, certificate: Certificate) -> None:
+        """Call this after each search. The centre also moves when the dual stalls, as its primal may be an estimate."""
+        stalled = certificate.dual - self._dual < _STALL * (self._primal - self._dual)
+        if stalled or certificate.primal < self._primal:
+            self._weights, self._primal = self._steps.iterate.averaged.copy(), certificate.primal
+        self._dual = certificate.dual
+
+    def approach(self) -> None:
+        """Call this where the averaged weights are the QP's solution."""
+        self._steps.set_averaged(self._weights + _STEP * (self._steps.iterate.averaged - self._weights))
 
 
 class _Scaling:

@@ -52,6 +52,8 @@ class Learner:
         iterate: Iterate | None = None,
     ) -> None:
         self.problem, self.space, self.objective = problem, problem.space, settings.objective
+        self._n_given = len(sample_weights)
+        sample_weights = sample_weights if problem.part_of is None else sample_weights[problem.part_of]
         self.sample_weights, self.everything = sample_weights, np.arange(problem.n_examples)
         self.iterate = iterate or Iterate(self.space, threads)
         self.dual = Dual(problem, self.objective, sample_weights, threads, self.iterate)
@@ -59,6 +61,7 @@ class Learner:
         self.random = settings.generator()
         self.exact, self._certify = problem.exact and settings.certify, settings.certify
         self.has_shortcut = problem.has_shortcut(self.objective)
+        self.has_few_slacks = problem.has_few_slacks
         self._damping = DampingSchedule(self.space)
         self._found: Candidates | None = None  # by the last search, until they are stored
         self._slacks = np.zeros(problem.n_examples)  # of the outputs found
@@ -248,6 +251,7 @@ class Learner:
     def compare(self, noise: float) -> Comparison:
         stored = self.dual.stored_slacks(self.iterate.averaged)
         missed = np.flatnonzero(stored > self._bounds + noise + _SEARCH_ROUNDING * (1 + stored))
+        missed = missed if self.problem.part_of is None else self.problem.part_of[missed]
         self._slacks, self._bounds = np.maximum(self._slacks, stored), np.maximum(self._bounds, stored)
         return Comparison(
             self._penalty(self._slacks),
@@ -260,4 +264,5 @@ class Learner:
         )
 
     def slacks(self) -> np.ndarray:
-        return self._bounds
+        part_of = self.problem.part_of
+        return self._bounds if part_of is None else np.bincount(part_of, self._bounds, self._n_given)

@@ -67,6 +67,8 @@ def solve(
             warm.start(learner)
         solution = conclude(cutting_plane if settings.solver == "cutting_plane" else dual_ascent, learner, run)
         saver.save(run)
+        if searches := problem.searches():
+            solution.results["searches"] = searches
         review_kernel(problem.space, solution, settings.tol)
         if settings.warm_start:
             solution.warm_state = WarmState.of(learner)

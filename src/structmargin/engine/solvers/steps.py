@@ -42,6 +42,7 @@ class Steps(Protocol):
     iterate: Iterate
     exact: bool  # whether a full search proves the primal
     has_shortcut: bool  # whether there is a cheaper search than the full one, which may miss the maximum
+    has_few_slacks: bool  # as in `Problem`
 
     @property
     def search_cost(self) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structmargin.native.jit import force_inline, no_alloc_kernel
+from structmargin.native.jit import force_inline, inline, no_alloc_kernel
 
 POTTS = -1  # in place of a table's number: the edge scores its scale where the labels are equal, and else 0
 
@@ -46,6 +46,28 @@ class Adjacency(NamedTuple):
     middle: np.ndarray  # int64 (n_nodes,)
     neighbour: np.ndarray  # int32, for each entry: the position of the other end
     arc: np.ndarray  # int32, for each entry
+
+
+class Batch(NamedTuple):
+    """Graphs of a plan, laid end to end with their scores. Each is an *item*, since a graph may be searched twice."""
+
+    adjacency: Adjacency  # of the whole plan
+    planned_at: np.ndarray  # int64 (n_items,): each one's first position in the plan
+    node_at: np.ndarray  # int64 (n_items + 1,): its first row of `nodes`
+    edge_at: np.ndarray  # int64 (n_items + 1,): its first edge
+    scored_at: np.ndarray  # int64 (n_items,): its first entry of `edges`, which items may share
+    nodes: np.ndarray  # float64 (n_nodes, n_labels), by position
+    edges: EdgeScores
+
+
+@inline
+def item_of(batch: Batch, item: int) -> tuple[Adjacency, np.ndarray, EdgeScores]:
+    """One graph with its scores, numbered from 0."""
+    whole, edges, nodes = batch.adjacency, batch.edges, batch.nodes[batch.node_at[item] : batch.node_at[item + 1]]
+    low, first = batch.planned_at[item], batch.scored_at[item]
+    high, last = low + len(nodes), first + batch.edge_at[item + 1] - batch.edge_at[item]
+    graph = Adjacency(whole.first[low : high + 1], whole.middle[low:high], whole.neighbour, whole.arc)
+    return graph, nodes, EdgeScores(edges.tables, edges.table[first:last], edges.scale[first:last])
 
 
 @force_inline
@@ -109,7 +131,7 @@ def send(edges: EdgeScores, arc: int, scores: np.ndarray, message: np.ndarray) -
                 message[other] = max(message[other], score + scale * edges.tables[table, own, other])
 
 
-@no_alloc_kernel
+@force_inline
 def total_score(graph: Adjacency, nodes: np.ndarray, edges: EdgeScores, labels: np.ndarray) -> float:
     total = 0.0
     for p in range(len(labels)):
@@ -117,3 +139,11 @@ def total_score(graph: Adjacency, nodes: np.ndarray, edges: EdgeScores, labels: 
         for i in range(graph.middle[p], graph.first[p + 1]):
             total += arc_score(edges, graph.arc[i], labels[p], labels[graph.neighbour[i]])
     return total
+
+
+@no_alloc_kernel
+def total_scores(batch: Batch, labels: np.ndarray, scores: np.ndarray) -> None:
+    """Write the score of each item's labelling."""
+    for item in range(len(scores)):
+        graph, nodes, edges = item_of(batch, item)
+        scores[item] = total_score(graph, nodes, edges, labels[batch.node_at[item] : batch.node_at[item + 1]])

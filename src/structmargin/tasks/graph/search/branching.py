@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structmargin.native.jit import force_inline, kernel, subroutine
+from structmargin.native.jit import force_inline, no_alloc_kernel
 
-from .arrays import Adjacency, EdgeScores, highest, total_score
-from .message_passing import decode, improve, sweep
+from .arrays import Adjacency, Batch, EdgeScores, highest, item_of, total_score
+from .message_passing import decode, fuse, improve, sweep
 
 _BRANCH_SWEEPS = 30  # at most, in one branch
 _BRANCH_PROGRESS = 0.03
@@ -21,6 +21,20 @@ class Effort(NamedTuple):
     progress: float = 1e-3  # Sweeps end when one closes less than this share of the distance from bound to score.
     branches: int = 0  # how often a set of labellings may be split in two
     tolerance: float = 1e-9  # A bound so close to the score ends the search.
+    branch_work: float = np.inf  # Large graphs branch less: at most this over their edges times labels squared.
+
+
+class _Work(NamedTuple):
+    """Scratch memory. An open branch has a slot: a state, a bound, and the split that it is due for."""
+
+    states: np.ndarray  # For each slot, the node scores, with the labels that it rules out, and then the messages.
+    bounds: np.ndarray
+    positions: np.ndarray
+    halves: np.ndarray
+    beliefs: np.ndarray
+    trial: np.ndarray
+    region: np.ndarray
+    row: np.ndarray
 
 
 @force_inline
@@ -30,29 +44,27 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
             target[i, k] = source[i, k]
 
 
-@subroutine
+@force_inline
 def _relax(
     graph: Adjacency,
     nodes: np.ndarray,
     edges: EdgeScores,
-    allowed: np.ndarray,
-    messages: np.ndarray,
-    beliefs: np.ndarray,
+    state: np.ndarray,
     labels: np.ndarray,
-    trial: np.ndarray,
     score: float,
     effort: Effort,
-    row: np.ndarray,
+    work: _Work,
 ) -> tuple[float, float]:
-    """Bound the labellings that beat `score` within `allowed`, which is `nodes` with some labels ruled out.
+    """Bound the labellings of a branch that beat `score`.
 
     Returns the best score so far, whose labelling is in `labels`, and the bound.
     """
-    bound, low, high = np.inf, np.int64(0), len(nodes)
+    bound, low, high, row, trial = np.inf, np.int64(0), len(nodes), work.row, work.trial
+    allowed, messages = state[:high], state[high:]
     for done in range(1, effort.sweeps + 1):
         before = bound
         for direction in range(2):
-            bound = sweep(graph, allowed, edges, messages, beliefs, low, high, direction == 0, bound - score, row)
+            bound = sweep(graph, allowed, edges, messages, work.beliefs, low, high, direction == 0, bound - score, row)
             if bound <= score + effort.tolerance:
                 return score, bound
         last = done == effort.sweeps or before - bound < effort.progress * (bound - score)
@@ -60,11 +72,7 @@ def _relax(
             decode(graph, allowed, edges, messages, trial, low, high, row)
             if last:
                 improve(graph, nodes, edges, trial, low, high, row)
-            found = total_score(graph, nodes, edges, trial)
-            if found > score:
-                score = found
-                for p in range(high):
-                    labels[p] = trial[p]
+            score += fuse(graph, nodes, edges, labels, trial, work.region)
         if last or bound <= score + effort.tolerance:
             break
     return score, bound
@@ -91,54 +99,77 @@ def _split(graph: Adjacency, beliefs: np.ndarray, gap: float, halves: np.ndarray
     return chosen
 
 
-@kernel
 def branch_and_bound(
-    graph: Adjacency,
-    nodes: np.ndarray,
-    edges: EdgeScores,
-    messages: np.ndarray,
-    labels: np.ndarray,
-    score: float,
-    effort: Effort,
-) -> float:
-    """Improve on `labels`, whose score is given, and return a bound. `messages` are left as the first sweeps end."""
-    (n_nodes, n_labels), n_edges = nodes.shape, len(messages)
-    room = min(effort.branches, _OPEN_NUMBERS // ((n_nodes + n_edges) * n_labels)) + 1
-    beliefs, trial, row = np.empty((n_nodes, n_labels)), np.empty(n_nodes, np.int32), np.empty(n_labels)
-    # An open branch has its node scores and then its messages, a bound, and the split that it is due for.
-    states, bounds = np.empty((room, n_nodes + (n_edges if room > 1 else 0), n_labels)), np.empty(room)
-    positions, halves = np.empty(room, np.int64), np.empty((room, n_labels), np.int64)
-    _copy(nodes, states[0])
-    score, bound = _relax(
-        graph, nodes, edges, states[0, :n_nodes], messages, beliefs, labels, trial, score, effort, row
+    batch: Batch, items: np.ndarray, messages: np.ndarray, effort: Effort, labels: np.ndarray, bounds: np.ndarray
+) -> None:
+    """Improve on these items' labels, which must be possible ones, and write the bounds.
+
+    The messages are left as the sweeps before the first branch end.
+    """
+    n_nodes, n_edges, n_labels = np.diff(batch.node_at)[items], np.diff(batch.edge_at)[items], batch.nodes.shape[1]
+    branches = np.minimum(effort.branches, effort.branch_work / np.maximum(n_edges * n_labels**2, 1)).astype(np.int64)
+    rooms = np.minimum(branches, _OPEN_NUMBERS // ((n_nodes + n_edges) * n_labels)) + 1
+    room, largest = rooms.max(), n_nodes.max()
+    work = _Work(
+        np.empty(((rooms * (n_nodes + n_edges)).max(), n_labels)),
+        np.empty(room),
+        np.empty(room, np.int64),
+        np.empty((room, n_labels), np.int64),
+        np.empty((largest, n_labels)),
+        np.empty(largest, np.int32),
+        np.empty(largest, np.int32),
+        np.empty(n_labels),
     )
-    if room == 1 or bound <= score + effort.tolerance:
-        return max(score, bound)
-    _copy(messages, states[0, n_nodes:])
-    bounds[0], positions[0] = bound, _split(graph, beliefs, bound - score, halves[0])
-    within, n_slots = Effort(_BRANCH_SWEEPS, _BRANCH_PROGRESS, 0, effort.tolerance), 1
-    closed = -np.inf  # the highest bound of a branch whose slot was given to another
-    for _ in range(effort.branches):
-        parent = highest(bounds[:n_slots])
-        bound, p = bounds[parent], positions[parent]
-        if bound <= score + effort.tolerance or p < 0:
-            break
-        spare = 0
-        while spare < n_slots and bounds[spare] > score + effort.tolerance:
-            spare += 1
-        if spare == room:
-            break
-        if spare < n_slots:
-            closed = max(closed, bounds[spare])
-        n_slots = max(n_slots, spare + 1)
-        _copy(states[parent], states[spare])
-        for k in range(n_labels):
-            states[parent if halves[parent, k] else spare, p, k] = -np.inf
-        for half in range(2):
-            slot = spare if half else parent
-            allowed, own = states[slot, :n_nodes], states[slot, n_nodes:]
-            score, lower = _relax(graph, nodes, edges, allowed, own, beliefs, labels, trial, score, within, row)
-            bounds[slot] = min(bound, lower)
-            if lower > score:
-                positions[slot] = _split(graph, beliefs, lower - score, halves[slot])
-    return max(score, closed, bounds[highest(bounds[:n_slots])])
+    _search(batch, items, branches, rooms, messages, effort, work, labels, bounds)
+
+
+@no_alloc_kernel
+def _search(
+    batch: Batch,
+    items: np.ndarray,
+    branches: np.ndarray,
+    rooms: np.ndarray,
+    all_messages: np.ndarray,
+    effort: Effort,
+    work: _Work,
+    all_labels: np.ndarray,
+    results: np.ndarray,
+) -> None:
+    states, bounds, within = (
+        work.states,
+        work.bounds,
+        Effort(_BRANCH_SWEEPS, _BRANCH_PROGRESS, 0, effort.tolerance, 0.0),
+    )
+    for number in range(len(items)):
+        item = items[number]
+        graph, nodes, edges = item_of(batch, item)
+        labels = all_labels[batch.node_at[item] : batch.node_at[item + 1]]
+        messages = all_messages[batch.edge_at[item] : batch.edge_at[item + 1]]
+        n_nodes, size, score = len(nodes), len(nodes) + len(messages), total_score(graph, nodes, edges, labels)
+        _copy(nodes, states)
+        _copy(messages, states[n_nodes:])
+        slot, twin, n_slots, bounds[0] = 0, -1, 1, np.inf  # the slot to relax, and the next one
+        closed = -np.inf  # the highest bound of a branch whose slot was given to another
+        for step in range(2 * branches[number] + 1):
+            state = states[slot * size : (slot + 1) * size]
+            score, bound = _relax(graph, nodes, edges, state, labels, score, within if step else effort, work)
+            bounds[slot] = min(bounds[slot], bound)
+            if step == 0:
+                _copy(state[n_nodes:], messages)
+            if bound > score + effort.tolerance:
+                work.positions[slot] = _split(graph, work.beliefs[:n_nodes], bound - score, work.halves[slot])
+            if twin >= 0:
+                slot, twin = twin, -1
+                continue
+            slot, twin = highest(bounds[:n_slots]), 0
+            while twin < n_slots and bounds[twin] > score + effort.tolerance:
+                twin += 1
+            if twin == rooms[number] or bounds[slot] <= score + effort.tolerance or work.positions[slot] < 0:
+                break
+            if twin < n_slots:
+                closed = max(closed, bounds[twin])
+            n_slots, bounds[twin] = max(n_slots, twin + 1), bounds[slot]
+            _copy(states[slot * size : (slot + 1) * size], states[twin * size :])
+            for k in range(nodes.shape[1]):
+                states[(slot if work.halves[slot, k] else twin) * size + work.positions[slot], k] = -np.inf
+        results[item] = max(score, closed, bounds[highest(bounds[:n_slots])])

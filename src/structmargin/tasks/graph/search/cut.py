@@ -6,9 +6,9 @@ nodes that this cuts off look for new parents. In the end the source's tree hold
 
 import numpy as np
 
-from structmargin.native.jit import force_inline, kernel
+from structmargin.native.jit import force_inline, no_alloc_kernel
 
-from .arrays import Adjacency, EdgeScores, arc_score
+from .arrays import Adjacency, Batch, EdgeScores, arc_score, item_of
 
 # The columns of a node's state. SIDE is 1 in the source's tree, -1 in the sink's, and 0 in neither. PARENT is the entry
 # of the adjacency that leads to the parent. DEPTH was right at the time STAMP.
@@ -87,15 +87,46 @@ def _push(
         p = graph.neighbour[i]
 
 
-@kernel
-def minimum_cut(graph: Adjacency, nodes: np.ndarray, edges: EdgeScores, labels: np.ndarray) -> bool:
-    """Write the best labelling. Returns False, with nothing written, if some edge prefers unequal labels."""
-    n_nodes = len(nodes)
-    residual, excess = np.empty(2 * len(edges.scale)), np.empty(n_nodes)
-    state, queue, orphans = np.zeros((n_nodes, 5), np.int64), np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64)
-    head = tail = time = np.int64(0)
-    zero, one = head, head + 1
-    for p in range(n_nodes):
+def minimum_cuts(batch: Batch, items: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Write the best labelling of each of these items whose edges allow a cut, and say which those are."""
+    n_nodes, n_edges = np.diff(batch.node_at)[items].max(), np.diff(batch.edge_at)[items].max()
+    solved, lists = np.zeros(len(items), bool), np.empty((2, n_nodes), np.int64)
+    _cuts(
+        batch, items, labels, solved, np.empty(2 * n_edges), np.empty(n_nodes), np.empty((n_nodes, 5), np.int64), lists
+    )
+    return solved
+
+
+@no_alloc_kernel
+def _cuts(
+    batch: Batch,
+    items: np.ndarray,
+    labels: np.ndarray,
+    solved: np.ndarray,
+    residual: np.ndarray,
+    excess: np.ndarray,
+    state: np.ndarray,
+    lists: np.ndarray,
+) -> None:
+    for k in range(len(items)):
+        graph, nodes, edges = item_of(batch, items[k])
+        if _set_capacities(graph, nodes, edges, residual, excess):
+            _maximum_flow(graph, residual, excess, state, lists[0, : len(nodes)], lists[1])
+            solved[k] = True
+            for p in range(len(nodes)):
+                labels[batch.node_at[items[k]] + p] = 1 if state[p, _SIDE] > 0 else 0
+
+
+@force_inline
+def _set_capacities(
+    graph: Adjacency, nodes: np.ndarray, edges: EdgeScores, residual: np.ndarray, excess: np.ndarray
+) -> bool:
+    """Write each arc's capacity, and each node's from the source or, if negative, to the sink.
+
+    Returns False if some edge prefers unequal labels.
+    """
+    zero, one = np.int64(0), np.int64(1)
+    for p in range(len(nodes)):
         excess[p] = nodes[p, 1] - nodes[p, 0]
         for i in range(graph.first[p], graph.first[p + 1]):
             arc = graph.arc[i]
@@ -105,6 +136,23 @@ def minimum_cut(graph: Adjacency, nodes: np.ndarray, edges: EdgeScores, labels: 
                 return False
             residual[arc] = (with_one - with_zero) / 2
             excess[p] += (with_one + with_zero) / 2
+    return True
+
+
+@force_inline
+def _maximum_flow(
+    graph: Adjacency,
+    residual: np.ndarray,
+    excess: np.ndarray,
+    state: np.ndarray,
+    queue: np.ndarray,
+    orphans: np.ndarray,
+) -> None:
+    n_nodes = len(queue)
+    head = tail = time = zero = np.int64(0)
+    for p in range(n_nodes):
+        for column in range(5):
+            state[p, column] = 0
         if excess[p] != 0:
             state[p, _SIDE], state[p, _PARENT] = 1 if excess[p] > 0 else -1, _TERMINAL
             tail = _enqueue(state, queue, tail, p)
@@ -157,6 +205,3 @@ def minimum_cut(graph: Adjacency, nodes: np.ndarray, edges: EdgeScores, labels: 
                 if state[q, _PARENT] >= 0 and graph.neighbour[state[q, _PARENT]] == p:
                     state[q, _PARENT], orphans[n_orphans] = _ORPHAN, q
                     n_orphans += 1
-    for p in range(n_nodes):
-        labels[p] = 1 if state[p, _SIDE] > 0 else 0
-    return True

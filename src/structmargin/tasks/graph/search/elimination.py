@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structmargin.native.jit import force_inline, inline, kernel, subroutine
+from structmargin.native.jit import force_inline, inline, no_alloc_kernel
 
-from .arrays import Adjacency, EdgeScores, add_arc_scores, highest, send
+from .arrays import Adjacency, Batch, EdgeScores, add_arc_scores, highest, item_of, send
 
 _WIDEST = 32  # No scope is so wide.
 
@@ -22,6 +22,7 @@ class Buckets(NamedTuple):
     offset: np.ndarray  # int64 (n_nodes + 1,): where each message starts, counted from `offset[0]`
     child: np.ndarray  # int32 (n_nodes,): one position that sends its message here, or -1
     sibling: np.ndarray  # int32 (n_nodes,): the next that sends it to the same place, or -1
+    largest: int  # the longest message of a position that needs a table
 
 
 @force_inline
@@ -35,7 +36,7 @@ def _is_leaf(graph: Adjacency, buckets: Buckets, p: int) -> bool:
     return simple
 
 
-@inline
+@force_inline
 def _exchange(
     buckets: Buckets, p: int, c: int, table: np.ndarray, message: np.ndarray, n_labels: int, work: np.ndarray, up: bool
 ) -> None:
@@ -71,7 +72,7 @@ def _message(buckets: Buckets, messages: np.ndarray, p: int) -> np.ndarray:
     return messages[buckets.offset[p] - buckets.offset[0] : buckets.offset[p + 1] - buckets.offset[0]]
 
 
-@subroutine
+@force_inline
 def _fill(
     graph: Adjacency,
     buckets: Buckets,
@@ -101,7 +102,7 @@ def _fill(
         size *= n_labels
     c = buckets.child[p]
     while c >= 0:
-        _exchange(buckets, p, np.int64(c), table, _message(buckets, messages, c), n_labels, work, True)
+        _exchange(buckets, p, np.int64(c), table, _message(buckets, messages, c), n_labels, work, np.bool_(True))
         c = buckets.sibling[c]
 
 
@@ -123,70 +124,88 @@ def _gather(
         c = buckets.sibling[c]
 
 
-@kernel
+@inline
+def buckets_of(buckets: Buckets, low: int, n_nodes: int) -> Buckets:
+    """One graph's part of a plan's buckets."""
+    high = low + n_nodes
+    first, offset = buckets.first[low : high + 1], buckets.offset[low : high + 1]
+    return Buckets(first, buckets.scope, offset, buckets.child[low:high], buckets.sibling[low:high], buckets.largest)
+
+
+class _Work(NamedTuple):
+    messages: np.ndarray
+    beliefs: np.ndarray  # the max-marginals of each scope, laid out as the messages are
+    table: np.ndarray
+    row: np.ndarray
+    counters: np.ndarray
+
+
 def eliminate(
-    graph: Adjacency, buckets: Buckets, nodes: np.ndarray, edges: EdgeScores, labels: np.ndarray, marginals: np.ndarray
+    batch: Batch, buckets: Buckets, items: np.ndarray, labels: np.ndarray, marginals: np.ndarray | None = None
 ) -> None:
-    """Write the best labelling. If `marginals` has rows, write each label's max-marginal there, up to a constant."""
-    n_nodes, n_labels = nodes.shape
-    largest = 1
-    for p in range(n_nodes):
-        if not _is_leaf(graph, buckets, p):
-            largest = max(largest, buckets.offset[p + 1] - buckets.offset[p])
-    messages, tables = np.empty(buckets.offset[n_nodes] - buckets.offset[0]), np.empty(largest * n_labels)
-    row, work = np.empty(n_labels), np.empty((2, _WIDEST), np.int64)
-    for p in range(n_nodes):
-        message = _message(buckets, messages, p)
-        if _is_leaf(graph, buckets, p):
+    """Write these items' best labellings and, if asked, their max-marginals up to a constant."""
+    low, n_labels = batch.planned_at[items], batch.nodes.shape[1]
+    size = (buckets.offset[low + batch.node_at[items + 1] - batch.node_at[items]] - buckets.offset[low]).max()
+    beliefs, table = np.empty(0 if marginals is None else size), np.empty(buckets.largest * n_labels)
+    work = _Work(np.empty(size), beliefs, table, np.empty(n_labels), np.empty((2, _WIDEST), np.int64))
+    if marginals is None:
+        _eliminate(batch, buckets, items, labels, work)
+        return
+    for number, item in enumerate(items.tolist()):
+        _eliminate(batch, buckets, items[number : number + 1], labels, work)
+        _max_marginals(batch, buckets, item, labels, work, marginals[batch.node_at[item] :])
+
+
+@no_alloc_kernel
+def _eliminate(batch: Batch, all_buckets: Buckets, items: np.ndarray, all_labels: np.ndarray, work: _Work) -> None:
+    messages, row, n_labels = work.messages, work.row, len(work.row)
+    for number in range(len(items)):
+        graph, nodes, edges = item_of(batch, items[number])
+        buckets = buckets_of(all_buckets, batch.planned_at[items[number]], len(nodes))
+        labels = all_labels[batch.node_at[items[number]] :]
+        for p in range(len(nodes)):
+            message = _message(buckets, messages, p)
+            if _is_leaf(graph, buckets, p):
+                _gather(buckets, nodes, p, messages, labels, row)
+                send(edges, graph.arc[graph.middle[p]], row, message)
+                continue
+            table = work.table[: len(message) * n_labels]
+            _fill(graph, buckets, nodes, edges, p, messages, table, row, work.counters)
+            for cell in range(len(message)):
+                most = -np.inf
+                for k in range(n_labels):
+                    most = max(most, table[np.uint64(cell * n_labels + k)])
+                message[cell] = most
+        for p in range(len(nodes) - 1, -1, -1):
             _gather(buckets, nodes, p, messages, labels, row)
-            send(edges, graph.arc[graph.middle[p]], row, message)
-            continue
-        _fill(graph, buckets, nodes, edges, p, messages, tables[: len(message) * n_labels], row, work)
-        for cell in range(len(message)):
-            most = -np.inf
-            for k in range(n_labels):
-                most = max(most, tables[np.uint64(cell * n_labels + k)])
-            message[cell] = most
-    for p in range(n_nodes - 1, -1, -1):
-        _gather(buckets, nodes, p, messages, labels, row)
-        for i in range(graph.middle[p], graph.first[p + 1]):
-            add_arc_scores(edges, graph.arc[i], labels[graph.neighbour[i]], row)
-        labels[p] = highest(row)
-    if len(marginals):
-        _max_marginals(
-            graph, buckets, nodes, edges, labels, messages, np.zeros(len(messages)), tables, row, work, marginals
-        )
+            for i in range(graph.middle[p], graph.first[p + 1]):
+                add_arc_scores(edges, graph.arc[i], labels[graph.neighbour[i]], row)
+            labels[p] = highest(row)
 
 
-@subroutine
+@no_alloc_kernel
 def _max_marginals(
-    graph: Adjacency,
-    buckets: Buckets,
-    nodes: np.ndarray,
-    edges: EdgeScores,
-    labels: np.ndarray,
-    messages: np.ndarray,
-    beliefs: np.ndarray,
-    tables: np.ndarray,
-    row: np.ndarray,
-    work: np.ndarray,
-    marginals: np.ndarray,
+    batch: Batch, all_buckets: Buckets, item: int, labels: np.ndarray, work: _Work, marginals: np.ndarray
 ) -> None:
-    """The pass from the roots down. `beliefs` gets the max-marginals of each scope, laid out as the messages are."""
-    n_nodes, n_labels = nodes.shape
-    for p in range(n_nodes - 1, -1, -1):
+    """The pass from the roots down, after the one upwards has left its messages in `work`."""
+    graph, nodes, edges = item_of(batch, item)
+    buckets = buckets_of(all_buckets, batch.planned_at[item], len(nodes))
+    messages, beliefs, row, n_labels = work.messages, work.beliefs, work.row, len(work.row)
+    for p in range(len(nodes) - 1, -1, -1):
         message, belief, own = _message(buckets, messages, p), _message(buckets, beliefs, p), marginals[p]
+        if buckets.first[p] == buckets.first[p + 1]:
+            belief[0] = message[0]
         if _is_leaf(graph, buckets, p):
             for k in range(n_labels):
                 row[k] = belief[k] - message[k]
-            send(edges, graph.arc[graph.middle[p]] ^ 1, row, own)
+            send(edges, np.int32(graph.arc[graph.middle[p]] ^ 1), row, own)
             _gather(buckets, nodes, p, messages, labels, row)
             for k in range(n_labels):
                 own[k] += row[k]
             table = own
         else:
-            table = tables[: len(message) * n_labels]
-            _fill(graph, buckets, nodes, edges, p, messages, table, row, work)
+            table = work.table[: len(message) * n_labels]
+            _fill(graph, buckets, nodes, edges, p, messages, table, row, work.counters)
             for k in range(n_labels):
                 own[k] = -np.inf
                 for cell in range(len(message)):
@@ -197,5 +216,5 @@ def _max_marginals(
             below = _message(buckets, beliefs, c)
             for cell in range(len(below)):
                 below[cell] = -np.inf
-            _exchange(buckets, p, np.int64(c), table, below, n_labels, work, False)
+            _exchange(buckets, p, np.int64(c), table, below, n_labels, work.counters, np.bool_(False))
             c = buckets.sibling[c]

@@ -6,9 +6,9 @@ finite messages are a valid start, and the bound holds after every whole sweep.
 
 import numpy as np
 
-from structmargin.native.jit import force_inline, no_alloc_kernel
+from structmargin.native.jit import force_inline
 
-from .arrays import Adjacency, EdgeScores, add_arc_scores, highest, send
+from .arrays import Adjacency, EdgeScores, add_arc_scores, arc_score, highest, send
 
 _MOST_ROUNDS = 10  # of local improvement
 
@@ -26,7 +26,7 @@ def gather_belief(
             row[k] += messages[e, k]
 
 
-@no_alloc_kernel
+@force_inline
 def sweep(
     graph: Adjacency,
     nodes: np.ndarray,
@@ -65,7 +65,7 @@ def sweep(
     return bound
 
 
-@no_alloc_kernel
+@force_inline
 def decode(
     graph: Adjacency,
     nodes: np.ndarray,
@@ -84,7 +84,7 @@ def decode(
         labels[p] = highest(row)
 
 
-@no_alloc_kernel
+@force_inline
 def improve(
     graph: Adjacency, nodes: np.ndarray, edges: EdgeScores, labels: np.ndarray, low: int, high: int, row: np.ndarray
 ) -> None:
@@ -101,3 +101,33 @@ def improve(
                 labels[p], changed = best, True
         if not changed:
             break
+
+
+@force_inline
+def fuse(
+    graph: Adjacency, nodes: np.ndarray, edges: EdgeScores, labels: np.ndarray, trial: np.ndarray, region: np.ndarray
+) -> float:
+    """Take the trial's labels in each connected region of disagreement where they score more, and return the gain.
+
+    No edge joins two regions, so each is judged alone. This spoils `trial`, and `region` is scratch.
+    """
+    total = 0.0
+    for first in range(len(labels)):
+        if trial[first] == labels[first] or trial[first] < 0:
+            continue
+        region[0], trial[first], size, done, gain = first, ~trial[first], 1, 0, 0.0  # The complement marks a visit.
+        while done < size:
+            p, done = region[done], done + 1
+            gain += nodes[p, ~trial[p]] - nodes[p, labels[p]]
+            for i in range(graph.first[p], graph.first[p + 1]):
+                q, arc = graph.neighbour[i], graph.arc[i]
+                if trial[q] >= 0 and trial[q] != labels[q]:
+                    region[size], trial[q], size = q, ~trial[q], size + 1
+                if trial[q] >= 0 or q > p:
+                    gain += arc_score(edges, arc, ~trial[p], max(trial[q], ~trial[q]))
+                    gain -= arc_score(edges, arc, labels[p], labels[q])
+        if gain > 0:
+            total += gain
+            for k in range(size):
+                labels[region[k]] = ~trial[region[k]]
+    return total

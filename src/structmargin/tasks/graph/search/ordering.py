@@ -1,12 +1,22 @@
 """The order in which to eliminate a graph's nodes: always one of the least degree."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from structmargin.native.jit import force_inline, kernel, subroutine
+from structmargin.native.jit import force_inline, no_alloc_kernel
 
 _FEW_CELLS = 2.0**17  # Any graph whose tables have so few cells in all is searched exactly.
 _CELLS_PER_PAIR = 48.0  # So is one with this many for each pair of labels of each node and edge, as sweeps would take.
 _LARGEST_TABLE = 2.0**22
+
+
+class _Work(NamedTuple):
+    pairs: np.ndarray  # a hash table of the edges
+    links: np.ndarray  # of each node's list of neighbours
+    heads: np.ndarray
+    degree: np.ndarray
+    queue: np.ndarray
 
 
 @force_inline
@@ -29,7 +39,7 @@ def _push(heads: np.ndarray, links: np.ndarray, used: int, owner: int, value: in
     return used + 1
 
 
-@subroutine
+@force_inline
 def _move(queue: np.ndarray, node: int, ring: int) -> None:
     """Move a node to the end of a doubly linked ring."""
     before, after = queue[node, 0], queue[node, 1]
@@ -39,19 +49,22 @@ def _move(queue: np.ndarray, node: int, ring: int) -> None:
     queue[last, 1] = queue[ring, 0] = node
 
 
-@kernel
-def minimum_degree(
-    n_nodes: int, ends: np.ndarray, n_labels: int, order: np.ndarray, widths: np.ndarray, scopes: np.ndarray
+@force_inline
+def _minimum_degree(
+    ends: np.ndarray, n_labels: int, widest: int, order: np.ndarray, widths: np.ndarray, scopes: np.ndarray, work: _Work
 ) -> float:
     """Write the order, and the neighbours that each node has when its turn comes: their number, and then themselves.
 
     Returns the cells of all tables, or infinity as soon as they are too many or the scopes outgrow their array.
     """
+    n_nodes, room = len(order), len(scopes)  # Every edge, given or added, ends up in exactly one scope.
     budget = max(_FEW_CELLS, _CELLS_PER_PAIR * (n_nodes + len(ends)) * n_labels * n_labels)
-    widest = max(1, int(np.log(_LARGEST_TABLE) / np.log(max(n_labels, 2))) - 1)
-    room = len(scopes)  # Every edge, given or added, ends up in exactly one scope.
-    pairs, links = np.zeros(2 * room + 1, np.int64), np.zeros((2 * room + 1, 2), np.int32)
-    heads, degree = np.zeros(n_nodes, np.int32), np.zeros(n_nodes, np.int32)
+    pairs, links = work.pairs[: 2 * room + 1], work.links[: 2 * room + 1]
+    heads, degree, queue = work.heads, work.degree, work.queue
+    for slot in range(len(pairs)):
+        pairs[slot] = 0
+    for v in range(n_nodes):
+        heads[v] = degree[v] = 0
     used = np.int64(1)
     for e in range(len(ends)):
         a, b = ends[e, 0], ends[e, 1]
@@ -60,8 +73,7 @@ def minimum_degree(
             degree[a] += 1
             degree[b] += 1
     # Ring n_nodes + d holds the nodes of degree d, and the last ring holds all that cannot be eliminated.
-    queue = np.zeros((n_nodes + widest + 2, 2), np.int32)
-    for v in range(len(queue)):
+    for v in range(n_nodes + widest + 2):
         queue[v, 0] = queue[v, 1] = v
     for v in range(n_nodes):
         _move(queue, v, n_nodes + min(degree[v], widest + 1))
@@ -70,7 +82,10 @@ def minimum_degree(
         width = 0
         while width <= widest and queue[n_nodes + width, 1] >= n_nodes:
             width += 1
-        cells += float(n_labels) ** (width + 1.0)
+        size = 1.0 * n_labels
+        for _ in range(width):
+            size *= n_labels
+        cells += size
         if width > widest or cells > budget:
             return np.inf
         v = np.int64(queue[n_nodes + width, 1])
@@ -97,19 +112,52 @@ def minimum_degree(
     return cells
 
 
-@kernel
+class Orders(NamedTuple):
+    """As `_minimum_degree` gives them, for graphs laid end to end. One with infinite cells has empty scopes."""
+
+    order: np.ndarray
+    widths: np.ndarray
+    scopes: np.ndarray
+    cells: np.ndarray
+
+
 def elimination_orders(
     node_starts: np.ndarray, edge_starts: np.ndarray, ends: np.ndarray, n_labels: int, room: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """`minimum_degree` for graphs laid end to end. One with infinite cells has empty scopes and no order."""
-    order, widths = np.zeros(node_starts[-1], np.int32), np.zeros(node_starts[-1], np.int32)
-    scopes, cells, written = np.zeros(room[-1], np.int32), np.zeros(len(room) - 1), 0
-    for g in range(len(cells)):
-        low, high = node_starts[g], node_starts[g + 1]
-        own_ends, own_scopes = ends[edge_starts[g] : edge_starts[g + 1]], scopes[written:][: room[g + 1] - room[g]]
-        cells[g] = minimum_degree(high - low, own_ends, n_labels, order[low:high], widths[low:high], own_scopes)
-        for p in range(low, high):
-            if cells[g] == np.inf:
+) -> Orders:
+    """`room` has, for each graph, the most edges that it may have with those that elimination adds."""
+    widest = max(1, int(np.log(_LARGEST_TABLE) / np.log(max(n_labels, 2))) - 1)
+    n_nodes, n_links = np.diff(node_starts).max(initial=0), 2 * room.max(initial=0) + 1
+    lists = (np.empty(shape, np.int32) for shape in ((n_links, 2), n_nodes, n_nodes, (n_nodes + widest + 2, 2)))
+    sizes = node_starts[-1], node_starts[-1], room.sum()
+    orders = Orders(*(np.zeros(size, np.int32) for size in sizes), np.zeros(len(room)))  # type: ignore[call-arg]
+    work = _Work(np.empty(n_links, np.int64), *lists)
+    return orders._replace(
+        scopes=orders.scopes[: _order(node_starts, edge_starts, ends, n_labels, widest, room, work, orders)]
+    )
+
+
+@no_alloc_kernel
+def _order(
+    node_starts: np.ndarray,
+    edge_starts: np.ndarray,
+    ends: np.ndarray,
+    n_labels: int,
+    widest: int,
+    room: np.ndarray,
+    work: _Work,
+    orders: Orders,
+) -> int:
+    written = 0
+    for g in range(len(room)):
+        low, high, own = node_starts[g], node_starts[g + 1], ends[edge_starts[g] : edge_starts[g + 1]]
+        order, widths, scopes = (
+            orders.order[low:high],
+            orders.widths[low:high],
+            orders.scopes[written : written + room[g]],
+        )
+        orders.cells[g] = _minimum_degree(own, n_labels, widest, order, widths, scopes, work)
+        for p in range(len(widths)):
+            if orders.cells[g] == np.inf:
                 widths[p] = 0
             written += widths[p]
-    return order, widths, scopes[:written], cells
+    return written

@@ -1,0 +1,1 @@
+"""Files of graphs: JSON Lines, and a table of nodes with a file of edges."""
