@@ -29,6 +29,7 @@ UNREACHABLE = {
     "resolve": _NO_ROWS,
     "DATES": _NO_ROWS,
     "NUMBERS": _NO_ROWS,
+    "ROW_PARAMETERS": ("graph",),  # which leaves out --whole-labels
     # The parser's tagger is given words, not a table, and has no constraints.
     "TableFeatures._adopt": ("grammar",),
     "TokenTables.survey": ("grammar",),

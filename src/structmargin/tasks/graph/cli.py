@@ -37,7 +37,7 @@ class GraphPlugin(Plugin["GraphModel"]):
     )
     schema_options = (
         *KIND_OPTIONS,
-        option("--weight", metavar="NAME", help="The column or key with the weight of each node, or of a graph."),
+        option("--weight", metavar="COLUMN", help="The column or key with the weight of each node, or of a graph."),
         option("--edge-features", multiple=True, metavar="NAMES", help="The edges' columns, or none. Default: all."),
         option("--neighbours", type=click.Choice([4, 8]), help="Of a cell in a grid. Default: 4."),
         option("--directions", is_flag=True, help="Give each direction of a grid's edges its own weights."),
@@ -50,7 +50,7 @@ class GraphPlugin(Plugin["GraphModel"]):
         option("--id", metavar="COLUMN", help="The column by which edges name nodes. Default: detected."),
         option("--first-node", type=click.Choice([0, 1]), help="The first row's number, where edges name rows."),
         option("--nodes", multiple=True, metavar="KEYS", help="The keys of a JSON graph with the nodes' features."),
-        option("--label", multiple=True, metavar="NAME", help="The column or key of the labels. Default: detected."),
+        option("--label", multiple=True, metavar="COLUMN", help="The column or key of the labels. Default: detected."),
         option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out. Repeatable."),
         *TABLE_OPTIONS,
     )
