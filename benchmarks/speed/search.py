@@ -4,11 +4,9 @@ Usage: python -m benchmarks.speed.search DATA
 """
 
 import gzip
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +14,15 @@ import numpy as np
 from benchmarks.datasets.alignment import protein_families
 from structmargin import SearchSVM
 
-RUNS = ((1, 20_000), (1, 200_000), (10, 200_000))  # queries and sequences in the database
+RUNS = ((1, 20_000), (1, 200_000), (10, 20_000))  # queries and sequences in the database
+# A child's `ru_maxrss` starts at its parent's, so the child reads its own peak from Linux.
+PROGRAM = """
+import re, sys, time
+from structmargin.cli.app import run
+assert run(sys.argv[1:]) == 0
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(f"{time.process_time():.1f} | {peak / 1024:.0f}")
+"""
 
 
 def write_database(path: Path, proteins: list[str], size: int) -> int:
@@ -33,7 +39,7 @@ def write_database(path: Path, proteins: list[str], size: int) -> int:
 def main(data: Path) -> None:
     X, y = protein_families(data, "homstrad-homfam")["train"]
     queries = [x for x in X if 200 <= len(x) <= 300]
-    print("| Queries | Sequences | Residues | Seconds | CPU seconds | Peak memory, MB |", "| --- " * 6 + "|", sep="\n")
+    print("| Queries | Sequences | Residues | CPU seconds | Peak memory, MB |", "| --- " * 5 + "|", sep="\n")
     with tempfile.TemporaryDirectory() as name:
         folder, residues = Path(name), {}
         model = SearchSVM(max_rounds=1).fit(X[:100], y[:100])
@@ -42,22 +48,9 @@ def main(data: Path) -> None:
             if size not in residues:
                 residues[size] = write_database(folder / f"{size}.fa.gz", X, size)
             (folder / "queries.fa").write_text("".join(f">q{k}\n{x}\n" for k, x in enumerate(queries[:count])))
-            command = [
-                sys.executable,
-                "-m",
-                "structmargin",
-                "predict",
-                "model",
-                "queries.fa",
-                "--database",
-                f"{size}.fa.gz",
-            ]
-            start, process = time.perf_counter(), subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                sys.exit("the search failed")
-            times = f"{time.perf_counter() - start:.1f} | {usage.ru_utime + usage.ru_stime:.1f}"
-            print(f"| {count} | {size:,} | {residues[size]:,} | {times} | {usage.ru_maxrss / 1024:.0f} |", flush=True)
+            command = [sys.executable, "-c", PROGRAM, "predict", "model", "queries.fa", "--database", f"{size}.fa.gz"]
+            measured = subprocess.check_output(command, cwd=folder, text=True).splitlines()[-1]
+            print(f"| {count} | {size:,} | {residues[size]:,} | {measured} |", flush=True)
 
 
 if __name__ == "__main__":
