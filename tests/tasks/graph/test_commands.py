@@ -113,6 +113,15 @@ def test_each_form_of_json_gives_the_model_that_python_does(tables):
         assert found == wanted.predict(Graph({"size": sizes}, pairs, [2] * len(pairs))).tolist()
 
 
+def test_lists_of_numbers_of_varying_length_are_sets_of_terms(tables):
+    nodes = [{"id": k, "words": [[3], [1, 70], [3, 5, 8], [70]][k % 4], "label": k % 2} for k in range(8)]
+    (tables / "e.txt").write_text("0 2\n")
+    table = [write(tables / "n.jsonl", *nodes), "--edges", "e.txt"]
+    for data in (table, [write(tables / "g.jsonl", {"nodes": nodes, "edges": [[0, 2]]})]):
+        assert train(*data).status == 0 and run("evaluate", "model", *data, "--json").json["accuracy"] == 1
+        assert sorted(load("model").features_.get_feature_names_out()) == [f"words:n{k}" for k in (1, 3, 5, 70, 8)]
+
+
 def test_a_grid_comes_back_as_rows(tables):
     labels = [[0, 0, 1], [0, 1, 1]]
     write(tables / "g.jsonl", {"name": "first", "grid": labels, "labels": labels})

@@ -29,7 +29,7 @@ def _estimator() -> type[GraphSVM]:
 
 
 def _command() -> Plugin[GraphModel]:
-    from .cli import PLUGIN
+    from .cli.plugin import PLUGIN
 
     return PLUGIN
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from itertools import groupby
+from itertools import cycle, groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from structmargin.errors import InputError
-from structmargin.report.drawing.colours import MUTED, RULE, WRONG, label_colours
+from structmargin.report.drawing.colours import MUTED, RULE, WRONG
 from structmargin.report.drawing.heatmap import Heatmap
 from structmargin.report.drawing.markup import shown
 from structmargin.report.drawing.shapes import Box, Dot, Drawing, Line, Text, text_width
@@ -23,6 +23,20 @@ _SIDE, _MARGIN, _LINE = 420, 12, 18  # pixels
 _MOST_CELLS = 140  # along a grid's side. A larger one is shown by every second or third cell, and so on.
 _MOST_NODES, _MOST_EDGES, _MOST_LABELS = 500, 3000, 20
 _LAYOUT_STEPS = 40
+# Colour alone tells the labels apart here, so these differ more than those behind text. None is near that of mistakes.
+_COLOURS = [
+    "#dde2e8",
+    "#5da9e9",
+    "#f2c14e",
+    "#5fbf7a",
+    "#b48ede",
+    "#f4a6c6",
+    "#3fc1c0",
+    "#b9a178",
+    "#c3dc5a",
+    "#8794a6",
+    "#b5dcf7",
+]
 
 
 def edge_map(model: GraphModel, feature: int) -> Heatmap:
@@ -44,7 +58,9 @@ def draw_graph(
     wrong = np.array([t is not None and str(t) != name for t, name in zip(true, names, strict=True)], bool)
     if not names:
         raise InputError("the graph has no nodes to draw")
-    colours, shape = label_colours([*map(str, order), *sorted(set(names))]), graphs.graphs[0].shape
+    in_order = sorted(set(names), key=lambda name: (len(name) if name.isdigit() else 0, name))
+    colours = dict(zip(dict.fromkeys([*map(str, order), *in_order]), cycle(_COLOURS), strict=False))
+    shape = graphs.graphs[0].shape
     if shape is not None and positions is None:
         drawing = _grid(np.array(names, object).reshape(shape), wrong.reshape(shape), colours)
     else:

@@ -16,6 +16,7 @@ from structmargin.tables.table import Table, objects
 
 from ..graph import Graph
 from ..inputs import Truth
+from .index_sets import as_texts, settle_keys
 
 _NODE_KEYS = ("nodes", "grid", "features", "x")
 _LABEL_KEYS = ("labels", "label", "y", "class")
@@ -74,7 +75,8 @@ def _item(line: int, item: Object, reading: Reading, purpose: str) -> Item:
         raise InputError(f"{quoted(key)} has {len(values[key]):,} nodes, but {quoted(keys[0])} has {len(nodes):,}")
     labels, names = None, None
     if nodes and all(isinstance(node, dict) for node in nodes):
-        values[keys[0]], labels, names = _node_objects(nodes, label_keys)
+        sets = settle_keys(nodes, reading, purpose == "train")
+        values[keys[0]], labels, names = _node_objects([as_texts(node, sets) for node in nodes], label_keys)
     if (label_key := _key(item, label_keys)) is not None and (labels is None or isinstance(item[label_key], list)):
         labels = None if item[label_key] is None else _cells(_list(item, label_key), shape, label_key)
     if labels is None and purpose != "predict" and nodes:

@@ -1,0 +1,1 @@
+"""The `graph` task on the command line."""
