@@ -176,8 +176,8 @@ def test_an_unmet_hard_margin_claims_no_gap():
 def test_an_interrupted_alternation_has_not_settled(monkeypatch):
     solve = LocalTrainer._solve
 
-    def interrupted(trainer, stage):
-        solution = solve(trainer, stage)
+    def interrupted(trainer, settings):
+        solution = solve(trainer, settings)
         solution.results["interrupted"] = True
         return solution
 

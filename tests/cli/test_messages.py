@@ -35,6 +35,7 @@ UNREACHABLE = {
     "TokenTables.survey": ("grammar",),
     "ColumnSurvey._doubt": ("grammar",),
     "SequenceModel._check_classes": ("grammar",),
+    "SequenceModel._adopt_labels": ("grammar",),  # every tag of a tree is known
 }
 
 

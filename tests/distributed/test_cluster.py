@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain, pairwise
 
@@ -29,6 +30,7 @@ from structmargin.distributed.shard import Shard
 from structmargin.distributed.worker_state import WorkerState
 from structmargin.engine.dual.state import Dual
 from tests import qp, tiny
+from tests.base.test_alternation import chains
 from tests.cli.commands import run
 from tests.engine.problems import classes, outputs, separable, weights_of
 from tests.stored.shared import plain
@@ -108,6 +110,29 @@ def test_every_estimator_gives_an_ordinary_model(client, make, tmp_path):
     loaded = load(tmp_path / "model", **({"structure": model.structure} if make is tiny.structural else {}))
     parts = client.gather(distributed.predict(loaded, [X[:6], dask.delayed(lambda: X[6:])()], client))
     assert [plain(each) for part in parts for each in part] == [plain(each) for each in model.predict(X)]
+
+
+@pytest.mark.parametrize("loses_a_worker", [False, True])
+def test_rounds_of_completing_unknown_labels(client, monkeypatch, loses_a_worker):
+    X, y = chains()
+    y[:5] = [[label or 0 for label in tags] for tags in y[:5]]  # the first shard has no unknown label
+    alone, starts, call = SequenceSVM(tol=1e-3).fit(X, y), [], WorkerPool.call
+
+    def losing(pool, step, *arguments):
+        starts.extend([step] * (step == "start"))
+        replies = call(pool, step, *arguments)
+        if loses_a_worker and step == "propose" and len(starts) == 2:
+            starts.append("lost")
+            pool._give_up({pool._homes[2]})
+        return replies
+
+    monkeypatch.setattr(WorkerPool, "call", losing)
+    with pytest.warns(UserWarning, match="Lost the worker") if loses_a_worker else nullcontext():
+        model = distributed.fit(SequenceSVM(tol=1e-3), cut([0, 5, 20, 40], X, y), client)
+    assert model.settled_ and model.gap_ <= 1e-3 and model.objectives_[-1] <= model.primal_ + 1e-9
+    assert model.objectives_[-1] == pytest.approx(alone.objectives_[-1], rel=0.03)
+    assert all(after <= before * 1.002 for before, after in pairwise(model.objectives_))
+    assert next(entry for entry in model.history_ if entry["round"] == model.n_rounds_)["dual"] > 0.9 * model.dual_
 
 
 def test_the_model_does_not_depend_on_how_shards_are_given(client):

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
 from structmargin.errors import ExampleError, InputError
+
+from .partial_labels import MASK, all_known, is_mask, normalised, resolved
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,10 @@ class LabelReport(Scores):
 
 
 def token_report(y_true: Iterable[Sequence[Hashable]], y_pred: Iterable[Sequence[Hashable]]) -> LabelReport:
-    """Precision, recall and F1 of each label, token by token. Pooled, all three are the accuracy."""
+    """Precision, recall and F1 of each label, token by token. Pooled, all three are the accuracy.
+
+    Tokens whose true label is unknown are left out.
+    """
     true: Counter[Hashable] = Counter()
     predicted: Counter[Hashable] = Counter()
     correct: Counter[Hashable] = Counter()
@@ -87,6 +93,34 @@ def paired(
     return pairs
 
 
+def resolved_pairs(
+    y_true: Iterable[Sequence[Hashable]], y_pred: Iterable[Sequence[Hashable]]
+) -> list[tuple[list[Any], list[Any]]]:
+    """Like `paired`, with each true label as the class to score against, or None where that is not known."""
+    pairs, flat = paired(y_true, y_pred), chain.from_iterable
+    if all_known(flat(truth for truth, _ in pairs), masked=True):
+        return pairs
+    truths = [normalised(truth) for truth, _ in pairs]
+    masked = is_mask(list(set(flat(truths)))) and MASK not in flat(guess for _, guess in pairs)
+    return [
+        (list(map(resolved, normalised(truth, masked), guess)), guess)
+        for truth, (_, guess) in zip(truths, pairs, strict=True)
+    ]
+
+
+def known_pairs(
+    y_true: Iterable[Sequence[Hashable]], y_pred: Iterable[Sequence[Hashable]]
+) -> list[tuple[list[Any], list[Any]]]:
+    """Like `resolved_pairs`, without the positions whose label is not known."""
+    pairs = []
+    for truth, guess in resolved_pairs(y_true, y_pred):
+        if None in truth:
+            kept = [label is not None for label in truth]
+            truth, guess = list(compress(truth, kept)), list(compress(guess, kept))
+        pairs.append((truth, guess))
+    return pairs
+
+
 def as_taggings(y: Iterable[Any]) -> list[list[Any]]:
     taggings = []
     for number, tags in enumerate(y):
@@ -99,7 +133,7 @@ def as_taggings(y: Iterable[Any]) -> list[list[Any]]:
 def _label_pairs(
     y_true: Iterable[Sequence[Hashable]], y_pred: Iterable[Sequence[Hashable]]
 ) -> Counter[tuple[Hashable, Hashable]]:
-    return Counter(pair for truth, guess in paired(y_true, y_pred) for pair in zip(truth, guess, strict=True))
+    return Counter(pair for truth, guess in known_pairs(y_true, y_pred) for pair in zip(truth, guess, strict=True))
 
 
 def _printable(label: object) -> str:

@@ -6,6 +6,7 @@ from typing import TypeVar, cast
 
 import numpy as np
 
+from structmargin.engine.latent import Completed, complete
 from structmargin.engine.problem import Problem, fingerprint
 from structmargin.engine.scoring.scorers import Weights
 from structmargin.engine.settings import Settings
@@ -23,7 +24,8 @@ class Trainer(ABC):
     """Holds the training examples, here or on a cluster."""
 
     solution: Solution  # of the last `train`
-    _stage = 0
+    settings: Settings
+    stage = 0  # the solves so far, each of which has its own checkpoint
 
     @abstractmethod
     def prepare(self, model: AnyModel) -> None:
@@ -42,18 +44,22 @@ class Trainer(ABC):
         """A statistic of the posed problem and its sample weights, for each shard."""
 
     @abstractmethod
+    def complete(self, w: np.ndarray) -> Completed:
+        """Give a `LatentProblem` the completions under these flat weights, and drop the outdated constraints."""
+
+    @abstractmethod
     def fit_other(self, model: AnyModel, convert: Convert) -> None:
         """Train another model on `convert(X, y)`."""
 
     @abstractmethod
-    def _solve(self, stage: int) -> Solution:
-        """`stage` counts the problems solved before."""
+    def _solve(self, settings: Settings) -> Solution:
+        """With `settings.warm_start`, start from the last solve's constraints."""
 
-    def train(self) -> Weights:
-        """Solve the posed problem. After Ctrl-C, this only gives the weights so far."""
-        if not (self._stage and self.solution.results["interrupted"]):
-            self.solution = self._solve(self._stage)
-            self._stage += 1
+    def train(self, settings: Settings | None = None) -> Weights:
+        """Solve the posed problem, by default with the fit's own settings. After Ctrl-C, give the weights so far."""
+        if not (self.stage and self.solution.results["interrupted"]):
+            self.solution = self._solve(settings or self.settings)
+            self.stage += 1
         return self.solution.weights
 
 
@@ -75,8 +81,14 @@ class LocalTrainer(Trainer):
     def measure(self, statistic: Callable[[P, np.ndarray], T]) -> list[T]:
         return [statistic(cast(P, self._problem), self.weights)]
 
+    def complete(self, w: np.ndarray) -> Completed:
+        completed, self.warm = complete(self._problem, self.settings, self.weights, w, self.warm)
+        return completed
+
     def fit_other(self, model: AnyModel, convert: Convert) -> None:
         model.fit(*convert(self.X, self.y))
 
-    def _solve(self, stage: int) -> Solution:
-        return solve(self._problem, self.settings, self.weights, self.warm, stage)
+    def _solve(self, settings: Settings) -> Solution:
+        solution = solve(self._problem, settings, self.weights, self.warm, self.stage)
+        self.warm = solution.warm_state
+        return solution

@@ -110,6 +110,11 @@ TABLE_OPTIONS = [
     switch("zero-based", "Whether SVM-light indices start at 0. Default: detected."),
 ]
 
+UNKNOWN_LABELS = (
+    option("--unknown", multiple=True, metavar="TEXT", help="Marks an unknown label. Repeatable. Default: null."),
+    option("--either", metavar="TEXT", help="Parts the labels of a choice, as | does in B-PER|B-ORG."),
+)
+MAX_ROUNDS = option("--max-rounds", type=COUNT, metavar="N", help="Rounds of completing unknown labels. Default: 10.")
 SIMILAR_LABELS = choice("--similar-labels", "merge", "keep", help="Whether labels such as Cat and cat are one class.")
 
 # For the `schema_options` of tasks that read tables.

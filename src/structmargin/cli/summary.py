@@ -8,6 +8,7 @@ from structmargin.tables.schema import Schema
 from .console import counted, one_line, percent
 
 if TYPE_CHECKING:
+    from structmargin.base.latent import LatentModel
     from structmargin.base.model import AnyModel
 
 _RESULTS = ("primal", "dual", "gap", "converged", "n_iter", "n_constraints")
@@ -39,6 +40,17 @@ def _schema(model: "AnyModel") -> dict[str, dict[str, dict[str, str]]]:
     tokens = model.reading.get("tokens", {}) if model.name == "sequence" else {}
     columns = schema.columns | tokens.get("unused", {}) | dict.fromkeys(tokens.get("keys", ()), "sequence")
     return {"schema": {"columns": columns, "conventions": schema.conventions}}
+
+
+def describe_rounds(model: "LatentModel[Any]", example: str) -> list[str]:
+    """A line for a model that was trained on unknown labels. `example` is the task's word for one."""
+    if not model.n_latent:
+        return []
+    state = "settled" if model.settled else "had not settled"
+    return [
+        f"Unknown labels in {counted(model.n_latent, example)} were completed, and {state} after round "
+        f"{model.n_rounds}. The gap holds for the last completions only."
+    ]
 
 
 def describe(summary: dict[str, Any]) -> list[str]:

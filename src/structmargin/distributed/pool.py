@@ -55,9 +55,7 @@ class WorkerPool:
 
     def call_with_retry(self, step: str, *arguments: object, standing: bool = False) -> dict[int, Any]:
         """Like `call`, for a step that may be repeated. A `standing` one is repeated for shards rebuilt later."""
-        steps = list(self._standing)
-        for outdated in steps[steps.index(step) :] if step in steps else ():
-            del self._standing[outdated]
+        self.forget(step)
         while True:
             self.rebuild_lost_shards()
             with suppress(WorkerLost):
@@ -65,6 +63,12 @@ class WorkerPool:
                 if standing:
                     self._standing[step] = cloudpickle.dumps(arguments)
                 return results
+
+    def forget(self, step: str) -> None:
+        """Let rebuilt shards no longer repeat this standing step, or those after it."""
+        steps = list(self._standing)
+        for outdated in steps[steps.index(step) :] if step in steps else ():
+            del self._standing[outdated]
 
     def rebuild_lost_shards(self) -> None:
         """Give a worker to each shard that lacks one, and bring it as far as the others were before training."""

@@ -11,10 +11,11 @@ import numpy as np
 from structmargin.base.examples import checked_weights, count, paired, renumbering, weighted_examples
 from structmargin.base.model import AnyModel, ClassTotals
 from structmargin.engine.dual.iterate import Iterate
+from structmargin.engine.latent import Completed, complete
 from structmargin.engine.problem import Problem, fingerprint
 from structmargin.engine.scoring.space import Space
 from structmargin.engine.settings import Settings
-from structmargin.engine.solvers.checkpoint import Checkpoint
+from structmargin.engine.solvers.checkpoint import Checkpoint, WarmState
 from structmargin.engine.solvers.effort import QPSize
 from structmargin.engine.solvers.learner import Learner
 from structmargin.engine.solvers.run import History
@@ -91,6 +92,8 @@ class Shard:
         self.kept = np.ones(0, bool)
         self.idle = False  # it has no example of positive weight
         self._proposed = False
+        self._warm: WarmState | None = None  # the constraints of the last round, once they are out of its learner
+        self._is_solving = False
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -142,6 +145,9 @@ class Shard:
         with self._placing_warnings():
             self.problem = model.problem(self.X, self.y)
         self.problem.check(settings.objective, settings.certify)
+        return self._outline(settings)
+
+    def _outline(self, settings: Settings) -> Outline:
         problem = self.problem
         return Outline(
             problem.space.outline(),
@@ -157,8 +163,18 @@ class Shard:
     def digest(self) -> int:
         return fingerprint(self.problem.fingerprints())
 
+    def complete(self, settings: Settings, w: np.ndarray) -> tuple[Completed, Outline]:
+        completed, self._warm = complete(self.problem, settings, self.weights, w, self._last_constraints())
+        return completed, self._outline(settings)
+
+    def _last_constraints(self) -> WarmState | None:
+        if self._is_solving:
+            self._warm, self._is_solving = replace(WarmState.of(self.learner), point=np.zeros(0)), False
+        return self._warm
+
     def start(self, spare: Iterate, settings: Settings, stage: int, seed: int) -> History:
-        """Begin with no constraints, or with a checkpoint's. Returns the checkpoint's history."""
+        """Begin with a checkpoint's constraints, the last round's, or none. Returns the checkpoint's history."""
+        warm = self._last_constraints() if settings.warm_start else None
         spare.step_scales = np.zeros(0)
         settings = replace(settings, random_state=np.random.default_rng([seed, self.number]))
         self.learner = _ShardLearner(self.problem, settings, self.weights, Threads(), spare)
@@ -166,6 +182,9 @@ class Shard:
         if settings.checkpoint is not None:
             self._checkpoint = Checkpoint(self.learner, settings, stage, self.number)
             history = self._checkpoint.resume() or []
+        if warm and not history:
+            warm.start(self.learner)
+        self._warm, self._is_solving = None, True
         self.commit(1.0)
         return history
 

@@ -12,6 +12,7 @@ from distributed import Client
 
 from structmargin.base.model import AnyModel, raise_or_warn
 from structmargin.base.trainer import Convert, P, T, Trainer
+from structmargin.engine.latent import Completed
 from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.certificate import Certificate
 from structmargin.engine.solvers.checkpoint import Saver
@@ -81,6 +82,7 @@ class ClusterTrainer(Trainer):
     def __init__(self, pool: WorkerPool, settings: Settings) -> None:
         self.pool, self.settings = pool, settings
         self._for_shards = replace(settings, n_jobs=None, random_state=0)
+        self._start: np.ndarray | None = None  # the weights that the next solve starts from
 
     def weigh(self, model: AnyModel, convert: Convert | None) -> np.ndarray:
         """Check the shards and settle their sample weights. Returns the mask of the examples of positive weight."""
@@ -112,14 +114,25 @@ class ClusterTrainer(Trainer):
     def measure(self, statistic: Callable[[P, np.ndarray], T]) -> list[T]:
         return list(self.pool.call_with_retry("measure", statistic).values())
 
+    def complete(self, w: np.ndarray) -> Completed:
+        self.pool.forget("start")  # a rebuilt shard must complete its outputs before it starts
+        replies = self.pool.call_with_retry("complete", self._for_shards, w, standing=True)
+        self._outlines = {number: outline for number, (_, outline) in replies.items()}
+        n_changed, penalties, exact, carries_on = zip(*(completed for completed, _ in replies.values()), strict=True)
+        self._start = w if all(carries_on) else None
+        return Completed(sum(n_changed), sum(penalties), all(exact), all(carries_on))
+
     def fit_other(self, model: AnyModel, convert: Convert) -> None:
         raise_or_warn(train(model, self.pool.sources, self.pool.client, convert))
 
-    def _solve(self, stage: int) -> Solution:
-        pool, settings = self.pool, self.settings
+    def _solve(self, settings: Settings) -> Solution:
+        pool, for_shards = self.pool, replace(self._for_shards, warm_start=settings.warm_start)
         seed = int(settings.generator().integers(2**63))
-        histories = pool.call_with_retry("start", self._for_shards, stage, seed, standing=True).values()
+        histories = pool.call_with_retry("start", for_shards, self.stage, seed, standing=True).values()
         rounds = Rounds(pool, settings, self._outlines, self._sizes)
+        if self._start is not None:
+            rounds.iterate.set_averaged(self._start)
+            rounds.iterate.n_averaged = 1
         saver = Saver(settings, None if settings.checkpoint is None else partial(pool.call, "save"))
 
         def after_pass(run: Run) -> None:

@@ -24,7 +24,13 @@ from .shard import Shard
 
 _states: dict[str, "WorkerState"] = {}
 _SERVING = Lock()  # a process has one state of warnings, even where several workers or runs share it
-_ONE_AT_A_TIME = ("validate", "weigh", "survey", "pose")  # the shards share these steps' arguments, which may change
+_ONE_AT_A_TIME = (
+    "validate",
+    "weigh",
+    "survey",
+    "pose",
+    "complete",
+)  # the shards share these steps' arguments, which may change
 
 
 class Lease:

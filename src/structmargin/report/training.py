@@ -31,7 +31,7 @@ def certificate(model: AnyModel) -> Section:
     parts = [tag("p", _verdict(results), class_="verdict" if sound else "verdict doubtful"), tiles(figures)]
     if latent := getattr(model, "n_latent", 0):
         chosen = f"Training chose the missing part of the output for {counted(latent, 'example')}."
-        parts.append(note(f"{chosen} The bounds hold for its last choice."))
+        parts.append(note(f"{chosen} The bounds hold for its last choice, and the plots run through all its rounds."))
     if not history:
         return Section("Certificate", [*parts, note("No pass was completed, so there is nothing to plot.")])
     plots = beside(picture(objective_curves(history)), picture(gap_curves(history, model.params)))

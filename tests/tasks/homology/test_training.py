@@ -72,12 +72,12 @@ def test_shards_find_the_same_missing_alignments():
     X, y = examples_for(HomologySVM, 6)
     y = [label if k % 2 else label[0] for k, label in enumerate(y)]
     task = HomologySVM(C=0.01, max_rounds=2).fit(X, y)._model
-    copy = pickle.loads(pickle.dumps(task))
-    parts = [copy.problem(X[part], y[part]).fingerprints() for part in (slice(1), slice(1, 6))]
-    assert np.array_equal(np.concatenate(parts), task.problem(X, y).fingerprints())
     fresh = HomologySVM()._new_model()
     fresh.adopt([fresh.survey(X[:1], y[:1]), fresh.survey(X[1:], y[1:])])
     assert fresh.n_latent == 3
-    same = fresh.problem(X, y).fingerprints() == task.problem(X, y).fingerprints()
-    assert same[1::2].all()
-    assert not same[::2].all()
+    copy = pickle.loads(pickle.dumps(fresh))
+    whole, parts = fresh.problem(X, y), [copy.problem(X[part], y[part]) for part in (slice(1), slice(1, 6))]
+    changed = whole.complete(task.weights).examples
+    assert changed[::2].any() and not changed[1::2].any()
+    assert np.array_equal(np.concatenate([part.complete(task.weights).examples for part in parts]), changed)
+    assert np.array_equal(np.concatenate([part.fingerprints() for part in parts]), whole.fingerprints())

@@ -254,13 +254,12 @@ def test_integer_tags():
 @pytest.mark.parametrize("mask", [-100, None])
 def test_a_masked_tag_is_no_class(mask):
     masked = jsonl({"tokens": ["Bo", "sat"], "ner_tags": [1, mask]})
-    assert "line 1, token 1: -100 or null marks a token with no label" in refused(masked)
-    train(jsonl({"tokens": ["Bo", "sat"], "ner_tags": [1, 0]}))
+    train(masked + jsonl({"tokens": ["Bo", "sat"], "ner_tags": [1, 0]}))
+    assert load("m").classes_.tolist() == [0, 1]
     scores = evaluate(write("masked.jsonl", masked))
     assert (scores["n_tokens"], scores["accuracy"]) == (1, 1)
     assert run("report", "m", "masked.jsonl", "-o", "r.html").status == 0
-    with pytest.raises(InputError, match="sample 0, token 2"):
-        SequenceSVM().fit([["Bo", "sat", "."]], [[1, 0, mask]])
+    assert SequenceSVM().fit([["Bo", "sat", "."]], [[1, 0, mask]]).classes_.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("kind", ["parquet", "arrow"])
@@ -293,7 +292,6 @@ def test_an_empty_token():
     train(text)
     assert evaluate("data.txt")["n_tokens"] == 3
     assert predict(text) == "so\tO\tO\n\tO\tO\nBo\tB-PER\tB-PER\n\n"
-    assert "line 2: the token has no label" in refused("so\tO\nBo\t\nLi\tB-PER\n")
 
 
 def test_nested_parameters():

@@ -210,7 +210,7 @@ def test_formats_that_hold_features(write, text, unseen):
     train(write(text))
     assert predict("data.txt") == "1\n2\n\n2\n\n"
     assert predict(write(unseen, "new.txt")) == "1\n\n"
-    assert "new.txt, line 1: the token has no label" in refusal("evaluate", "m", "new.txt")
+    assert "no token has a label" in refusal("evaluate", "m", "new.txt")
     assert "but the model reads" in refusal("predict", "m", write(jsonl(SPANS), "a.jsonl"))
     assert "is for words" in refusal("train", "sequence", "data.txt", "-o", "m", "--affixes", 1)
 

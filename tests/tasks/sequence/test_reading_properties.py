@@ -108,7 +108,7 @@ def test_lists_of_words(seed, monkeypatch):
 
     rng = random.Random(seed)
     known = write("a.txt", columns(draw(rng, word_token, 25).values()))
-    assert run("train", "sequence", known, "-o", "m", "--tokenizer", "whitespace").status == 0
+    assert run("train", "sequence", known, "-o", "m", "--tokenizer", "whitespace", "--spans", "tokens").status == 0
     model, new = load("m"), list(draw(rng, word_token, 8).values())
     for n, size in ((1, 100), (8, 1), (8, 3), (5, 100)):
         small_pieces(monkeypatch, size)

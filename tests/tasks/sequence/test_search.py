@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from structmargin.engine.objective import Objective
-from structmargin.tasks.sequence.search.chain import Lattice, Sweep, split_links
+from structmargin.tasks.sequence.search.chain import Costs, Lattice, Sweep, split_links
 from structmargin.tasks.sequence.search.fronts import FrontsTooLarge
 from structmargin.tasks.sequence.search.most_violated import candidate_taggings, most_violated, search_lambda
 from structmargin.tasks.sequence.search.ranking import k_best, max_marginals
@@ -85,10 +85,11 @@ def test_oracles_equal_brute_force(seed):
     sequences = list(case)
     for costs in (None, 1 - np.eye(case.k), case.real_costs):
         for objective in OBJECTIVES:
-            exact = cheap = most_violated(case.lattice, case.truth, costs, objective)
+            table = None if costs is None else Costs(costs, case.truth)
+            exact = cheap = most_violated(case.lattice, case.truth, table, objective)
             if costs is not None:
-                cheap = search_lambda(Sweep(case.lattice), case.truth, costs, objective)[0]
-            offered = list(zip(*candidate_taggings(case.lattice, case.truth, costs, objective, exact), strict=True))
+                cheap = search_lambda(Sweep(case.lattice), case.truth, table, objective)[0]
+            offered = list(zip(*candidate_taggings(case.lattice, case.truth, table, objective, exact), strict=True))
             for n, tokens, scores in sequences:
                 gold = tuple(case.truth[tokens])
                 paths = np.array(list(scores), int).reshape(len(scores), -1)
@@ -113,7 +114,7 @@ def test_the_most_violated_runs_are_offered_beside_a_tagging():
     unary = np.zeros((40, 2))
     unary[:, 1] = np.where(np.arange(40) % 2, -9, np.arange(40) / 100)
     lattice, truth = Lattice.build(np.array([0, 40]), unary, np.zeros(8)), np.zeros(40, np.int32)
-    problem = lattice, truth, 1 - np.eye(2), Objective()
+    problem = lattice, truth, Costs(1 - np.eye(2), truth), Objective()
     stretches = candidate_taggings(*problem, most_violated(*problem))
     assert stretches.start.tolist() == [0, *range(38, 22, -2)]
     assert stretches.end.tolist() == [40, *range(39, 23, -2)]
@@ -141,7 +142,7 @@ def test_pruning_loses_nothing_on_long_sequences(lead):
     best = best_score_by_errors(unary, pairs, truth)
     for objective in OBJECTIVES:
         expected = objective.violation(np.arange(length + 1.0), best[0] - best).max()
-        found = most_violated(lattice, truth, 1 - np.eye(k), objective)
+        found = most_violated(lattice, truth, Costs(1 - np.eye(k), truth), objective)
         assert max(found.violation[0], 0) == pytest.approx(expected, abs=1e-9)
 
 
@@ -151,7 +152,8 @@ def hidden_maximum():
     edges = np.zeros((3, 4))
     edges[2, 1] = -5  # the last token may be wrong only after a wrong one
     edges[1, 1] = -5
-    return Lattice.build(np.array([0, 3]), unary, np.zeros(8), edges), np.zeros(3, np.int32), 1 - np.eye(2)
+    truth = np.zeros(3, np.int32)
+    return Lattice.build(np.array([0, 3]), unary, np.zeros(8), edges), truth, Costs(1 - np.eye(2), truth)
 
 
 def test_the_lambda_search_can_miss_the_maximum():
@@ -177,4 +179,4 @@ def test_zero_weights_give_the_worst_tagging_at_once(objective):
     assert sweep.decode().tolist() == [0, 0]
     assert not sweep.paths.any()
     truth = (np.arange(5005) % 2).astype(np.int32)
-    assert most_violated(lattice, truth, 1 - np.eye(2), objective).loss.tolist() == [5, 5000]
+    assert most_violated(lattice, truth, Costs(1 - np.eye(2), truth), objective).loss.tolist() == [5, 5000]

@@ -42,6 +42,15 @@ class FlatSets(NamedTuple):
     entry_cells: np.ndarray
     coefficients: np.ndarray
 
+    @classmethod
+    def of(cls, state: dict[str, np.ndarray]) -> "FlatSets":
+        """From what `WorkingSets.to_state` gives."""
+        n_cells, counts, n_entries = state["sizes"].T
+        entry_bounds = np.r_[0, state["ends"] + np.repeat(bounds_of(n_entries)[:-1], counts)]
+        entry_cells = state["entry_cells"] + np.repeat(bounds_of(n_cells)[:-1], n_entries)
+        cells = state["cells"].reshape(-1, 3)
+        return cls(counts, n_cells, cells, state["b"], entry_bounds, entry_cells, state["coefficients"])
+
     def to_state(self, beta: np.ndarray, keep: np.ndarray) -> dict[str, np.ndarray]:
         """What `WorkingSets.to_state` would give with these dual variables, and only the constraints in `keep`."""
         examples = np.arange(len(self.counts))
@@ -94,12 +103,7 @@ class WorkingSets:
         return self.arenas.floats[ranges(starts, starts + self.counts)]
 
     def flat(self) -> FlatSets:
-        state = self.to_state()
-        n_cells, counts, n_entries = state["sizes"].T
-        entry_bounds = np.r_[0, state["ends"] + np.repeat(bounds_of(n_entries)[:-1], counts)]
-        entry_cells = state["entry_cells"] + np.repeat(bounds_of(n_cells)[:-1], n_entries)
-        cells = state["cells"].reshape(-1, 3)
-        return FlatSets(counts, n_cells, cells, state["b"], entry_bounds, entry_cells, state["coefficients"])
+        return FlatSets.of(self.to_state())
 
     def cells(self, examples: np.ndarray) -> np.ndarray:
         """The stored cells of some examples, as rows of (block, row, part)."""

@@ -91,7 +91,7 @@ class Checkpoint:
                 self.learner.dual.load(state["sets"])
                 self.learner.dual.add_to_weights()
                 checks.history(state["history"])
-        if changed == [_DATA] and self._stage:  # An earlier round, resumed, has led to other alignments this time.
+        if changed and self._stage:  # The first stage has vouched for the run. This file is of other completions.
             return None
         if changed:
             raise InputError(

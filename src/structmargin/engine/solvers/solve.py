@@ -14,6 +14,7 @@ from structmargin.native.threads import Threads
 
 from ..problem import Problem
 from ..scoring.scorers import Weights
+from ..scoring.space import Space
 from ..settings import Settings
 from .advice import warnings_for
 from .certificate import Certificate
@@ -39,6 +40,8 @@ class Solution:
     weights: Weights
     results: dict[str, Any]
     warnings: list[str]
+    space: Space
+    flat: np.ndarray  # the same weights, as `space` lays them out
     warm_state: WarmState | None = None
 
 
@@ -99,4 +102,5 @@ def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Sol
             results["exhausted"] = bool(run.is_exhausted(certificate))
         warnings = warnings_for(certificate, run, steps.iterate.space)
     results.update(n_iter=run.n_iter, history=run.history)
-    return Solution(steps.iterate.space.unpack(steps.iterate.averaged), results, warnings)
+    space, flat = steps.iterate.space, steps.iterate.averaged
+    return Solution(space.unpack(flat), results, warnings, space, flat)

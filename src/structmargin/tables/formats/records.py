@@ -82,6 +82,7 @@ def read_records(
     schema: Schema | None = None,
     pick_label: PickLabel | None = None,
     as_sets: bool = False,
+    blank_labels: bool = False,
 ) -> Iterator[Records]:
     """Read for "train" or "evaluate", which need every label, or for "predict", which needs none.
 
@@ -89,6 +90,7 @@ def read_records(
     in for that where a model was not trained from a file: the names of its columns, or their number. `classes` are the
     model's labels, by which their column is told; with None, a line is never taken for a bare input. `schema` is what
     the model's features settled. With `as_sets`, a row has any number of labels, and sparse ARFF stays sparse.
+    With `blank_labels`, a row's one label may be empty.
     """
     files = sources(inputs, reading.get("encoding"))
     layout = Layout.from_state(reading["layout"]) if "layout" in reading else None
@@ -98,7 +100,7 @@ def read_records(
         layout = layout.narrowed(schema)
     reader = _Reader(reading, purpose, layout, classes, pick_label, as_sets, schema is not None)
     for records in reader.texts(files) if reader.are_texts(files) else reader.each(files):
-        if purpose != "predict" and records.sets is None:
+        if purpose != "predict" and records.sets is None and not (blank_labels and records.labels is not None):
             _require_labels(records)
         yield records
 

@@ -40,6 +40,7 @@ def check_structure(
 
     Each search must do at least as well as every output that any search has returned, and as every output that can be
     listed; or, if it returns `Bounded`, its bound must. So without a list of outputs, passing is evidence, not proof.
+    `complete` must do as well as every such output that agrees with the observed one, which is to say has no loss.
 
     Parameters
     ----------
@@ -59,6 +60,7 @@ def check_structure(
     if not examples or n_examples < 1 or n_trials < 1:
         raise InputError("check_structure needs at least one example and one trial")
     check_searches(structure, Objective(), True)
+    user.is_latent(structure)
     if user.has(structure, "prepare"):
         structure.prepare(X, y)
     exact, kernelised = user.is_exact(structure), not user.has(structure, "joint_feature")
@@ -71,9 +73,9 @@ def check_structure(
         x, y_true = examples[i]
         with user.blaming(i):
             try:
-                user.check_truth(structure, y_true)
+                truth = user.first_truth(structure, x, y_true)
                 if not kernelised:
-                    features.kept(x, y_true, y_true)
+                    features.kept(x, truth, y_true)
                 if i not in searched:
                     continue
                 if kernelised:
@@ -101,7 +103,7 @@ class _Answer(NamedTuple):
     """The output that one of the structure's searches returned."""
 
     method: str
-    objective: Objective | None  # None for argmax
+    objective: Objective | None  # None for argmax and complete
     place: int  # the output's index in `_Trials.rivals`
     bound: float | None  # on the score for argmax, and else on the violation
 
@@ -113,7 +115,8 @@ class _Trials:
         self.features, self.structure, self.size, self.exact = features, features.structure, features.size, exact
         self.x, self.y_true = _copied(x), _copied(y_true)
         self.rivals: list[_Output] = []
-        self._add_rival(self.y_true)
+        self.is_latent = user.is_latent(self.structure)
+        self._add_rival(user.first_truth(self.structure, self.x, self.y_true))
         self.unit = 1.0  # the size of weights at which scores differ about as much as losses do
 
     def faults(self, outputs: Enumerator | None, n_trials: int, seed: int) -> Faults:
@@ -147,6 +150,7 @@ class _Trials:
                     (a, row) for trial, row in zip(answers, scores, strict=True) for a in trial if a.method == method
                 ]
                 yield from self._shortfalls(tried, losses)
+            yield from self._poor_completions(answers, scores, losses)
         elif user.has(structure, "argmax") and _always_lowest(scores, [trial[0].place for trial in answers]):
             yield "argmax", "argmax always returned the output with the lowest score; it must maximise"
 
@@ -187,7 +191,10 @@ class _Trials:
         if user.has(structure, "loss_augmented_argmax"):
             note("loss_augmented_argmax", Objective(), structure.loss_augmented_argmax(self.x, self.y_true, w))
         for objective in _OBJECTIVES if user.has(structure, "most_violated") else ():
-            note("most_violated", objective, structure.most_violated(self.x, self.y_true, w, objective))
+            found = user.most_violated(structure, self.x, self.y_true, w, objective, self.rivals[0].y)
+            note("most_violated", objective, found)
+        if self.is_latent:
+            note("complete", None, user.completion(structure, self.x, self.y_true, w))
         return answers
 
     def _unlisted(self, scores: np.ndarray, n_listed: int, answers: list[_Answer]) -> Faults:
@@ -197,11 +204,20 @@ class _Trials:
         def is_listed(place: int) -> bool:
             return bool((np.abs(listed - scores[:3, [place]]) <= noise).all(axis=0).any())
 
-        if self.exact and not is_listed(0):
+        if self.exact and not self.is_latent and not is_listed(0):  # a first completion may be a mean of outputs
             yield "outputs", f"outputs does not include the true output, {self.rivals[0].shown}"
         for method, _, place, _ in answers:
             if not is_listed(place) and self.rivals[place].y is not self.y_true:
                 yield f"{method} unlisted", f"{method} returned {self.rivals[place].shown}, which outputs does not give"
+
+    def _poor_completions(self, answers: list[list[_Answer]], scores: np.ndarray, losses: np.ndarray) -> Faults:
+        """Report the first completion that scores below another output without loss."""
+        for trial, row in zip(answers, scores, strict=True) if self.is_latent else ():
+            place, best = trial[-1].place, int(np.where(losses == 0, row, -np.inf).argmax())
+            if (shortfall := row[best] - row[place]) > 1e-6 * np.abs(row).max():
+                said = f"complete returned {self.rivals[place].shown}, which is not the maximum"
+                yield "complete", f"{said}: {self.rivals[best].shown} has no loss, and scores {shortfall:.4g} more"
+                return
 
     def _shortfalls(self, tried: list[tuple[_Answer, np.ndarray]], losses: np.ndarray) -> Faults:
         """Report the first answer of a search that some rival beats by more than rounding explains."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from structmargin.base.estimator import BaseSVM
+from structmargin.base.latent import LatentResults
 from structmargin.base.parameters import parameters
 from structmargin.naming import public
 
@@ -14,7 +15,7 @@ from .model import StructuralModel, StructuralParameters
 
 @public
 @parameters
-class StructuralSVM(StructuralParameters, BaseSVM[StructuralModel]):
+class StructuralSVM(StructuralParameters, BaseSVM[StructuralModel], LatentResults):
     """A structural SVM for a structure of your own, in plain Python.
 
     Inputs and outputs may be anything: they are never hashed or compared. The solver's parameters are shared by all
@@ -27,6 +28,8 @@ class StructuralSVM(StructuralParameters, BaseSVM[StructuralModel]):
         `Structure` lists what else it may have. Training works on a copy.
     prior : array or None, default None
         Weights w₀ to regularise towards: the regulariser becomes ½‖w − w₀‖².
+    max_rounds : int, default 10
+        For a structure with `complete`, the most rounds of completing the outputs and training.
     """
 
     _model_class = StructuralModel

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from structmargin.base.examples import checked_weights, paired
-from structmargin.base.model import Model
-from structmargin.base.parameters import Parameters, Params, parameters
+from structmargin.base.examples import checked_weights, count, paired
+from structmargin.base.latent import LatentModel, LatentParameters
+from structmargin.base.parameters import Params, parameters
 from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.scorers import Weights
 from structmargin.errors import InputError, InputWarning
@@ -32,17 +32,18 @@ class Survey(NamedTuple):
     structure: Any
     prepared: dict[str, str | None]
     first: list[tuple[object, object]]  # the shard's first example, which tells the dimension
+    n_examples: int
 
 
 @parameters
-class StructuralParameters(Parameters):
+class StructuralParameters(LatentParameters):
     """The defaults. `StructuralSVM` describes each parameter."""
 
     structure: object = field(kw_only=False)
     prior: ArrayLike | None = None
 
 
-class StructuralModel(Model[Survey]):
+class StructuralModel(LatentModel[Survey]):
     """Works on a copy of the structure. What `prepare` sets on that copy is saved with the weights."""
 
     name = "structural"
@@ -68,7 +69,7 @@ class StructuralModel(Model[Survey]):
         structure = user.working_copy(self.params["structure"])
         first = list(zip(user.one_by_one(X)[:1], user.one_by_one(y)[:1], strict=True))
         prepared = state_of.prepare(structure, X, y) if first and user.has(structure, "prepare") else {}
-        return Survey(structure, prepared, first)
+        return Survey(structure, prepared, first, count(y))
 
     def adopt(self, surveys: list[Survey]) -> None:
         surveys = [survey for survey in surveys if survey.first]
@@ -76,10 +77,11 @@ class StructuralModel(Model[Survey]):
         self.prepared = {name: before for survey in surveys for name, before in survey.prepared.items()}
         if len(surveys) > 1:
             self._merge([survey.structure for survey in surveys])
+        self.n_latent = sum(survey.n_examples for survey in surveys) if user.is_latent(self.structure) else 0
         if not self.kernelised:
             features, (x, y) = user.Features(self.structure), surveys[0].first[0]
             with user.blaming(0):
-                features(x, y, y)
+                features(x, user.first_truth(self.structure, x, y), y)
             self.size = features.size
 
     def _merge(self, shards: list[object]) -> None:
@@ -95,7 +97,7 @@ class StructuralModel(Model[Survey]):
                 )
 
     def problem(self, X: object, y: object) -> Problem:
-        from .problem import FeatureProblem, KernelProblem  # prediction needs neither SciPy nor Numba
+        from .problem import FeatureProblem, KernelProblem, LatentFeatureProblem  # prediction needs no SciPy or Numba
 
         X, y = user.one_by_one(X), user.one_by_one(y)
         problem: Problem
@@ -105,8 +107,9 @@ class StructuralModel(Model[Survey]):
                 raise InputError("a prior and nonnegative weights need joint_feature; joint_kernel has no weights")
             problem = self._kernel_problem = KernelProblem(self.structure, X, y)
         else:
-            problem = FeatureProblem(self.structure, X, y, self.size, self.params["prior"])
-        if self.params["warm_start"] or self.params["checkpoint"] is not None:
+            kind = LatentFeatureProblem if self.n_latent else FeatureProblem
+            problem = kind(self.structure, X, y, self.size, self.params["prior"])
+        if self.n_latent or self.params["warm_start"] or self.params["checkpoint"] is not None:
             problem.fingerprints()  # before the searches can change the structure's caches and counters
         return problem
 
@@ -176,24 +179,27 @@ class StructuralModel(Model[Survey]):
             "settings": {name: value for name, value in given.items() if name not in values and now.get(name) == value},
             "pairs": self.support_pairs if self.kernelised else None,
             "support": self.support,
+            **self.rounds_to_state(),
         }
 
     def to_pickle(self) -> State:
         """A pickle holds the trained structure itself, and support pairs of any type."""
         state = {"w": self.w, "pairs": self.support_pairs, "support": self.support}
-        return {**state, "structure": self.structure, "prepared": self.prepared}
+        return {**state, "structure": self.structure, "prepared": self.prepared, **self.rounds_to_state()}
 
     @classmethod
     def from_pickle(cls, params: Params, state: State) -> Self:
         model = cls(params, state["structure"])
         model.w, model.support_pairs, model.support = state["w"], state["pairs"], state["support"]
         model.size, model.prepared = len(model.w), state["prepared"]
+        model.restore_rounds(state)
         return model
 
     def restore(self, state: State) -> None:
         if self.kernelised != (state["pairs"] is not None):
             wanted = "joint_feature" if self.kernelised else "joint_kernel and no joint_feature"
             raise Refusal(f"the model was trained on a structure with {wanted}; pass the same structure")
+        self.restore_rounds(state)
         self.w = checks.floats(state["w"], (None,), "the weights")
         self.size, self.support_pairs = len(self.w), [(x, y) for x, y in state["pairs"] or ()]
         self.support = checks.integers(state["support"], (len(self.support_pairs),), "the support", 2**62, 0, np.int64)

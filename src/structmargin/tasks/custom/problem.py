@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
+from structmargin.engine.latent import Changes, LatentProblem
 from structmargin.engine.objective import Objective
 from structmargin.engine.problem import Candidates, Problem, fingerprint
 from structmargin.engine.scoring.kernels import Kernel
@@ -37,8 +38,8 @@ class FeatureProblem(Problem):
         self._n_values = used = 0
         for number, (x, y_true) in enumerate(zip(X, y, strict=True)):
             try:
-                user.check_truth(structure, y_true)
-                known = precompute(self._features, x, y_true)
+                truth = user.first_truth(structure, x, y_true)
+                known = precompute(self._features, x, y_true, truth)
             except Exception as error:
                 user.blame(error, number)
             if isinstance(known, Listing):
@@ -47,7 +48,7 @@ class FeatureProblem(Problem):
                 values = len(known[0] if isinstance(known, tuple) else known)
             self._n_values += values
             used += values * (16 if isinstance(known, tuple) else 8)
-            self._examples.append(Example(number, x, y_true, known if used <= KEPT_BYTES else None))
+            self._examples.append(Example(number, x, y_true, truth, known if used <= KEPT_BYTES else None))
         self._all_listed = user.has(structure, "outputs") and used <= KEPT_BYTES
 
     def check(self, objective: Objective, certify: bool) -> None:
@@ -72,12 +73,34 @@ class FeatureProblem(Problem):
 
     @cached_property
     def _fingerprints(self) -> np.ndarray:
+        return np.array(list(map(self._fingerprint, self._examples)), np.uint64)
+
+    @cached_property
+    def _identities(self) -> list[tuple[int, str]]:
         """Computed only once, because a structure may keep caches that change as it is used."""
-        shared, prints = structure_digest(self.structure), []
-        for _, x, y, _ in self._examples:
-            psi = self._features(x, y, y)
-            prints.append(fingerprint(shared, identity((x, y)), *entries(psi)))
-        return np.array(prints, np.uint64)
+        shared = structure_digest(self.structure)
+        return [(shared, identity((example.x, example.y_true))) for example in self._examples]
+
+    def _fingerprint(self, example: Example) -> int:
+        own = self._identities[example.number]
+        return fingerprint(*own, *entries(self._features(example.x, example.truth, example.y_true)))
+
+
+class LatentFeatureProblem(FeatureProblem, LatentProblem):
+    """A structure with `complete`. A completion counts as changed if its Ψ has."""
+
+    def complete(self, w: np.ndarray) -> Changes:
+        before, w = self._fingerprints, user.read_only(w)
+        self._fingerprints = before.copy()
+        for number, example in enumerate(self._examples):
+            with user.blaming(number):
+                example = example._replace(truth=user.completion(self.structure, example.x, example.y_true, w))
+                self._fingerprints[number] = self._fingerprint(example)
+                if self._fingerprints[number] != before[number] and example.precomputed is not None:
+                    known = precompute(self._features, example.x, example.y_true, example.truth)
+                    example = example._replace(precomputed=known)
+            self._examples[number] = example
+        return Changes(self._fingerprints != before)
 
 
 def _prior(prior: ArrayLike | None) -> np.ndarray | None:

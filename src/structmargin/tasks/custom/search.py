@@ -30,7 +30,8 @@ class Example(NamedTuple):
 
     number: int
     x: object
-    y_true: object
+    y_true: object  # as it was observed
+    truth: object  # the same, or its completion
     precomputed: Listing | Vector | None
 
 
@@ -51,9 +52,9 @@ def check_searches(structure: UserStructure, objective: Objective, certify: bool
         )
 
 
-def precompute(features: Features, x: object, y_true: object) -> Listing | Vector:
+def precompute(features: Features, x: object, y_true: object, full: object) -> Listing | Vector:
     """What a search needs that does not depend on the weights: a `Listing` with `outputs`, else the truth's Ψ."""
-    structure, truth = features.structure, features.kept(x, y_true, y_true)
+    structure, truth = features.structure, features.kept(x, full, y_true)
     if not user.has(structure, "outputs"):
         return truth
     listed = user.outputs(structure.outputs, x)
@@ -70,20 +71,20 @@ def search(features: Features, examples: Sequence[Example], w: np.ndarray, objec
     use_most_violated = user.has(structure, "most_violated")
     found: list[tuple[int, float, Entries]] = []
     bounds: dict[int, float] = {}
-    for number, x, y_true, precomputed in examples:
+    for number, x, y_true, truth, precomputed in examples:
         try:
             if precomputed is None:
-                precomputed = precompute(features, x, y_true)
+                precomputed = precompute(features, x, y_true, truth)
             if isinstance(precomputed, Listing):
                 found.append((number, *_most_violated_listed(precomputed, w, objective)))
             elif use_loss_augmented or use_most_violated:
                 if use_loss_augmented:
                     y, bound = user.unwrapped(structure.loss_augmented_argmax(x, y_true, w))
                 else:
-                    y, bound = user.unwrapped(structure.most_violated(x, y_true, w, objective))
+                    y, bound = user.unwrapped(user.most_violated(structure, x, y_true, w, objective, truth))
                 if bound is not None:
                     bounds[number] = bound - user.score(precomputed, w) if use_loss_augmented else bound
-                if y is not y_true:
+                if y is not truth:
                     difference = _difference(precomputed, features(x, y, y_true))
                     found.append((number, user.loss(structure, y_true, y), difference))
             else:

@@ -24,7 +24,17 @@ Entries = tuple[np.ndarray, np.ndarray]  # a sparse vector's indices, which may 
 Vector = np.ndarray | Entries
 Pair = tuple[object, object]  # an input and an output
 
-_METHODS = ("joint_feature", "joint_kernel", "loss", "argmax", "loss_augmented_argmax", "most_violated", "outputs")
+_METHODS = (
+    "joint_feature",
+    "joint_kernel",
+    "loss",
+    "argmax",
+    "loss_augmented_argmax",
+    "most_violated",
+    "outputs",
+    "complete",
+    "first_completion",
+)
 
 
 @public
@@ -47,6 +57,12 @@ class Structure:
       the margin is <w, Ψ(x, y_true) − Ψ(x, y)>. It serves slack rescaling and the quadratic penalty.
     - `joint_feature(x, y, y_true)`: with a third parameter of this name, Ψ may depend on the truth, as in ranking.
     - `joint_kernel(x, y, x2, y2)`: in place of `joint_feature`, for a structure with `outputs`.
+
+    Where the training outputs are incomplete, add both of these. `y_true` is then the observed output everywhere, and
+    `most_violated` gets a fifth argument, the completion from which margins are measured.
+
+    - `complete(x, y, w)`: the full output with the highest <w, Ψ> that agrees with the observed y. Its loss is 0.
+    - `first_completion(x, y)`: the full output to start from.
 
     A search that may miss its maximum, but can bound it, returns `Bounded(output, bound)`. The certificate then holds.
 
@@ -79,12 +95,14 @@ class UserStructure(Protocol):
     """The methods that a structure may have (see `Structure`). Most are optional, so ask `has` before a call."""
 
     joint_feature: Callable[..., object]  # with or without the parameter y_true
+    most_violated: Callable[..., object]  # with or without the completion
 
     def joint_kernel(self, x: object, y: object, x2: object, y2: object, /) -> object: ...
     def loss(self, y_true: object, y: object, /) -> object: ...
     def argmax(self, x: object, w: np.ndarray, /) -> object: ...
     def loss_augmented_argmax(self, x: object, y_true: object, w: np.ndarray, /) -> object: ...
-    def most_violated(self, x: object, y_true: object, w: np.ndarray, objective: Objective, /) -> object: ...
+    def complete(self, x: object, y: object, w: np.ndarray, /) -> object: ...
+    def first_completion(self, x: object, y: object, /) -> object: ...
     def outputs(self, x: object, /) -> Iterable[object]: ...
     def prepare(self, X: object, y: object, /) -> None: ...
     def merge(self, shards: list["UserStructure"], /) -> None: ...
@@ -127,6 +145,45 @@ def working_copy(structure: object) -> UserStructure:
         raise InputError(
             f"{name} cannot be copied: {error}. Open files and connections on first use, or give it __getstate__."
         ) from error
+
+
+def is_latent(structure: object) -> bool:
+    """Whether the structure completes its training outputs."""
+    found = [method for method in ("complete", "first_completion") if has(structure, method)]
+    if len(found) == 1:
+        raise InputError(
+            f"the structure has {found[0]}, but hidden outputs need both complete(x, y, w) and first_completion(x, y). "
+            "Add the other, or rename this method if it does something else"
+        )
+    if found and not has(structure, "joint_feature"):
+        raise InputError("complete needs joint_feature: with joint_kernel there are no weights to give it")
+    return bool(found)
+
+
+def first_truth(structure: UserStructure, x: object, y_true: object) -> object:
+    """The full output that training starts from, checked to have no loss."""
+    if has(structure, "first_completion"):
+        return _agreeing(structure, "first_completion", y_true, structure.first_completion(x, y_true))
+    check_truth(structure, y_true)
+    return y_true
+
+
+def completion(structure: UserStructure, x: object, y_true: object, w: np.ndarray) -> object:
+    return _agreeing(structure, "complete", y_true, unwrapped(structure.complete(x, y_true, w))[0])
+
+
+def _agreeing(structure: UserStructure, method: str, y_true: object, y: object) -> object:
+    if (value := loss(structure, y_true, y)) != 0:
+        shown = " ".join(reprlib.repr(y).split())
+        raise Fault(f"{method} returned {shown}, whose loss is {value:g}; {method} must agree with the observed output")
+    return y
+
+
+def most_violated(
+    structure: UserStructure, x: object, y_true: object, w: np.ndarray, objective: Objective, truth: object
+) -> object:
+    """Call the structure's search. `truth` is the full true output, which only a latent structure is given."""
+    return structure.most_violated(x, y_true, w, objective, *[truth] * has(structure, "complete"))
 
 
 def is_exact(structure: UserStructure) -> bool:

@@ -2,6 +2,7 @@
 
 from numpy.typing import ArrayLike
 
+from structmargin.base.latent import LatentResults
 from structmargin.base.parameters import parameters
 from structmargin.naming import public
 from structmargin.tasks.alignment.estimator import AligningSVM
@@ -12,7 +13,7 @@ from .predictor import HomologyPredictor
 
 @public
 @parameters
-class HomologySVM(HomologyParameters, HomologyPredictor, AligningSVM[HomologyModel]):
+class HomologySVM(HomologyParameters, HomologyPredictor, AligningSVM[HomologyModel], LatentResults):
     """Learns scores under which a sequence's alignment to its homologue beats every local alignment to every decoy.
 
     An input is a sequence and its list of candidates. Its output is the homologue's index and its `Alignment`, or the
@@ -24,20 +25,10 @@ class HomologySVM(HomologyParameters, HomologyPredictor, AligningSVM[HomologyMod
     gaps : "linear" or "affine", default "linear"
         Whether a gap's first column has a score of its own.
     max_rounds : int, default 10
-        The most alternations. They stop sooner when no alignment changes.
+        The most alternations. They stop sooner when the alignments have settled.
     """
 
     _model_class = HomologyModel
-
-    @property
-    def n_rounds_(self) -> int:
-        """How many times the model was trained: 1 if every alignment was given."""
-        return self._model.n_rounds
-
-    @property
-    def settled_(self) -> bool:
-        """False if `max_rounds` or Ctrl-C ended the alternation before the alignments stayed the same."""
-        return self._model.settled
 
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         """The share of inputs whose homologue scores above every decoy. A tie is a miss."""

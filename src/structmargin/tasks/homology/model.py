@@ -1,18 +1,15 @@
 """The paper's alignment task: scores under which a homologue's alignment beats every local alignment to every decoy."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from structmargin.base.examples import checked_weights, paired
-from structmargin.base.parameters import Params, parameters
-from structmargin.engine.scoring.scorers import Weights
+from structmargin.base.latent import LatentModel, LatentParameters
+from structmargin.base.parameters import parameters
 from structmargin.errors import InputError
-from structmargin.parameters import require_whole
 from structmargin.ragged import bounds_of
-from structmargin.storage import checks
 from structmargin.storage.migrations import State
 from structmargin.tasks.alignment.alignment import Alignment
 from structmargin.tasks.alignment.batch import Batch, in_example, items_of, two
@@ -24,30 +21,18 @@ from .hits import Hit
 from .predictor import HomologyPredictor
 from .problem import HomologyProblem, homologues_of
 
-if TYPE_CHECKING:
-    from structmargin.base.trainer import Trainer
-
 
 @parameters
-class HomologyParameters(AligningParameters):
+class HomologyParameters(AligningParameters, LatentParameters):
     """The defaults. `HomologySVM` describes each parameter."""
 
     gaps: str = "linear"
-    max_rounds: int = 10
 
 
-class HomologyModel(AligningModel):
+class HomologyModel(AligningModel, LatentModel[Survey]):
     name = "homology"
     parameter_class = HomologyParameters
     predictor_class = HomologyPredictor
-
-    n_latent = 0  # training examples whose alignment was not given
-    n_rounds = 0
-    settled = True  # whether the trained scores find those same alignments again
-
-    def __init__(self, params: Params) -> None:
-        super().__init__(params)
-        require_whole("max_rounds", params["max_rounds"])
 
     def batch(self, X: object) -> Batch:
         pairs, owners = [], []
@@ -74,29 +59,7 @@ class HomologyModel(AligningModel):
         self.n_latent = sum(survey.n_latent for survey in surveys)
 
     def problem(self, X: object, y: object) -> HomologyProblem:
-        """Alignments that are not given are the best under the last round's scores."""
         return HomologyProblem(self, *paired(X, y))
-
-    def finish(self, weights: Weights) -> None:
-        super().finish(weights)
-        self.n_rounds, self.settled = self.n_rounds + 1, not self.n_latent
-
-    def learn(self, trainer: "Trainer") -> None:
-        """Train. Where alignments were not given, find them with the scores so far and train again, until they stay.
-
-        No round raises the optimum, but the whole is not convex, and the certificate is for the last alignments.
-        """
-        trainer.prepare(self)
-        posed = trainer.digest() if self.n_latent else None
-        while True:
-            self.finish(trainer.train())
-            if not self.n_latent or trainer.solution.results["interrupted"]:
-                return
-            trainer.repose(self)
-            solved, posed = posed, trainer.digest()
-            self.settled = posed == solved
-            if self.settled or self.n_rounds >= self.params["max_rounds"]:
-                return
 
     def align(self, X: object) -> list[list[Alignment]]:
         """The best local alignment to each candidate."""
@@ -122,9 +85,8 @@ class HomologyModel(AligningModel):
         return float(np.average(homologues_found(homologues_of(y, map(len, scores))[0], scores), weights=weights))
 
     def to_state(self) -> State:
-        return {**super().to_state(), "n_latent": self.n_latent, "n_rounds": self.n_rounds, "settled": self.settled}
+        return {**super().to_state(), **self.rounds_to_state()}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.n_latent, self.n_rounds, self.settled = counts = state["n_latent"], state["n_rounds"], state["settled"]
-        checks.require(all(isinstance(count, int) for count in counts), "its rounds are not counted in numbers")
+        self.restore_rounds(state)

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from structmargin.engine.latent import Changes, LatentProblem
 from structmargin.engine.objective import Objective
 from structmargin.engine.problem import Candidates
 from structmargin.errors import InputError
 from structmargin.ragged import bounds_of, ranges
 from structmargin.tasks.alignment.alignment import Alignment
 from structmargin.tasks.alignment.batch import best_of, in_example, items_of, two
-from structmargin.tasks.alignment.references import anchors_of, completed, reference_for
+from structmargin.tasks.alignment.references import anchors_of, completed, paths_of, reference_for
 from structmargin.tasks.alignment.scoring import AligningProblem
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def homologues_of(y: object, sizes: Any) -> tuple[np.ndarray, list[Any]]:
     return np.array(indices, np.int64), alignments
 
 
-class HomologyProblem(AligningProblem):
+class HomologyProblem(AligningProblem, LatentProblem):
     """Every wrong output has loss 1, so under each objective the most violated is the best alignment to any decoy."""
 
     def __init__(self, model: "HomologyModel", X: object, y: object) -> None:
@@ -48,17 +49,25 @@ class HomologyProblem(AligningProblem):
         truths = completed(references, anchors_of(references), batch.among(homologues), start, sequences, n_jobs)
         latent = np.flatnonzero([alignment is None for alignment in given])
         unaligned = batch.among(homologues[latent])
-        found = unaligned.align(model.scores if model.n_rounds else start, sequences, n_jobs)
-        if not model.n_rounds:
-            # The best local alignment of carl and karl leaves out c and k, so training would never learn of that pair.
-            wholes = unaligned.align(start._replace(local=False), sequences, n_jobs)
-            alike = [whole.score is not None and whole.score > 0 for whole in wholes]
-            found = [wholes[k]._as(local=True) if alike[k] else part for k, part in enumerate(found)]
+        found = unaligned.align(start, sequences, n_jobs)
+        # The best local alignment of carl and karl leaves out c and k, so training would never learn of that pair.
+        wholes = unaligned.align(start._replace(local=False), sequences, n_jobs)
+        alike = [whole.score is not None and whole.score > 0 for whole in wholes]
+        found = [wholes[k]._as(local=True) if alike[k] else part for k, part in enumerate(found)]
         for example, alignment in zip(latent.tolist(), found, strict=True):
             truths[example] = alignment
         super().__init__(model, batch, sequences, batch.pairs[homologues], truths)
         self.decoys = np.delete(batch.pairs, homologues, axis=0)
         self.bounds = bounds - np.arange(len(bounds))
+        self._alignments, self._latent, self._unaligned, self._n_jobs = truths, latent.tolist(), unaligned, n_jobs
+
+    def complete(self, w: np.ndarray) -> Changes:
+        before = self.fingerprints()
+        found = self._unaligned.align(self.layout.scores(w, True), self.sequences, self._n_jobs)
+        for example, alignment in zip(self._latent, found, strict=True):
+            self._alignments[example] = alignment
+        self.truths = paths_of(self._alignments)
+        return Changes(self.fingerprints() != before)
 
     def search_cost(self, objective: Objective) -> float:
         return self._cost

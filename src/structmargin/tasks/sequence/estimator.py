@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from structmargin.base.estimator import BaseSVM
+from structmargin.base.latent import LatentResults
 from structmargin.base.parameters import parameters
 from structmargin.naming import public
 
@@ -16,11 +17,12 @@ from .predictor import SequencePredictor
 
 @public
 @parameters
-class SequenceSVM(SequenceParameters, SequencePredictor, BaseSVM[SequenceModel]):
+class SequenceSVM(SequenceParameters, SequencePredictor, BaseSVM[SequenceModel], LatentResults):
     """A first-order chain: Ψ sums xₜ ⊗ e(yₜ), and counts the label pairs, the first label and the last.
 
     One x is a matrix with a row per token, a list of tokens (words, lists, or dicts of features), or a pair of tokens
-    and their vectors. One y is a list of labels. A kernel applies to the tokens' rows; transitions stay linear.
+    and their vectors. One y is a list of labels, where None is an unknown label and a set is a choice of labels.
+    A kernel applies to the tokens' rows; transitions stay linear.
     The solver's and the kernel's parameters are shared by all estimators.
 
     Parameters
@@ -47,6 +49,8 @@ class SequenceSVM(SequenceParameters, SequencePredictor, BaseSVM[SequenceModel])
     spans : "auto", "runs" or "tokens", default "auto"
         With plain labels, what an entity of a raw text is: a run of equal labels, as for the fields of an address, or
         a token, as for parts of speech. "auto" judges by the training labels.
+    max_rounds : int, default 10
+        Where labels are unknown, the most rounds of completing them and training.
 
     Notes
     -----
@@ -62,7 +66,7 @@ class SequenceSVM(SequenceParameters, SequencePredictor, BaseSVM[SequenceModel])
         return self
 
     def score(self, X: object, y: Iterable[Sequence[Hashable]], sample_weight: ArrayLike | None = None) -> float:
-        """The share of tokens labelled right. A sequence's weight goes to each of its tokens."""
+        """The share of labelled tokens that are right. A sequence's weight goes to each of its tokens."""
         return self._model.score(X, y, sample_weight)
 
     def prune(
@@ -77,7 +81,8 @@ class SequenceSVM(SequenceParameters, SequencePredictor, BaseSVM[SequenceModel])
         """Shrink the model: of the named or sparse features' weights, keep the largest `max_weights` above `threshold`.
 
         Features that have no weight left are dropped. Given the training data, this recomputes the certificate.
-        Without it, `primal_`, `gap_` and `slacks_` become NaN, unless only zeros were dropped.
+        Without it, or if labels were unknown, `primal_`, `gap_` and `slacks_` become NaN, unless only zeros were
+        dropped.
         """
         self._model.prune(max_weights, threshold, X, y, sample_weight)
         return self

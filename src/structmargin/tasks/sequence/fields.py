@@ -7,9 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from structmargin.base.partial_labels import OUTSIDE, is_known
+
 L = TypeVar("L", bound=Hashable)
 
-OUTSIDE = "O"  # as among chunk tags, the label of a token that is in no span
 # About half of the runs of parts of speech have a label that their sentence has had before, and a tenth of the tokens
 # have their neighbour's. Fields seldom come back, and states or languages go on for many tokens.
 _RETURNING, _CONTINUING = 0.2, 0.3
@@ -30,7 +31,7 @@ def count_runs(taggings: Sequence[Sequence[Hashable]]) -> Counter[str]:
     """The counts for `are_fields`, from up to 2,000 evenly spaced taggings."""
     counts = Counter[str]()
     for tags in taggings[:: max(len(taggings) // 1000, 1)]:
-        known = [tag for tag in tags if tag is not None]
+        known = [tag for tag in tags if is_known(tag)]
         labels = [label for label, _ in groupby(known)]
         counts.update(tokens=len(known), runs=len(labels), returns=len(labels) - len(set(labels)))
     return counts

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 
-from structmargin.base.metrics import LabelReport, paired
+from structmargin.base.metrics import LabelReport, known_pairs
 from structmargin.errors import ExampleError, InputError
 
 from .chunks import chunks, detect_scheme, is_iob1, split_tag
@@ -17,6 +17,8 @@ def chunk_report(
 ) -> LabelReport:
     """Precision, recall and F1 of chunks, in all and by type. A chunk is right if its type and both its ends are.
 
+    Tokens whose true label is unknown are taken out of both taggings first.
+
     Parameters
     ----------
     y_true, y_pred : lists of lists of tags
@@ -25,7 +27,7 @@ def chunk_report(
     scheme : {"IOB1", "IOB2", "IOE2", "IOBES"}, optional
         What is well formed, for `strict`. By default it is told from the tags. BILOU and BMES count as IOBES.
     """
-    pairs = paired(y_true, y_pred)
+    pairs = known_pairs(y_true, y_pred)
     tags: set[Hashable] = set()
     for number, pair in enumerate(pairs):
         try:

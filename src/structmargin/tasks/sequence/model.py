@@ -17,9 +17,19 @@ from structmargin.base.calibration import Calibration
 from structmargin.base.examples import weighted_examples
 from structmargin.base.explanation import Explanation
 from structmargin.base.labels import Labels
-from structmargin.base.metrics import as_taggings, paired, token_report
-from structmargin.base.model import Model
+from structmargin.base.latent import LatentModel, LatentParameters
+from structmargin.base.metrics import as_taggings, resolved_pairs, token_report
 from structmargin.base.parameters import Params, RowParameters, parameters
+from structmargin.base.partial_labels import (
+    MASK,
+    OUTSIDE,
+    AnyBut,
+    Observed,
+    all_known,
+    is_mask,
+    normalised,
+    survey_labels,
+)
 from structmargin.engine.objective import Objective
 from structmargin.engine.scoring.scorers import Scorer, Weights
 from structmargin.errors import ExampleError, InputError
@@ -41,8 +51,8 @@ from .fields import are_fields, count_runs, run_margins, runs_of
 from .formats.documents import Document
 from .packing import packed
 from .predictor import SequencePredictor
-from .rules import SCHEMES, Rules, Transitions, choose_scheme, count_transitions, mended_labels
-from .search.chain import Lattice, Sweep, split_links
+from .rules import SCHEMES, Rules, Transitions, choose_scheme, count_transitions, mended_labels, openers
+from .search.chain import Costs, Lattice, Sweep, split_links
 from .search.ranking import k_best, max_marginals
 from .short_path import decode_one
 from .weights import ChainWeights, check_lengths, has_kernel, token_rows
@@ -51,19 +61,21 @@ if TYPE_CHECKING:
     from .problem import SequenceProblem
 
 R = TypeVar("R")
-_MASK = -100  # the label with which PyTorch and Hugging Face leave a token out of the loss
 
 
 class _Survey(NamedTuple):
     labels: np.ndarray
     transitions: Transitions
     runs: Counter[str]
+    n_open: int  # sequences with a label that is not known
+    n_masked: int  # the others that have the label −100
+    excluded: set[AnyBut]  # the labels of unmarked text
     features: Any
     words: Counter[str]
 
 
 @parameters
-class SequenceParameters(RowParameters):
+class SequenceParameters(RowParameters, LatentParameters):
     """The defaults. `SequenceSVM` describes each parameter."""
 
     C: float = 0.1
@@ -78,12 +90,13 @@ class SequenceParameters(RowParameters):
     spans: str = "auto"
 
 
-class SequenceModel(Model[_Survey]):
+class SequenceModel(LatentModel[_Survey]):
     """The methods that predict are described at `SequenceSVM`."""
 
     name = "sequence"
     parameter_class = SequenceParameters
     predictor_class = SequencePredictor
+    warms_up = True
 
     labels: Labels
     rules: Rules
@@ -131,10 +144,21 @@ class SequenceModel(Model[_Survey]):
 
     def _adopt_labels(self, surveys: list[_Survey]) -> None:
         labels, seen = [survey.labels for survey in surveys], sum((s.transitions for s in surveys), Transitions())
+        self.n_latent = sum(survey.n_open for survey in surveys)
+        if is_mask(Labels.merge(labels).classes.tolist()):
+            labels = [some[some != MASK] for some in labels]
+            self.n_latent += sum(survey.n_masked for survey in surveys)
+        if excluded := {tag for survey in surveys for label in survey.excluded for tag in label.labels}:
+            if not any(OUTSIDE in some.tolist() for some in labels) and not any(str(tag)[0] == "B" for tag in excluded):
+                raise InputError(
+                    "nothing is known not to be an entity, so the model would mark everything. Add rejected spans, or "
+                    "if each file marks all entities of its own types, give --unmarked other-types"
+                )
+            labels.append(Labels.survey([OUTSIDE]))
         self.labels = Labels.merge(labels)
         self.labels.require_two()
         scheme = choose_scheme(self.params.get("constraints", "auto"), self.labels.classes.tolist(), seen)
-        if more := mended_labels(scheme, seen):
+        if more := mended_labels(scheme, seen) + openers(scheme, self.labels.classes.tolist() if self.n_latent else []):
             self.labels = Labels.merge([*labels, Labels.survey(more)])
         self._set_rules(scheme)
         spans, runs = self.params.get("spans", "auto"), sum((survey.runs for survey in surveys), Counter[str]())
@@ -151,37 +175,48 @@ class SequenceModel(Model[_Survey]):
     def _problem(self, encoded: EncodedSequences, taggings: list[list[Hashable]]) -> "SequenceProblem":
         from structmargin.engine.scoring.space import Block, Space, input_block  # prediction needs no problem
 
+        from .latent_problem import LatentSequenceProblem
         from .problem import SequenceProblem
 
         self._check_classes(taggings)
         k, has_edges = len(self.classes), encoded.edges is not None
         check_lengths(encoded.starts, k, has_edges)
         self._starts = encoded.starts
-        truth = self.rules.repair(encoded.starts, self._codes(taggings))
+        observed = self._observed(encoded.starts, taggings)
         first, *others = token_rows(encoded, has_kernel(self.params))
         blocks = [input_block(first, k, self.params), *(Block(rows, k) for rows in others)]
         if encoded.edges is not None:
             blocks.append(Block(encoded.edges, k * k))
         space = Space(blocks, len(self.rules.barriers))
-        return SequenceProblem(space, has_edges, encoded.starts, truth, k, self.costs, self.rules.barriers)
+        if self.n_latent:
+            rest = self.costs, self.rules.barriers, self.labels.numbers.get(OUTSIDE)
+            return LatentSequenceProblem(space, has_edges, encoded.starts, observed, *rest)
+        return SequenceProblem(space, has_edges, encoded.starts, observed.rows, k, self.costs, self.rules.barriers)
 
     def _check_classes(self, taggings: list[list[Hashable]]) -> None:
         """Refuse, at its first token, a label that is most likely not meant as a class."""
         causes: dict[object, str] = {}
         if self.params.get("constraints", "auto") == "auto":
             advice = "Correct it, or give --constraints none (constraints='none' in Python) to train without chunks"
+            advice += ". If it marks an unknown label, give it to --unknown (None in Python)"
             for label in stray_labels(self.classes):
                 causes[label] = f"most labels are chunk tags, but not {quoted(label)}. {advice}"
-        if _MASK in self.classes and sum(label < 0 for label in self.classes) == 1:
-            causes[_MASK] = f"the label {_MASK} marks a token with no label, and training needs one for every token"
         for example, tags in enumerate(taggings if causes else ()):
             for token, tag in enumerate(tags):
-                if tag in causes:
-                    raise ExampleError(example, causes[tag], token)
+                for label in causes.keys() & (tag if isinstance(tag, frozenset) else {tag}):
+                    raise ExampleError(example, causes[label], token)
 
-    def _codes(self, taggings: list[list[Hashable]]) -> np.ndarray:
+    def _observed(self, starts: np.ndarray, taggings: list[list[Hashable]], warn: bool = True) -> Observed:
+        """The labels' codes, with the slips in chunk tags repaired."""
         with _locating(taggings):
-            return self.labels.encode(list(chain.from_iterable(taggings)))
+            observed = Observed.of(self.labels, normalised(list(chain.from_iterable(taggings)), self.is_masked))
+        repaired = self.rules.repair(starts, observed.known, warn)
+        return observed._replace(rows=np.where(repaired < 0, observed.rows, repaired))
+
+    @property
+    def is_masked(self) -> bool:
+        """Whether the label −100 is an unknown one, and not one of the model's classes."""
+        return MASK not in self.labels.numbers
 
     def finish(self, weights: Weights) -> None:
         edges = weights.blocks[-1] if self.encoder.n_edge else None
@@ -198,6 +233,7 @@ class SequenceModel(Model[_Survey]):
             "features": self.encoder.to_state(),
             "weights": self.weights.to_state(),
             "support": self.support,
+            **self.rounds_to_state(),
             "calibrations": {name: calibration.to_state() for name, calibration in self.calibrations.items()},
         }
 
@@ -213,6 +249,7 @@ class SequenceModel(Model[_Survey]):
         self.tokenizer = Tokenizer.from_state(state["tokenizer"]) if "tokenizer" in state else Tokenizer()
         self.has_fields = state.get("has_fields", False)
         require(type(self.has_fields) is bool, "it does not say what its spans are")
+        self.restore_rounds(state)
         self.support = integers(state["support"], (None, 2), "the support", 2**62, dtype=np.int64)
         self.calibrations = {name: Calibration.from_state(each) for name, each in state["calibrations"].items()}
 
@@ -345,16 +382,20 @@ class SequenceModel(Model[_Survey]):
         return self.calibrations[kind](margins) if kind in self.calibrations else [None] * len(margins)
 
     def calibrate(self, X: object, y: Iterable[Sequence[Hashable]]) -> None:
-        pairs, is_chunked = paired(y, self.predict_tokens(X)), is_chunk_tagging(self.classes)
-        for example, (labels, _) in enumerate(pairs):
-            if None in labels:
-                raise ExampleError(example, "calibration needs a label for every token", list(labels).index(None))
-        outcomes = {"tokens": [(t.margin, t.label == label) for pair in pairs for label, t in zip(*pair, strict=True)]}
+        tokens = self.predict_tokens(X)
+        pairs = resolved_pairs(y, [[token.label for token in each] for each in tokens])
+        found = zip(chain.from_iterable(truth for truth, _ in pairs), chain.from_iterable(tokens), strict=True)
+        outcomes = {"tokens": [(token.margin, token.label == label) for label, token in found if label is not None]}
         if not any(right for _, right in outcomes["tokens"]):
             raise InputError(f"calibration needs tokens labelled as the model's are: {listed(self.classes)}")
-        truths = (set(chunks(labels) if is_chunked else runs_of(labels)) for labels, _ in pairs)
-        found = zip(truths, self.predict_spans(X), strict=True)
-        outcomes["spans"] = [(span.margin, span[:3] in truth) for truth, spans in found for span in spans]
+        outcomes["spans"], spans_of = [], chunks if is_chunk_tagging(self.classes) else runs_of
+        for (truth, guess), spans in zip(pairs, self.predict_spans(X), strict=True):
+            true_spans = set(
+                spans_of([own if own is not None else other for own, other in zip(truth, guess, strict=True)])
+            )
+            # Whether a span is right shows only if its tokens and both its neighbours have labels.
+            judged = (span for span in spans if None not in truth[max(span.start - 1, 0) : span.end + 1])
+            outcomes["spans"] += [(span.margin, span[:3] in true_spans) for span in judged]
         self.calibrations = {
             kind: Calibration.fit(*map(np.array, zip(*seen, strict=True))) for kind, seen in outcomes.items() if seen
         }
@@ -391,7 +432,7 @@ class SequenceModel(Model[_Survey]):
         if not isinstance(threshold, Real) or not threshold >= 0:
             raise InputError(f"threshold must be a number of at least 0, not {threshold!r}")
         results, before = self.results, self.weights.count()
-        recompute = (X is not None or y is not None) and not math.isnan(results["primal"])
+        recompute = (X is not None or y is not None) and not math.isnan(results["primal"]) and not self.n_latent
         if recompute and not math.isclose(self._certify(X, y, sample_weight)[0], results["primal"], rel_tol=1e-6):
             raise InputError("X, y and sample_weight must be those of training: they give another primal value")
         encoder = copy.copy(self.encoder)
@@ -416,12 +457,15 @@ class SequenceModel(Model[_Survey]):
         from .search.most_violated import most_violated
 
         encoded, costs = self.encoder.encode(X), self.costs
-        truth = self.rules.repair(encoded.starts, self._codes(_taggings(y, encoded.starts)), warn=False)
+        truth = self._observed(encoded.starts, _taggings(y, encoded.starts), warn=False).known
+        if (truth < 0).any():
+            raise InputError("X and y must be those of training, in which every label was known")
         rows, slacks = token_rows(encoded, has_kernel(self.params)), np.zeros(len(encoded.starts) - 1)
         for first, last in self.weights.batches(encoded.starts):
             lattice = self.weights.lattice(rows, encoded, first, last, self.rules.barriers)
             own = truth[encoded.starts[first] : encoded.starts[last]]
-            slacks[first:last] = np.maximum(most_violated(lattice, own, costs, objective).violation, 0.0)
+            found = most_violated(lattice, own, None if costs is None else Costs(costs, own), objective)
+            slacks[first:last] = np.maximum(found.violation, 0.0)
         return slacks
 
 
@@ -441,13 +485,18 @@ def _taggings(y: Any, starts: np.ndarray) -> list[list[Hashable]]:
     for number, (tags, length) in enumerate(zip(taggings, lengths, strict=True)):
         if len(tags) != length:
             raise ExampleError(number, f"has {length:,} token(s) but {len(tags):,} label(s)")
-    return taggings
+    return taggings if all_known(chain.from_iterable(taggings)) else list(map(normalised, taggings))
 
 
 def _survey(taggings: list[list[Hashable]], features: Any, words: Counter[str]) -> _Survey:
     with _locating(taggings):
-        labels = Labels.survey(list(chain.from_iterable(taggings)))
-    return _Survey(labels, count_transitions(taggings), count_runs(taggings), features, words)
+        labels = survey_labels(flat := list(chain.from_iterable(taggings)))
+    is_whole = all_known(flat)
+    whole = taggings if is_whole else list(filter(all_known, taggings))
+    n_masked = sum(MASK in tags for tags in whole) if MASK in labels.tolist() else 0
+    excluded = set() if is_whole else {label for label in flat if isinstance(label, AnyBut)}
+    counts = count_transitions(taggings), count_runs(taggings), len(taggings) - len(whole), n_masked
+    return _Survey(labels, *counts, excluded, features, words)
 
 
 @contextmanager

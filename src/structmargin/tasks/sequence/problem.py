@@ -11,7 +11,7 @@ from structmargin.engine.scoring.space import Block, Space
 from structmargin.errors import LimitError
 from structmargin.native.jit import inline, kernel
 
-from .search.chain import Lattice
+from .search.chain import Costs, Lattice
 from .search.fronts import FrontsTooLarge
 from .search.most_violated import Taggings, candidate_taggings, most_violated
 
@@ -42,17 +42,46 @@ class SequenceProblem(Problem):
 
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
         starts, tokens, truth = _gather(self.starts, self.truth, examples)
+        costs = None if self.costs is None else Costs(self.costs, truth)
+        return self.violated(examples, self.lattice(starts, tokens, w), tokens, truth, costs, objective, exact)
+
+    def lattice(self, starts: np.ndarray, tokens: np.ndarray, w: np.ndarray) -> Lattice:
+        """The scores of some sequences, whose tokens are these rows."""
         unary = self.space.scores(w, 0, tokens)
         for block in range(1, self.n_unary):
             unary += self.space.scores(w, block, tokens)
         edges = self.space.scores(w, self.n_unary, tokens) if self.has_edges else None
-        lattice = Lattice.build(starts, unary, self.space.plain(w) + self.barriers, edges)
+        return Lattice.build(starts, unary, self.space.plain(w) + self.barriers, edges)
+
+    def violated(
+        self,
+        examples: np.ndarray,
+        lattice: Lattice,
+        tokens: np.ndarray,
+        truth: np.ndarray,
+        costs: Costs | None,
+        objective: Objective,
+        exact: bool,
+    ) -> Candidates:
         try:
-            found = most_violated(lattice, truth, self.costs, objective, exact)
+            found = most_violated(lattice, truth, costs, objective, exact)
         except FrontsTooLarge as error:
             raise LimitError(f"sample {examples[error.example]}: {error.cause}") from None
-        taggings = candidate_taggings(lattice, truth, self.costs, objective, found)
-        cells = _differences(starts, tokens, truth, found.paths, taggings, self.n_labels, self.n_unary, self.has_edges)
+        taggings = candidate_taggings(lattice, truth, costs, objective, found)
+        return self.candidates(examples, lattice, tokens, truth, found.paths, taggings)
+
+    def candidates(
+        self,
+        examples: np.ndarray,
+        lattice: Lattice,
+        tokens: np.ndarray,
+        truth: np.ndarray,
+        paths: np.ndarray,
+        taggings: Taggings,
+    ) -> Candidates:
+        cells = _differences(
+            lattice.starts, tokens, truth, paths, taggings, self.n_labels, self.n_unary, self.has_edges
+        )
         return Candidates(examples[taggings.sequence], taggings.loss, *cells)
 
     def rebuild(self, stored: Candidates) -> Candidates | None:

@@ -7,6 +7,7 @@ from itertools import chain
 from operator import ne
 from typing import TYPE_CHECKING
 
+from structmargin.base.metrics import resolved_pairs
 from structmargin.io.output import counted
 from structmargin.report.drawing.colours import label_colours
 from structmargin.report.drawing.markup import Markup
@@ -57,14 +58,15 @@ def _evaluation(subject: Subject[SequenceModel], data: Data) -> Iterator[Section
     types = label_table("chunk", scores["types"], "n_true") if chunked else None
     yield scores_section(data, figures, beside(types, label_table("label", scores["labels"], "n_true")))
     flat = chain.from_iterable
-    pairs = zip(flat(data.truths), flat(data.predictions), strict=True)
+    known = [truth for truth, _ in resolved_pairs(data.truths, data.predictions)]
+    pairs = zip(flat(known), flat(data.predictions), strict=True)
     yield confusions_section(pair for pair in pairs if pair[0] is not None)
 
     frequent = sorted(scores["labels"], key=lambda label: -scores["labels"][label]["n_true"])
     colours = label_colours([split_tag(label)[1] if chunked else str(label) for label in frequent])
     truths = [  # a token with no label is never shown as a mistake
         [guess if truth is None else truth for truth, guess in zip(*pair, strict=True)]
-        for pair in zip(data.truths, data.predictions, strict=True)
+        for pair in zip(known, data.predictions, strict=True)
     ]
     errors = [sum(map(ne, *pair)) for pair in zip(truths, data.predictions, strict=True)]
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structmargin.base.partial_labels import is_known
 from structmargin.errors import ExampleError, InputError, InputWarning, TokenWarning
 from structmargin.io.output import listed, quoted
 from structmargin.parameters import require_choice
@@ -23,6 +24,7 @@ SCHEMES = ("bio", "iob1", "bioes", "none")
 _MOST_MISTAGGED = 0.1
 OPEN = ("B", "I")  # the prefixes after which a chunk can continue
 INSIDE = ("I", "E")  # the prefixes that continue a chunk
+_END = object()  # stands for the start or the end where None is an unknown label
 
 Transitions = Counter[tuple[Hashable, Hashable]]
 
@@ -46,11 +48,13 @@ def is_legal(scheme: str, previous: Hashable, label: Hashable) -> bool:
 
 
 def count_transitions(taggings: Iterable[Sequence[Hashable]]) -> Transitions:
-    padded: list[Hashable] = [None]
+    """The transitions between labels that are known."""
+    padded: list[Hashable] = [_END]
     for tags in taggings:
         padded += tags
-        padded.append(None)
-    return Counter(pairwise(padded))
+        padded.append(_END)
+    known = ((pair, n) for pair, n in Counter(pairwise(padded)).items() if all(map(is_known, pair)))
+    return Counter({(None if a is _END else a, None if b is _END else b): n for (a, b), n in known})
 
 
 def _transition_codes(starts: np.ndarray, codes: np.ndarray, k: int) -> np.ndarray:
@@ -109,6 +113,11 @@ def mended_labels(scheme: str, seen: Transitions) -> list[Hashable]:
     return [repaired for previous, label in seen if (repaired := _repaired_tag(scheme, previous, label)) != label]
 
 
+def openers(scheme: str, classes: list[Hashable]) -> list[Hashable]:
+    """The B tag of each I tag in BIO. An unknown label may have to be one that the known labels lack."""
+    return [_repaired_tag(scheme, None, label) for label in classes if scheme == "bio"]
+
+
 class Rules:
     """The allowed transitions between a model's labels."""
 
@@ -136,7 +145,10 @@ class Rules:
             raise InputError(f"{where} names {label!r}, which is not among the labels {listed(self.classes)}") from None
 
     def repair(self, starts: np.ndarray, truth: np.ndarray, warn: bool = True) -> np.ndarray:
-        """Correct the chunks that open with the wrong prefix. Any other forbidden transition is an error."""
+        """Correct the chunks that open with the wrong prefix. Any other forbidden transition is an error.
+
+        The code −1 is a label that is not known, which may stand beside any other.
+        """
         truth, illegal = truth.copy(), self._illegal_transitions(starts, truth)
         repairs = []
         for example, token, previous, label in illegal:
@@ -160,7 +172,8 @@ class Rules:
         if self._allowed.all():
             return []
         pairs, opens = _transition_codes(starts, truth, len(self.classes)), starts + np.arange(len(starts))
-        places = np.flatnonzero(~self._allowed.ravel()[pairs])
+        are_known = _transition_codes(starts, truth < 0, 0) == 0
+        places = np.flatnonzero(are_known & ~self._allowed.ravel().take(pairs, mode="clip"))
         examples = np.searchsorted(opens, places, side="right") - 1
         names = self._names
         return [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from structmargin.base.metrics import as_taggings
+from structmargin.base.metrics import as_taggings, resolved_pairs
 from structmargin.errors import InputError
 from structmargin.naming import public
 from structmargin.report.drawing.markup import Markup
@@ -37,6 +37,9 @@ class Tagging:
                 raise InputError(f"{name} holds lists, but a Tagging is of one sequence, such as X[0] and y[0]")
             if tags is not None and len(tags) != len(self.words):
                 raise InputError(f"there are {len(self.words):,} token(s), but {name} has {len(tags):,} label(s)")
+        if self.true is not None:  # an unknown label is never shown as a mistake
+            ((true, _),) = resolved_pairs([self.true], [self.labels])
+            self.true = [guess if label is None else label for label, guess in zip(true, self.labels, strict=True)]
 
     def __str__(self) -> str:
         return " ".join(f"{word}/{label}" for word, label in zip(self.words, self.labels, strict=True))

@@ -25,6 +25,7 @@ _USUAL_FORMAT = {"columns": "conll"} | {kind: name for name, kinds in _KINDS.ite
 _OPTION_FORMATS = {
     "label": ("conll", "conllu", "table", "jsonl", "parquet"),
     "columns": ("conll", "conllu"),
+    "unmarked": ("jsonl", "parquet"),
     "offsets": ("jsonl", "parquet", "text"),
     **dict.fromkeys(("sequence", "ignore", "weight", "identifier", *KIND_OPTIONS), ("table",)),
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, tee
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -173,10 +173,18 @@ def _records(request: Request) -> Iterator[Examples]:
     request.require_inputs(1)
     records = records_of(request.source)
     for line, first in islice(records, 1):
-        every, key = chain([(line, first)], records), request.reading.get("label") or request.schema.key
+        every: Records = chain([(line, first)], records)
+        key = request.reading.get("label") or request.schema.key
         if isinstance(first, dict) and holds_token_lists(first, key):
             key = (key or label_key(request.source, line, first)) if request.labelled else None
-            yield from _token_lists(request, every, key, key is not None and has_integer_labels(first, key))
+            if request.reading.get("unmarked") and request.decides:
+                raise request.source.error(
+                    None, "--unmarked is for entities at offsets, and this file has lists of tokens"
+                )
+            every, ahead = tee(every)
+            are_integers = key is not None and request.decides and has_integer_labels(ahead, key)
+            del ahead  # so that the records that have been read are not kept for it
+            yield from _token_lists(request, every, key, are_integers)
         elif request.labelled and request.reading.get("label"):
             raise request.source.error(None, "--label is for lists of tokens, and this file has entities at offsets")
         else:
@@ -200,7 +208,8 @@ def _spans(request: Request, records: Records) -> Iterator[Examples]:
     source, schema, given = request.source, request.schema, request.reading.get("offsets")
     tokenizer, unit = request.tokenizer, given or schema.offsets
     if request.labelled:
-        documents, unit = labelled_documents(source, records, tokenizer, given, schema.offsets)
+        unmarked = request.reading.get("unmarked", "outside")
+        documents, unit = labelled_documents(source, records, tokenizer, given, schema.offsets, unmarked)
         if request.decides:
             schema.offsets, schema.tokenizer = unit, tokenizer.name
     found = iter(documents) if request.labelled else unlabelled_documents(source, records, tokenizer)

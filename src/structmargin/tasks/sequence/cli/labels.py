@@ -1,18 +1,19 @@
 """From the labels that a file spells to the model's own."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from itertools import chain
 
+from structmargin.base.partial_labels import is_known, is_unknown_text, normalised
 from structmargin.cli.plugin import Examples
 from structmargin.errors import InputError
-from structmargin.io.output import quoted
+from structmargin.io.output import counted, quoted
 from structmargin.tables.formats.labels import known_spellings, one_spelling
 
-from ..formats.token_lists import MASK
 from .schema import Request
 
-Label = str | float | None  # None is a token with no label, which only scoring can leave out
+Label = Hashable  # a class; None if it is unknown; or a choice, as `partial_labels` has them
+_LIKELY_MARKS = ("?", "??", "NA", "N/A", "nan", "NaN", "None", "NULL")
 
 
 def parse_names(text: str) -> list[str]:
@@ -28,12 +29,29 @@ def in_one_spelling(y: list[list[Label]], choice: object) -> list[list[Label]]:
     counts: dict[tuple[str, ...], int]
     counts = {(tag,): n for tag, n in Counter(chain.from_iterable(y)).items() if isinstance(tag, str)}
     usual: dict[Label, Label] = {old[0]: new[0] for old, new in one_spelling(counts, choice).items()}
-    return [[usual.get(tag, tag) for tag in tags] for tags in y] if usual else y
+
+    def respelled(tag: Label) -> Label:
+        return frozenset(map(respelled, tag)) if isinstance(tag, frozenset) else usual.get(tag, tag)
+
+    return [list(map(respelled, tags)) for tags in y] if usual else y
+
+
+def describe_unknown(y: list[list[Label]]) -> list[str]:
+    """How many training labels are not known, and which classes may have been meant so."""
+    counts = Counter(chain.from_iterable(y))
+    lines = [
+        f"The label {quoted(mark)} is a class. If it marks an unknown label, give it to --unknown."
+        for mark in _LIKELY_MARKS
+        if mark in counts
+    ]
+    if n_open := sum(n for label, n in counts.items() if not is_known(label)):
+        lines.append(f"The label is unknown or a choice for {n_open:,} of {counted(counts.total(), 'token')}.")
+    return lines
 
 
 def convert_labels(request: Request, examples: Examples) -> list[list[Label]]:
     """The labels of a chunk: named if they are numbers with names, and of the model's own type."""
-    convert, known = _converter(request), dict[str, Label]()
+    convert, known = _converter(request), dict[Label, Label]()
     for text in dict.fromkeys(chain.from_iterable(examples.y)):
         try:
             known[text] = convert(text)
@@ -45,22 +63,28 @@ def convert_labels(request: Request, examples: Examples) -> list[list[Label]]:
     return [list(map(known.__getitem__, tags)) for tags in examples.y]
 
 
-def _converter(request: Request) -> Callable[[str], Label]:
+def _converter(request: Request) -> Callable[[Label], Label]:
     classes, names = request.task.classes if request.task else [], request.schema.label_names
     own = {text: label for label in classes for text in (str(label), str(label).removesuffix(".0"))}
     numbered = {str(number): name for number, name in enumerate(names)}
 
-    def convert(text: str) -> Label:
-        if not text:
-            raise InputError("the token has no label")
+    marks, either = request.reading.get("unknown"), request.reading.get("either")
+
+    def convert(label: Label) -> Label:
+        if isinstance(label, str) and not (either and either in label and label not in own):
+            return one(label)
+        if not isinstance(label, str | frozenset):  # the label of unmarked text
+            return label
+        choice = {one(text.strip()) for text in (label.split(either) if isinstance(label, str) else label)}
+        return None if None in choice or not choice else normalised([choice])[0]
+
+    def one(text: str) -> Label:
+        if is_unknown_text(text, marks, own) and text not in names:
+            return None
         if text in own or text in names:
             return own.get(text, text)
         if len(text) > 1 and (alike := known_spellings([text], classes)):
             return alike[text]
-        if text == MASK:
-            if request.purpose == "train":
-                raise InputError(f"{MASK} or null marks a token with no label, and training needs one for every token")
-            return None
         is_integer = text.removeprefix("-").isdecimal() and len(text) < 19
         if names and is_integer:
             if text not in numbered:

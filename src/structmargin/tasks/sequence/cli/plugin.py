@@ -11,9 +11,11 @@ from structmargin.cli.options import (
     COUNT,
     FILE,
     KIND_OPTIONS,
+    MAX_ROUNDS,
     ROW_OPTIONS,
     SIMILAR_LABELS,
     TABLE_OPTIONS,
+    UNKNOWN_LABELS,
     choice,
     option,
     switch,
@@ -52,6 +54,7 @@ class SequencePlugin(Plugin["SequenceModel"]):
             help=f"Never let NEXT follow LABEL; {_END} is the start or end. Repeatable.",
         ),
         choice("--spans", "auto", "runs", "tokens", help="With plain labels, a raw text's spans. Default: auto."),
+        MAX_ROUNDS,
         *ROW_OPTIONS,
     )
     schema_options = (
@@ -62,6 +65,10 @@ class SequencePlugin(Plugin["SequenceModel"]):
     reading_options = (
         option("--label", metavar="COLUMN", help="The label's column: a number from 1, or a name. Default: detected."),
         option("--label-names", metavar="NAME,...", help="The names of the labels 0, 1 and so on."),
+        *UNKNOWN_LABELS,
+        choice(
+            "--unmarked", "outside", "unknown", "other-types", help="Text beside an export's spans. Default: outside."
+        ),
         option("--columns", metavar="COLUMN,...", help="The input columns, the word's first. Default: all others."),
         option("--sequence", metavar="COLUMN,...", help="In a table, the columns that name each row's sequence."),
         switch(
@@ -99,9 +106,11 @@ class SequencePlugin(Plugin["SequenceModel"]):
         return read(path, reading, purpose, model)
 
     def review(self, examples: Examples, reading: Reading) -> None:
-        from .labels import in_one_spelling
+        from .labels import describe_unknown, in_one_spelling
 
         examples.y = in_one_spelling(examples.y, reading.get("similar_labels"))
+        for line in describe_unknown(examples.y):
+            note(line)
 
     def parameters(self, params: Given, reading: Options) -> Given:
         from .schema import SequenceSchema
@@ -128,6 +137,7 @@ class SequencePlugin(Plugin["SequenceModel"]):
 
     def finish(self, model: "SequenceModel", examples: Examples | None, options: Options, reading: Options) -> None:
         from structmargin.cli.data import located, read_labelled
+        from structmargin.cli.summary import describe_rounds
 
         from .schema import SequenceSchema
         from .scores import describe_tokenizer
@@ -137,7 +147,7 @@ class SequencePlugin(Plugin["SequenceModel"]):
             unused = (schema.words, *schema.keys, *schema.unused)
             others = [name for name in reading["layout"]["features"] if name not in unused]
             model.encoder.name_columns([schema.words, *others])
-        for line in describe_tokenizer(model, schema):
+        for line in [*describe_tokenizer(model, schema), *describe_rounds(model, "sequence")]:
             note(line)
         if options["max_weights"]:
             data = {"X": examples.X, "y": examples.y} if examples and examples.weights is None else {}

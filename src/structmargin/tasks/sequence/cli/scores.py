@@ -1,13 +1,14 @@
 """What `evaluate` and `inspect` say about a tagger."""
 
-from itertools import chain, compress, islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
-from structmargin.base.metrics import LabelReport, Scores, confusions, token_report, total_cost
+from structmargin.base.metrics import LabelReport, Scores, confusions, known_pairs, token_report, total_cost
 from structmargin.cli.console import counted, note, one_line, percent, table
 from structmargin.cli.plugin import Result
+from structmargin.cli.summary import describe_rounds
 from structmargin.errors import InputError
 
 from ..chunks import is_chunk_tagging
@@ -56,14 +57,13 @@ def score(task: Any, y: list[list[Label]], predictions: list[list[Label]], stric
 def _labelled_tokens(
     y: list[list[Label]], predictions: list[list[Label]]
 ) -> tuple[list[list[Label]], list[list[Label]]]:
-    """The truths and predictions without the tokens that have no label."""
-    if not (n_masked := sum(tags.count(None) for tags in y)):
-        return y, predictions
-    if n_masked == sum(map(len, y)):
-        raise InputError("no token has a label: all are -100 or null")
-    note(f"{counted(n_masked, 'token')} with the label -100 or null left out of the scores")
-    kept = [[tag is not None for tag in tags] for tags in y]
-    return list(map(list, map(compress, y, kept))), list(map(list, map(compress, predictions, kept)))
+    """The truths and predictions without the tokens that have no label, or the sequences that have only such."""
+    pairs = [pair for pair, tags in zip(known_pairs(y, predictions), y, strict=True) if pair[0] or not tags]
+    if n_unknown := sum(map(len, y)) - sum(len(truth) for truth, _ in pairs):
+        if not any(truth for truth, _ in pairs):
+            raise InputError("no token has a label: all are empty, null, -100 or otherwise unknown")
+        note(f"{counted(n_unknown, 'token')} with an unknown label left out of the scores")
+    return [truth for truth, _ in pairs], [guess for _, guess in pairs]
 
 
 def strongest(task: Any, top: int, schema: SequenceSchema) -> Result:
@@ -71,7 +71,7 @@ def strongest(task: Any, top: int, schema: SequenceSchema) -> Result:
     order = np.argsort(-task.transitions, axis=None, kind="stable")[:top]
     pairs = zip(*np.unravel_index(order, task.transitions.shape), strict=True)
     steps = [(classes[a], classes[b], float(task.transitions[a, b])) for a, b in pairs]
-    reading = [*map(one_line, schema.describe()), *describe_tokenizer(task, schema)]
+    reading = [*map(one_line, schema.describe()), *describe_tokenizer(task, schema), *describe_rounds(task, "sequence")]
     lines = [*reading, f"{len(classes):,} labels; chunk constraints: {task.scheme}", "", "Strongest transitions"]
     lines += table([(f"  {weight:+.3f}", f"{a} -> {b}") for a, b, weight in steps], align="><")
     for label, found in features.items():
@@ -81,6 +81,8 @@ def strongest(task: Any, top: int, schema: SequenceSchema) -> Result:
     values = {
         "classes": classes,
         "constraints": task.scheme,
+        "n_rounds": task.n_rounds,
+        "settled": task.settled,
         "tokenizer": task.tokenizer.name,
         "reading": schema.to_state(),
         "transitions": [{"from": a, "to": b, "weight": weight} for a, b, weight in steps],

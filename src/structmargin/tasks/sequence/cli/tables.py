@@ -66,7 +66,9 @@ def _records(request: Request) -> Iterator[Records]:
         wanted = _input_names(request) + [name for name in [reading.get("sequence")] if name and "," not in name]
     classes = [request.label_texts] if wanted and request.labelled else None
     pick_label = partial(_pick_label, request)
-    return read_records(request.source, reading, request.purpose, wanted, classes, fitted, pick_label)
+    return read_records(
+        request.source, reading, request.purpose, wanted, classes, fitted, pick_label, blank_labels=True
+    )
 
 
 def _input_names(request: Request) -> list[str]:

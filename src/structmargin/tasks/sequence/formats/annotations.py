@@ -50,6 +50,18 @@ def annotations_of(record: Record) -> tuple[list[Annotation] | None, int]:
     return [annotation for item in accepted for annotation in _parse(item)], len(items) - len(accepted)
 
 
+def rejections_of(record: Record) -> list[Annotation]:
+    """The spans that are known to be wrong. A rejected text shows that only if it has a single span."""
+    items = record[key] if (key := _span_key(record)) and record.get("answer") != "ignore" else []
+    if not isinstance(items, list):
+        return []
+    if record.get("answer") == "reject":
+        return _parse(items[0]) if len(items) == 1 else []
+    return [
+        each for item in items if isinstance(item, dict) and item.get("answer") == "reject" for each in _parse(item)
+    ]
+
+
 def _span_key(record: Record) -> str | None:
     """A usual key; or, since Label Studio's users name it themselves, the one that holds that tool's spans."""
     for key in SPAN_KEYS:

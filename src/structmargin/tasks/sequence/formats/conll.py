@@ -178,7 +178,16 @@ def _shape(head: str) -> _Shape:
     width, n_lines = Counter(len(_CELL.findall(line)) for line in lines).most_common(1)[0]
     tab_width, n_tab_lines = Counter(len(_tab_cells(line)) for line in lines).most_common(1)[0]
     by_tabs = tab_width > 1 and (n_tab_lines > n_lines or (n_tab_lines == n_lines and tab_width == width))
+    if _is_mostly_unlabelled(rows := [line.split("\t") for line in lines]):
+        tab_width, by_tabs = len(rows[0]), True
     starts = [line.split(None, 1)[0] for line in lines[:3] if not line.isspace()]
     is_numbered = starts[:2] in (["1", "2"], ["0", "1"]) and all(line.lstrip()[:1].isdigit() for line in lines)
     shape = _Shape(tab_width if by_tabs else width, by_tabs, is_numbered)
     return shape._replace(is_quoted=all(unquoted(cells) != cells for cells in map(shape.cells, lines)))
+
+
+def _is_mostly_unlabelled(rows: list[list[str]]) -> bool:
+    """Whether all lines have the same cells between tabs, and most leave the first or the last empty, but not all."""
+    if len(set(map(len, rows))) > 1 or not all("".join(column).strip() for column in zip(*rows, strict=True)):
+        return False
+    return 2 * sum(not (row[0].strip() and row[-1].strip()) for row in rows) >= len(rows)

@@ -1,11 +1,12 @@
 """Raw text cut into tokens, and the way between entities at character offsets and tags on those tokens."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
 
+from structmargin.base.partial_labels import OUTSIDE, AnyBut, is_known
 from structmargin.errors import InputError
 from structmargin.io.output import quoted
 from structmargin.io.tokenizers import Tokenizer
@@ -44,8 +45,8 @@ class Document:
     words : list of str
     offsets : list of (start, end)
         Each word's place in `text`, in code points, as Python counts.
-    tags : list of str
-        Each word's IOB2 tag, from the entities that were given to `mark`.
+    tags : list
+        Each word's IOB2 tag, from the entities that were given to `mark`; or what is known of it after `leave_open`.
     record : dict
         The JSON object that the document was read from, if any, and `line` the number of its line.
     runs : bool
@@ -63,7 +64,7 @@ class Document:
             raise InputError(f"a document's text must be a string, not {quoted(self.text)}")
         tokenizer = self.tokenizer if isinstance(self.tokenizer, Tokenizer) else Tokenizer(self.tokenizer)
         self.words, self.offsets = tokenizer(self.text)
-        self.tags = ["O"] * len(self.words)
+        self.tags: list[Hashable] = ["O"] * len(self.words)
 
     def mark(self, entities: Iterable[tuple[int, int, str]]) -> list[str]:
         """Set `tags` from (start, end, label) triples. Returns a sentence about each entity that had to be changed.
@@ -90,6 +91,23 @@ class Document:
                 self.tags[first:last] = [f"B-{entity.label}"] + [f"I-{entity.label}"] * (last - first - 1)
         return changes
 
+    def leave_open(self, rejected: Iterable[tuple[int, int, str]] = (), types: Iterable[str] = ()) -> None:
+        """After `mark`, make the tags of the unmarked words unknown, but for three facts.
+
+        No such word is of the `types`, whose entities were all marked. No word of a `rejected` (start, end, label)
+        triple is of its type. And a marked entity does not go on.
+        """
+        starts, ends = [start for start, _ in self.offsets], [end for _, end in self.offsets]
+        everywhere = {f"{prefix}-{kind}" for kind in types for prefix in "BI"}
+        barred: dict[int, set[str]] = {end: {f"I-{kind}"} for kind, _, end in chunks(self.tags)}
+        for start, end, kind in (Entity.checked(*entity) for entity in rejected):
+            for word in range(bisect_right(ends, start), bisect_left(starts, end)):
+                barred.setdefault(word, set()).update((f"B-{kind}", f"I-{kind}"))
+        usual = AnyBut(frozenset(everywhere)) if everywhere else None
+        for word, tag in enumerate(self.tags):
+            if tag == OUTSIDE:
+                self.tags[word] = AnyBut(frozenset(everywhere | barred[word])) if word in barred else usual
+
     def entities(self, tags: Sequence[Any], chunked: bool | None = None) -> list[Entity]:
         """The entities in a tagging of `words`. With plain labels, each run is one if `runs` is set, else each word."""
         if len(tags) != len(self.words):
@@ -103,7 +121,9 @@ class Document:
     def _repr_html_(self) -> str:
         from ..drawing import tagged_text
 
-        return str(tagged_text(self.words, {"entities": chunks(self.tags)}))
+        return str(
+            tagged_text(self.words, {"entities": chunks([tag if is_known(tag) else OUTSIDE for tag in self.tags])})
+        )
 
     def _show(self, entity: Entity) -> str:
         return f"{quoted(entity.label)} at {entity.start} to {entity.end} ({quoted(self.text[slice(*entity[:2])])})"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from structmargin.base.partial_labels import DEFAULT_MARKS, UNKNOWN_TEXTS
 from structmargin.errors import InputError
 from structmargin.io.output import counted, listed, quoted
 from structmargin.io.sentences import Sentences
@@ -16,6 +17,7 @@ from .conll import LABEL_NAMES, WORD_NAMES
 from .conllu import COLUMNS
 
 _FEWEST_WORDS = 50  # distinct cells, below which a column's variety says nothing
+_UNKNOWN_MARKS = {*UNKNOWN_TEXTS, *DEFAULT_MARKS, "?", "_"}  # These do not keep a column from being one of tags.
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,7 @@ def other_tag_columns(sentences: Sentences, tags: list[int], label: int) -> list
 
 
 def _are_tags(values: set[str]) -> bool:
+    values = values - _UNKNOWN_MARKS
     if 2 * sum(len(value) == 1 or value[1:2] == "-" for value in values) < len(values):
         return False  # this settles a column of words quickly
     return is_chunk_tagging(values) or bool(stray_labels(values))

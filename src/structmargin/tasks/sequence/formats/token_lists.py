@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from structmargin import limits
+from structmargin.base.partial_labels import MASK
 from structmargin.io.output import listed, quoted
 from structmargin.io.source import Source
 from structmargin.tables.columns import name_key
@@ -12,7 +13,6 @@ from structmargin.tables.columns import name_key
 from .annotations import Record
 from .spans import Records
 
-MASK = "-100"  # the label of a token that has none
 _TOKEN_KEYS = ("tokens", "words")
 _LABEL_KEYS = ("nertags", "tags", "labels", "label")
 
@@ -21,7 +21,7 @@ class TokenList(NamedTuple):
     line: int
     record: Record
     words: list[str]
-    tags: list[str]
+    tags: list[str | frozenset[str]]  # a list of labels is a choice
 
 
 def holds_token_lists(record: object, key: str | None) -> bool:
@@ -45,13 +45,18 @@ def label_key(source: Source, line: int, record: Record) -> str:
     return fitting[0]
 
 
-def has_integer_labels(record: Record, key: str) -> bool:
-    labels = _value(record, key)
-    return isinstance(labels, list) and any(type(label) in (int, float) for label in labels)
+def has_integer_labels(records: Records, key: str) -> bool:
+    """By the first record that has a label that is known."""
+    for _, record in records:
+        labels = _value(record, key) if isinstance(record, dict) else None
+        flat = _flat(labels) if isinstance(labels, list) else []
+        if known := [label for label in flat if label not in (None, "", MASK) and label == label]:
+            return any(type(label) in (int, float) for label in known)
+    return False
 
 
 def read_token_lists(source: Source, records: Records, key: str | None) -> Iterator[TokenList]:
-    """Each record's words and, if `key` is given, the labels under it as text. `null` and NaN become `MASK`."""
+    """Each record's words and, if `key` is given, the labels under it as text. `null` and NaN become empty."""
     n_rejected = 0
     for line, record in records:
         if not isinstance(record, dict) or (words := _words(record)) is None:
@@ -61,8 +66,9 @@ def read_token_lists(source: Source, records: Records, key: str | None) -> Itera
             yield TokenList(line, record, words, [])
         elif record.get("answer") in ("reject", "ignore"):
             n_rejected += 1
-        elif isinstance(labels := _value(record, key), list) and _are_labels(labels, len(words)):
-            yield TokenList(line, record, words, list(map(_label_text, labels)))
+        elif isinstance(labels := _value(record, key), list) and _are_labels(labels, len(words), all_lists=True):
+            tags = [frozenset(map(_label_text, tag)) if type(tag) is list else _label_text(tag) for tag in labels]
+            yield TokenList(line, record, words, tags)
         else:
             cause = f"expected {len(words):,} labels under {quoted(key)}, one for each token"
             raise source.error(line, f"{cause}, not {'nothing' if labels is None else quoted(labels)}")
@@ -82,12 +88,19 @@ def _words(record: Record) -> list[str] | None:
     return next((each for each in lists if isinstance(each, list) and set(map(type, each)) <= {str}), None)
 
 
-def _are_labels(value: object, n_words: int) -> bool:
+def _flat(labels: list[object]) -> list[object]:
+    return [label for tag in labels for label in (tag if type(tag) is list else [tag])]
+
+
+def _are_labels(value: object, n_words: int, all_lists: bool = False) -> bool:
+    """A list of nothing but lists may be offsets or boxes, so it counts only with `all_lists`."""
     if not isinstance(value, list) or len(value) != n_words:
         return False
-    others = (tag for tag in value if tag is not None and type(tag) not in (str, int))
+    if not all_lists and set(map(type, value)) == {list}:
+        return False
+    others = (tag for tag in _flat(value) if tag is not None and type(tag) not in (str, int))
     return all(type(tag) is float and (tag.is_integer() or math.isnan(tag)) for tag in others)
 
 
 def _label_text(tag: str | float | None) -> str:
-    return MASK if tag is None or tag != tag else tag.strip() if isinstance(tag, str) else str(int(tag))
+    return "" if tag is None or tag != tag else tag.strip() if isinstance(tag, str) else str(int(tag))

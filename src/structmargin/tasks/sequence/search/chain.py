@@ -6,6 +6,7 @@ backwards. Indices are cast to unsigned integers in inner loops, which removes N
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,6 +57,17 @@ class Lattice:
         return Lattice(self.starts[-1] - self.starts[::-1], self.unary[::-1].copy(), pairs)
 
 
+class Costs(NamedTuple):
+    """Token t costs `matrix[rows[t], label]`. Where its label is known, its row is that label."""
+
+    matrix: np.ndarray  # float64 (at least K, K)
+    rows: np.ndarray  # int32 (tokens,)
+
+    @classmethod
+    def free(cls, n_labels: int, truth: np.ndarray) -> "Costs":
+        return cls(np.zeros((n_labels, n_labels)), truth)
+
+
 def split_links(links: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Split the K·K + 2K transition weights into views: [previous, next] pairs, the first label and the last label."""
     square = n_labels * n_labels
@@ -79,7 +91,7 @@ class Sweep:
         return scores
 
     def decode_against(
-        self, truth: np.ndarray, costs: np.ndarray, bonus: np.ndarray, chosen: np.ndarray, exclude_truth: bool
+        self, truth: np.ndarray, costs: Costs, bonus: np.ndarray, chosen: np.ndarray, exclude_truth: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Loss-augmented decoding: maximise score + bonus·loss for the chosen sequences.
 
@@ -90,7 +102,7 @@ class Sweep:
         lattice, loss, gain = self.lattice, np.empty(len(chosen)), np.empty(len(chosen))
         _decode_against(
             lattice.starts, lattice.unary, lattice.pairs, self.incoming, self.forward, self.paths,
-            truth, costs, bonus, chosen, exclude_truth, loss, gain,
+            truth, *costs, bonus, chosen, exclude_truth, loss, gain,
         )  # fmt: skip
         return loss, gain
 
@@ -224,6 +236,7 @@ def _decode_against(
     paths: np.ndarray,
     truth: np.ndarray,
     costs: np.ndarray,
+    cost_rows: np.ndarray,
     bonus: np.ndarray,
     chosen: np.ndarray,
     exclude_truth: bool,
@@ -237,7 +250,7 @@ def _decode_against(
             continue
         for t in range(lo, hi):
             _advance(lo, t, pairs, incoming, forward)
-            row, right = np.uint64(t), np.uint64(truth[t])
+            row, right = np.uint64(t), np.uint64(cost_rows[t])
             for j in range(unary.shape[1]):
                 forward[row, j] = incoming[row, j] + (unary[row, j] + weight * costs[right, j])
         _trace_best(lo, hi, pairs, incoming, forward, paths)
@@ -247,7 +260,7 @@ def _decode_against(
             continue
         cost, lead = 0.0, 0.0
         for t in range(lo, hi):
-            cost += costs[truth[t], paths[t]]
+            cost += costs[cost_rows[t], paths[t]]
             lead += unary[t, paths[t]] - unary[t, truth[t]]
             if t > lo:
                 layer = t if len(pairs) > 1 else 0

@@ -16,7 +16,7 @@ from structmargin.errors import ExampleError
 from structmargin.limits import SEARCH_BYTES
 from structmargin.native.jit import inline, kernel
 
-from .chain import Sweep
+from .chain import Costs, Sweep
 
 _STATE_BYTES = 2 * 8 + 3 * 4  # a state's two floats in `values` and three integers in `pointers`
 _FIRST_CAPACITY = 4096  # states; pruning leaves most sequences fewer, and the buffers grow for the others
@@ -30,7 +30,7 @@ class FrontsTooLarge(ExampleError):
 def search_fronts(
     sweep: Sweep,
     truth: np.ndarray,
-    costs: np.ndarray,
+    costs: Costs,
     objective: Objective,
     bonus: np.ndarray,
     bound: np.ndarray,
@@ -45,15 +45,15 @@ def search_fronts(
     sequence's wrong taggings. Without `exact`, sequences that need more than `_FIRST_CAPACITY` states are skipped.
     """
     lattice, (p, q) = sweep.lattice, objective.powers
-    mistakes = costs[~np.eye(len(costs), dtype=bool)]
+    mistakes = costs.matrix[np.eye(len(costs.matrix), lattice.n_labels) == 0]
     # Under slack rescaling a mistake that costs nothing violates nothing.
     least_cost = float(np.min(mistakes, where=(mistakes > 0) | (p == 0), initial=np.inf))
-    greatest_cost = float(costs.max())
+    greatest_cost = float(costs.matrix.max())
     most_states = min(SEARCH_BYTES.value // _STATE_BYTES, 2**31 - 1)
     done, capacity = 0, min(_FIRST_CAPACITY, most_states)
     while True:
         done = _search(
-            done, lattice.starts, lattice.unary, lattice.pairs, sweep.forward, truth, costs, least_cost, greatest_cost,
+            done, lattice.starts, lattice.unary, lattice.pairs, sweep.forward, truth, *costs, least_cost, greatest_cost,
             p, q, bonus, bound, paths, loss, violation, np.empty((capacity, 2)), np.empty((3, capacity), np.int32),
         )  # fmt: skip
         if done == len(lattice):
@@ -110,6 +110,7 @@ def _search(
     forward: np.ndarray,
     truth: np.ndarray,
     costs: np.ndarray,
+    cost_rows: np.ndarray,
     least_cost: float,
     greatest_cost: float,
     p: float,
@@ -161,7 +162,7 @@ def _search(
                     upper_bound = prefix + score + weight * values[state, 0]
                     if not upper_bound > threshold or score <= best:
                         continue
-                    cost = values[state, 0] + costs[truth[t], j]
+                    cost = values[state, 0] + costs[cost_rows[t], j]
                     nearest = min(max(easiest_loss, cost), cost + greatest_cost * (t - lo))
                     if nearest < least_cost or upper_bound <= base + _required_score(target, nearest, weight, p, q):
                         continue

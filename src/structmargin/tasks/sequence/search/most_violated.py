@@ -16,7 +16,7 @@ import numpy as np
 from structmargin.engine.objective import Objective
 from structmargin.native.jit import no_alloc_kernel
 
-from .chain import Lattice, Sweep
+from .chain import Costs, Lattice, Sweep
 from .fronts import search_fronts
 from .runs import error_runs
 
@@ -44,16 +44,15 @@ class Taggings(NamedTuple):
 
 
 def most_violated(
-    lattice: Lattice, truth: np.ndarray, costs: np.ndarray | None, objective: Objective, exact: bool = True
+    lattice: Lattice, truth: np.ndarray, costs: Costs | None, objective: Objective, exact: bool = True
 ) -> MostViolated:
-    """Search each sequence. `costs` is a [true, predicted] matrix to sum over the tokens, or None for 0/1 loss.
+    """Search each sequence. `costs` are summed over the tokens, or None for 0/1 loss.
 
     Without `exact`, a sequence whose exact search turns out costly keeps the tagging of the λ-search.
     """
     sweep, n = Sweep(lattice), len(lattice)
     if costs is None:
-        free = np.zeros((lattice.n_labels, lattice.n_labels))
-        _, gain = sweep.decode_against(truth, free, np.zeros(n), np.arange(n), True)
+        _, gain = sweep.decode_against(truth, Costs.free(lattice.n_labels, truth), np.zeros(n), np.arange(n), True)
         return MostViolated(sweep.paths, np.ones(n), 1 + gain)
     if objective.additive:
         loss, gain = sweep.decode_against(truth, costs, np.ones(n), np.arange(n), False)
@@ -64,7 +63,7 @@ def most_violated(
 
 
 def search_lambda(
-    sweep: Sweep, truth: np.ndarray, costs: np.ndarray, objective: Objective
+    sweep: Sweep, truth: np.ndarray, costs: Costs, objective: Objective
 ) -> tuple[MostViolated, np.ndarray, np.ndarray]:
     """An approximate search that decodes gain + λ·Δ for a few values of λ.
 
@@ -74,7 +73,7 @@ def search_lambda(
     """
     lattice, (p, q), n = sweep.lattice, objective.powers, len(sweep.lattice)
     found = MostViolated(truth.copy(), np.zeros(n), np.full(n, -np.inf))
-    typical = costs.sum() / np.count_nonzero(costs) if costs.any() else 1.0
+    typical = costs.matrix.sum() / np.count_nonzero(costs.matrix) if costs.matrix.any() else 1.0
     bonus, bound = np.empty(n), np.empty(n)
     chosen, trial = np.arange(n), np.full(n, _FIRST_LAMBDA[objective.rescaling] * typical ** (q - p - 1))
     # The exact search costs more on a long sequence, so a better λ is worth more decodes there: two up to about 50
@@ -138,16 +137,14 @@ def _keep_best_runs(
 
 
 def candidate_taggings(
-    lattice: Lattice, truth: np.ndarray, costs: np.ndarray | None, objective: Objective, found: MostViolated
+    lattice: Lattice, truth: np.ndarray, costs: Costs | None, objective: Objective, found: MostViolated
 ) -> Taggings:
     """The violated taggings, each followed by its most violated runs of errors as taggings of their own.
 
     With these extra constraints, a solver can correct several places of a sequence separately in one visit.
     """
     chosen = (found.violation > 0).nonzero()[0]
-    runs = error_runs(
-        lattice, found.paths, truth, np.zeros((lattice.n_labels,) * 2) if costs is None else costs, chosen
-    )
+    runs = error_runs(lattice, found.paths, truth, costs or Costs.free(lattice.n_labels, truth), chosen)
     if costs is None:
         runs.loss[:] = 1.0
     room = len(chosen) + len(runs.loss)

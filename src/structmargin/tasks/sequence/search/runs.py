@@ -10,7 +10,7 @@ import numpy as np
 
 from structmargin.native.jit import no_alloc_kernel
 
-from .chain import Lattice
+from .chain import Costs, Lattice
 
 
 class Runs(NamedTuple):
@@ -23,10 +23,10 @@ class Runs(NamedTuple):
     gain: np.ndarray
 
 
-def error_runs(lattice: Lattice, paths: np.ndarray, truth: np.ndarray, costs: np.ndarray, chosen: np.ndarray) -> Runs:
+def error_runs(lattice: Lattice, paths: np.ndarray, truth: np.ndarray, costs: Costs, chosen: np.ndarray) -> Runs:
     """The runs of errors in the chosen sequences' paths."""
     runs = Runs(*np.empty((3, len(paths)), np.int64), *np.empty((2, len(paths))))
-    count = _find(lattice.starts, lattice.unary, lattice.pairs, paths, truth, costs, chosen, *runs)
+    count = _find(lattice.starts, lattice.unary, lattice.pairs, paths, truth, *costs, chosen, *runs)
     return Runs(*(column[:count] for column in runs))
 
 
@@ -38,6 +38,7 @@ def _find(
     paths: np.ndarray,
     truth: np.ndarray,
     costs: np.ndarray,
+    cost_rows: np.ndarray,
     chosen: np.ndarray,
     sequence: np.ndarray,
     start: np.ndarray,
@@ -55,7 +56,7 @@ def _find(
                 sequence[run], start[run], loss[run], gain[run] = chosen[c], t, 0.0, 0.0
             if wrong:
                 end[run] = t + 1
-                loss[run] += costs[truth[t], paths[t]]
+                loss[run] += costs[cost_rows[t], paths[t]]
                 gain[run] += unary[t, paths[t]] - unary[t, truth[t]]
             if t > lo and (wrong or after_wrong):
                 layer = t if len(pairs) > 1 else 0
