@@ -28,7 +28,7 @@ T = TypeVar("T")
 Ranking = list[tuple[Tree, float]]
 Allowed = Sequence[Constraints | None] | None  # for each sentence; None if no sentence has constraints
 
-_CALL_NANOSECONDS = 5e7  # each step of a call first has to fill the processor's caches
+_CALL_NANOSECONDS = 1e8  # each step of a call first has to fill the processor's caches
 
 
 @dataclass

@@ -175,11 +175,10 @@ def span_keys(
                 facts[VERBS] = min(n_verbs, 3)
                 facts[BALANCE] = 2 * (unopened > 0) + (unclosed > 0)
                 facts[SKELETON] = skeleton if skeleton_length <= 5 else _ONE
-                here = row + i - first
+                here, starts, ends = np.uint64(row + i - first), left[i + s], right[j + s]
                 for t in range(len(inside)):
-                    out[here, t] = _mix(
-                        _mix(left[i + s, t] + right[j + s, t], facts[inside[t, 0]]), facts[inside[t, 1]]
-                    )
+                    one, other = facts[np.uint64(inside[t, 0])], facts[np.uint64(inside[t, 1])]
+                    out[here, t] = _mix(_mix(starts[t] + ends[t], one), other)
             row += j - first
 
 

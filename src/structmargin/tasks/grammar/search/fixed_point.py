@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structmargin.native.jit import force_inline, inline, no_alloc_kernel, subroutine
-from structmargin.native.simd import aligned_array, broadcast, last_lane, load, maximum, running_maximum, store
+from structmargin.native.simd import Vector, aligned_array, broadcast, last_lane, load, maximum, running_maximum, store
 
 from . import cky
 from .cky import BOTTOM, END, GROUP, LEFT, PARENT, PART, RIGHT, SPLIT, START, TOP, WEIGHT, Batch, Tables
@@ -228,7 +228,7 @@ def _look_up_tags(g: Tables, batch: Batch, chart: Chart, s: int, scale: float) -
 
 
 @force_inline
-def _raise(array: np.ndarray, at: int, scores: object) -> None:
+def _raise(array: np.ndarray, at: int, scores: Vector) -> None:
     store(array, at, maximum(scores, load(array, at)))
 
 
@@ -244,7 +244,7 @@ def _apply_tag_rules(g: Tables, chart: Chart, n: int, width: int, i: int, n_used
 
 
 @force_inline
-def _finish_hook(chart: Chart, hook: int, parents: int, end: int, best: object) -> None:
+def _finish_hook(chart: Chart, hook: int, parents: int, end: int, best: Vector) -> None:
     step = chart.hook_steps[np.uint64(hook)]
     _raise(chart.below, parents + step[3], best + load(chart.sides, step[2] + end))
 

@@ -138,7 +138,7 @@ def _list_edges(
     if layer == _ROOT:
         for top in range(len(g.root)):
             own = batch.rules[g.root[top]] if g.root[top] < g.n_rules else IMPOSSIBLE
-            out[count, _TOTAL], out[count, _OWN] = own + score_of(chart, ABOVE, top, i, j), own
+            out[count, _TOTAL], out[count, _OWN] = score_of(chart, ABOVE, top, i, j) + own, own
             out[count, _FIRST], out[count, _SECOND], out[count, _PLACE] = top, 0, 0
             count += out[count, _TOTAL] > IMPOSSIBLE
     elif layer == _ABOVE:
