@@ -420,3 +420,26 @@ def test_unscaled_features_converge(client, C, epsilon):
     assert model.converged_ and model.n_iter_ < 60
     qp.assert_brackets(model, qp.optimum(outputs(X, y), C), gap=0.01 if epsilon is None else 1)
     assert model.primal_ == pytest.approx(qp.primal(weights_of(model), outputs(X, y), C))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_bounds_of_a_search_keep_the_certificate_true_on_a_cluster(client):
+    from tests.engine.test_bounds import Blind, data
+
+    X, y, examples = data()
+    model = distributed.fit(StructuralSVM(Blind()), cut([0, 5, 12], X, y), client)
+    qp.assert_brackets(model, qp.optimum(examples, 1), gap=1)
+    assert model.primal_ == pytest.approx(qp.primal(model.coef_, examples, 1))
+    assert model.n_iter_ < 100 and model.gap_ - 0.011 < model.search_gap_
+
+
+def test_the_components_of_graphs_give_one_slack_for_each_graph(client):
+    from tests.tasks.graph.test_estimator import all_outputs, tiny_graphs
+    from tests.tasks.graph.test_estimator import weights_of as graph_weights
+
+    X, y = tiny_graphs(0)
+    model = distributed.fit(structmargin.GraphSVM(pairwise="potts", C=1, **TIGHT), cut([0, 2, 4, 5], X, y), client)
+    examples = all_outputs(X, y, "potts")
+    qp.assert_brackets(model, qp.optimum(examples, 1, nonnegative=[0, 1]), gap=1e-3)
+    assert model.slacks_ == pytest.approx(qp.slacks(graph_weights(model), examples), abs=1e-6)
+    assert model.searches_ == {"elimination": 10}

@@ -59,7 +59,7 @@ def test_other_spellings_of_the_files_give_the_same_model(tables):
     wanted = train("all.csv", "--edges", "edges.csv").json["primal"]
     (tables / "bare.csv").write_text("size,label\n" + "".join(f"{a},{b}\n" for a, b in zip(sizes, labels, strict=True)))
     for nodes, text in [
-        ("all.csv", "weight;To;From\n" + "".join(f"1,5;n{b};n{a}\n" for a, b in pairs)),
+        ("all.csv", "weight;To;From\n;;\n" + "".join(f"1,5;N{b};n{a}\n" for a, b in pairs)),
         ("all.csv", "# a comment\n" + "".join(f"n{a} n{b} 1.5\n" for a, b in pairs)),
         ("all.csv", "".join(json.dumps({"source": f"n{a}", "target": f"n{b}", "w": 1.5}) + "\n" for a, b in pairs)),
         ("bare.csv", "".join(f"{a}\t{b}\t1.5\n" for a, b in pairs)),

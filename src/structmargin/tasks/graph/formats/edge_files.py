@@ -1,7 +1,7 @@
 """A file of edges: a table with the names of two nodes in each row, and perhaps the edge's features."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from structmargin.tables.formats.header import delimited_grids
 from structmargin.tables.formats.json_table import json_grids
 from structmargin.tables.identifiers import is_identifier_name
 from structmargin.tables.numbers import NUMBERS
-from structmargin.tables.table import canonical, is_number, objects
+from structmargin.tables.table import canonical, folded, is_number, objects
 
 from .json_graphs import edge_columns
 
@@ -38,11 +38,13 @@ class EdgeFile:
             raise source.error(None, "an edge needs two columns, one for each of its nodes")
         self.columns = [list(chain.from_iterable(_column(grid, at) for grid in grids)) for at in range(width)]
         self.lines = np.concatenate([np.zeros(0, np.int64), *(grid.place.lines for grid in grids)])
+        filled = np.array([bool("".join(row).strip()) for row in zip(*self.columns, strict=True)], bool)
+        self.columns, self.lines = [list(compress(column, filled)) for column in self.columns], self.lines[filled]
         self._numerals = grids[0].numerals if grids else None
 
     def named(self) -> set[str]:
         """All that the first two columns hold below the first row."""
-        return {canonical(cell) for column in self.columns[:2] for cell in column[1:]}
+        return set(map(canonical, {cell for column in self.columns[:2] for cell in column[1:]}))
 
     def _take_header(self, numbers: "NodeNumbers") -> None:
         """The first row is a header if it holds neither a node nor a number."""
@@ -99,8 +101,8 @@ class EdgeFile:
             for row in np.flatnonzero(~np.isfinite(values))[:1]:
                 raise ExampleError(row, f"the column {quoted(name)} holds {quoted(cells[row])}, not a number")
         except ExampleError as error:
-            advice = "Choose the edges' features with --edge-features, or `none`"
-            raise self.source.error(int(self.lines[error.example]), f"{error.cause}. {advice}") from None
+            advice = ". Choose the edges' features with --edge-features, or `none`" * training
+            raise self.source.error(int(self.lines[error.example]), f"{error.cause}{advice}") from None
         return values
 
 
@@ -110,17 +112,27 @@ class Edges(NamedTuple):
 
 
 class NodeNumbers:
-    """Finds a node by its name, or else by another spelling of it, such as `7.0` for `7`. An unknown one is -1."""
+    """Finds a node by its name, or else by another spelling of it, such as `7.0` for `7` or `Ann` for `ann`.
+
+    An unknown one is -1.
+    """
 
     def __init__(self, names: Sequence[str], hint: str = "") -> None:
-        self.hint, self._exact = hint, {name: number for number, name in enumerate(names)}
+        self.hint, self._exact = hint, {name: number for number, name in enumerate(names) if name}
         self._loose: dict[str, int] = {}
-        for number, key in enumerate(map(canonical, names)):
-            self._loose[key] = -1 if key in self._loose or not key else number
+        for number, key in enumerate(map(_loose_key, names)):
+            if key:
+                self._loose[key] = number
+        if len(self._loose) < len(self._exact):  # Spelling tells some nodes apart, so it must be followed.
+            self._loose = {}
 
     def __call__(self, cell: str) -> int:
         number = self._exact.get(cell.strip())
-        return self._loose.get(canonical(cell), -1) if number is None else number
+        return self._loose.get(_loose_key(cell), -1) if number is None else number
+
+
+def _loose_key(name: str) -> str:
+    return folded(canonical(name))
 
 
 def _grids(source: Source) -> Iterator[Grid]:

@@ -209,6 +209,8 @@ def _edges(
         for at, end in [(at, end) for at, pair in enumerate(ends) for end in pair if _hashable(end) not in numbers][:1]:
             raise InputError(f"edge {at} leads to the node {quoted(end)}, which does not exist")
         ends = [[numbers[_hashable(end)] for end in pair] for pair in ends]
+    else:
+        ends = [[int(end) if isinstance(end, str) and end.isdecimal() else end for end in pair] for pair in ends]
     if "edge_features" in reading and not edge_columns(reading):
         return ends, None
     features = [_numbers([edge[2:] for edge in edges], "edge", "edges")]

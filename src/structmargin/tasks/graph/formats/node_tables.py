@@ -121,9 +121,9 @@ class NodeTable(NodeSubset):
             raise InputError(f"{self.place(0)}: the nodes' identifiers, {quoted(column)}, are missing; see --id")
         seen: dict[str, int] = {}
         for row, name in enumerate(names):
-            if not name:
+            if not name and self.is_training:
                 raise InputError(f"{self.place(row)}: the node has no identifier in the column {quoted(column)}")
-            if seen.setdefault(name, row) != row:
+            if name and seen.setdefault(name, row) != row:
                 raise InputError(f"{self.place(row)}: the node {quoted(name)} is also at {self.place(seen[name])}")
         return names
 
