@@ -221,6 +221,12 @@ def test_a_warm_start_notices_changed_features():
 NODES = np.eye(3)
 
 
+@pytest.mark.parametrize(("labels", "kind"), [([3, 5, 3], "i"), ([True, False, True], "b"), (["a", "b", "a"], "U")])
+def test_labels_come_back_in_their_own_type(labels, kind):
+    found = GraphSVM(C=10).fit((NODES, [[0, 1]]), labels).predict((NODES, [[0, 1]]))
+    assert found.tolist() == labels and found.dtype.kind == kind
+
+
 @pytest.mark.parametrize(
     ("graph", "labels", "message"),
     [

@@ -149,7 +149,7 @@ class GraphModel(Model[_Survey]):
     def _survey(self, graphs: Graphs, y: Sequence[object], features: State) -> _Survey:
         given = graphs.labels(y)
         with graphs.locating():
-            labels = Labels.survey(given)
+            labels = Labels.survey(given.tolist() if given.dtype == object else given)
         most = (int(np.diff(starts).max()) for starts in (graphs.node_starts, graphs.edge_starts))
         nested = any(is_nested(labels_of(item)) for item in y)
         return _Survey(features, labels, graphs.edge_width, graphs.has_sparse_edges, next(most), next(most), nested)
