@@ -102,6 +102,7 @@ def test_every_spelling_of_an_unknown_label_in_python():
 
     assert weights(None) == weights(-100, np.array) == weights(np.nan, pd.Series) == weights({0, 1, 2})
     assert weights(None) == weights(None, lambda tags: pd.array(tags, "Int64"))
+    assert SequenceSVM().fit(WORDS[:1], [["a", -100, "b"]]).classes_.tolist() == ["a", "b"]
     whole = SequenceSVM().fit(WORDS[:1], [[-100, -1, {0}]])
     assert whole.classes_.tolist() == [-100, -1, 0] and whole.objectives_ == [whole.primal_] and whole.n_rounds_ == 1
 

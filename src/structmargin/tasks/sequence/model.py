@@ -478,14 +478,19 @@ def _split(sweep: Sweep, per_token: Any) -> list[Any]:
 
 
 def _taggings(y: Any, starts: np.ndarray) -> list[list[Hashable]]:
-    """Each sequence's labels as a list, checked to be as long as the sequence."""
+    """Each sequence's labels as a list, normalised, and checked to be as long as the sequence."""
     taggings, lengths = as_taggings(y), np.diff(starts).tolist()
     if len(taggings) != len(lengths):
         raise InputError(f"X has {len(lengths):,} sequence(s) but y has {len(taggings):,}")
     for number, (tags, length) in enumerate(zip(taggings, lengths, strict=True)):
         if len(tags) != length:
             raise ExampleError(number, f"has {length:,} token(s) but {len(tags):,} label(s)")
-    return taggings if all_known(chain.from_iterable(taggings)) else list(map(normalised, taggings))
+    if all_known(chain.from_iterable(taggings), masked=True):
+        return taggings
+    masked = any(
+        isinstance(label, str) for label in chain.from_iterable(taggings)
+    )  # among numbers, −100 may be a class
+    return [normalised(tags, masked) for tags in taggings]
 
 
 def _survey(taggings: list[list[Hashable]], features: Any, words: Counter[str]) -> _Survey:
