@@ -124,11 +124,11 @@ class Observed(NamedTuple):
     def of(cls, classes: Labels, labels: list[Hashable]) -> "Observed":
         """Encode normalised labels. An error's sample number is the position in the list."""
         names = classes.classes.tolist()
-        others = list(dict.fromkeys([None, *(label for label in labels if not is_known(label))]))
+        open_ = [] if all_known(labels) else [at for at, label in enumerate(labels) if not is_known(label)]
+        others = list(dict.fromkeys([None, *(labels[at] for at in open_)]))
         limits.WEIGHT_BYTES.check(24 * len(names) * len(others), f"{len(others):,} different choices of labels")
         numbers = {label: row for row, label in enumerate(others, len(names))}
-        rows = classes.encode([label if is_known(label) else names[0] for label in labels])
-        open_ = [at for at, label in enumerate(labels) if not is_known(label)]
+        rows = classes.encode([label if is_known(label) else names[0] for label in labels] if open_ else labels)
         rows[open_] = [numbers[labels[at]] for at in open_]
         choices = np.array([[agrees(label, name) for name in names] for label in others], bool)
         for label, allowed in zip(others, choices, strict=True):
