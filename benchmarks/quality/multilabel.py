@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, ParameterGrid
 from sklearn.multiclass import OneVsRestClassifier
@@ -66,11 +67,10 @@ class Trial:
         self.show(title, model.predict(self.X_test), note)
 
     def peer(self, title: str, make: Callable, grid: tuple, *, plain_too: bool = False) -> None:
-        """Dense rows are standardised. Like ours, all rows are then divided down to a mean squared length of 1."""
+        """The peers get rows like ours: standardised or tf-idf, with a mean squared length of 1."""
         X, X_test, y = self.X, self.X_test, self.y
-        if not self.is_sparse:
-            X, X_test = map(StandardScaler().fit(X).transform, (X, X_test))
-        X, X_test = (rows / np.sqrt((X * X).sum() / len(y)) for rows in (X, X_test))
+        scaler = (TfidfTransformer() if self.is_sparse else StandardScaler()).fit(X)
+        X, X_test = (scaler.transform(rows) / np.sqrt(1 if self.is_sparse else X.shape[1]) for rows in (X, X_test))
         scores = {
             C: np.vstack([make(C).fit(X[kept], y[kept]).decision_function(X[held]) for kept, held in self.folds])
             for C in grid

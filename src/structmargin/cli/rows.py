@@ -146,8 +146,9 @@ class RowPlugin(Plugin[M]):
                 raise click.UsageError("Give only one of --loss and --costs")
             costs = read_costs(params.pop("costs"))
             params["loss"] = {tuple(typed(label, reading) for label in pair): cost for pair, cost in costs.items()}
-        if reading["label_names"] and "label" not in reading:
-            note(f"The label is the column {listed(reading['label_names'])}; --label chooses another.")
+        if (names := reading["label_names"]) and "label" not in reading:
+            start, end = ("labels are the columns", "others") if names[1:] else ("label is the column", "another")
+            note(f"The {start} {listed(names)}; --label chooses {end}.")
         features = _table_features(params, reading)
         return super().parameters({**params, "features": features}, reading)
 
