@@ -135,6 +135,14 @@ def test_rounds_of_completing_unknown_labels(client, monkeypatch, loses_a_worker
     assert next(entry for entry in model.history_ if entry["round"] == model.n_rounds_)["dual"] > 0.9 * model.dual_
 
 
+def test_shards_share_the_scaling_and_the_tree_of_labels(client):
+    estimator, X, y = tiny.multilabel()
+    alone = clone(estimator).set_params(tol=1e-4).fit(X, y)
+    model = distributed.fit(clone(alone), cut([0, 5, 12, 14], X, y), client)
+    assert model.pair_weights_ == pytest.approx(alone.pair_weights_, abs=0.1)
+    assert np.allclose(model._model.scaling.factor, alone._model.scaling.factor)
+
+
 def test_the_model_does_not_depend_on_how_shards_are_given(client):
     X, y, _, _ = by_label(1)
     a, b, c = pairs = cut([0, 8, 16, 24], X, y)

@@ -75,6 +75,7 @@ FILES = {
     "flags.csv": table("id text bug idea money", range(14), TEXTS, BITS),
     "leading.csv": table("bug idea money a b c", BITS, X),
     "crosses.csv": table("text bug idea money", TEXTS, [["x" * bit for bit in row] for row in BITS]),
+    "floats.csv": table("text bug idea money", TEXTS, [[f"{bit:.3e}" for bit in row] for row in BITS]),
     "truths.csv": table("text bug idea money", TEXTS, [[bit == 1 for bit in row] for row in BITS]),
     "numbered.csv": table("tag1 tag2 text", [[*labels, "", ""][:2] for labels in SETS], TEXTS),
     "lists.jsonl": objects("labels", SETS),
@@ -187,6 +188,8 @@ def test_the_pairs_are_drawn():
     ("name", "content", "options", "message"),
     [
         ("a.csv", table("a b c d e f", BITS, BITS), (), "may be features. Name the columns of the labels with --label"),
+        ("a.csv", FILES["flags.csv"].replace("1,0,1", "n/a,0,1", 1), (), "line 3: the column 'bug' holds 'n/a'"),
+        ("a.csv", table("text bug idea money by", TEXTS, BITS, ["Ann", "Bo"] * 7), (), "may be features"),
         ("a.csv", table("a b c", X), (), "no column is called labels or tags"),
         (
             "a.csv",

@@ -67,6 +67,10 @@ def test_the_scores_are_those_of_scikit_learn(model):
     assert search.best_params_ == {"miss_cost": 3}
 
 
+def test_any_sparse_format_will_do(model):
+    assert MultiLabelSVM(tol=1e-6).fit(X, sparse.dok_array(Y)).score(X, sparse.coo_array(Y)) == model.score(X, Y)
+
+
 def test_a_label_that_the_model_lacks_is_a_missed_one():
     fitted = MultiLabelSVM(C=100).fit(np.eye(2), [["a"], ["a", "b"]])
     assert fitted.score(np.eye(2), [["a", "new"], ["b", "a", "a"]]) == pytest.approx((2 / 3 + 1) / 2)

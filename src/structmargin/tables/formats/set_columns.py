@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -13,6 +14,7 @@ from structmargin.io.reading import Reading
 from structmargin.io.source import source
 
 from ..columns import find_columns, name_key
+from ..table import is_number, number_text
 from .grid import Grid, Items
 from .label_column import holds_numbers
 from .label_lists import Written
@@ -22,7 +24,8 @@ _NAMES = "labels|label|tags|tag|classes|class|categories|cats|topics|genres|targ
 _NUMBERED = re.compile(r"(label|tag|class|category|topic|genre)[0-9]+")
 _ITEM = re.compile(r"(.+)\.([0-9]+)")
 _MEKA = re.compile(r"^\s*@relation[^\n]*\s-C\s+(-?[0-9]{1,9})", re.IGNORECASE | re.MULTILINE)
-_YES, _NO = {"1", "1.0", "1,0", "true", "yes", "y", "x"}, {"0", "0.0", "0,0", "false", "no", "n"}
+_WORDS = dict.fromkeys(("true", "yes", "y", "x"), "1") | dict.fromkeys(("false", "no", "n"), "0")
+_FLAGS = ("1", "0", "")
 
 
 def with_lists(grid: Grid, labels: Collection[str]) -> Grid:
@@ -88,7 +91,7 @@ def _by_cells(grid: Grid, usable: dict[str, int], has_features: bool) -> list[st
         first, last = (list(takewhile(flags.__contains__, order)) for order in (names, names[::-1]))
         if len(flags) + has_features <= len(names) and list(flags) in (first, last[::-1]):
             return list(flags)
-        if first[1:] or last:
+        if first[1:] or last or not _lists_some(grid.columns[usable[names[-1]]]):
             raise grid.source.error(None, f"some of the 0/1 columns {listed(flags, 4)} may be features. {advice}")
     if not names or _is_no_list(grid.columns[usable[names[-1]]]):
         raise grid.source.error(None, f"no column is called labels or tags, and the last one holds none. {advice}")
@@ -99,8 +102,12 @@ def _is_no_list(cells: Sequence[str]) -> bool:
     """Whether the cells are single numbers, or texts."""
     if holds_numbers(cells):
         return not any(isinstance(cell, Items) or re.search(r"[0-9]\s*[\s,;|]\s*[0-9]", cell) for cell in cells)
-    is_listed = any(isinstance(cell, Items) or re.search("[;|,]", cell) for cell in cells)
-    return not is_listed and len(set(cells)) == len(cells) and sum(len(cell.split()) for cell in cells) > 4 * len(cells)
+    are_long = sum(len(cell.split()) for cell in cells) > 4 * len(cells)
+    return are_long and len(set(cells)) == len(cells) and not _lists_some(cells)
+
+
+def _lists_some(cells: Sequence[str]) -> bool:
+    return any(isinstance(cell, Items) or re.search("[;|,]", cell) for cell in cells)
 
 
 def _declared(grid: Grid, reading: Reading, is_arff: bool) -> list[str]:
@@ -132,7 +139,19 @@ def _xml_beside(path: str) -> str | None:
 
 
 def _holds_flags(cells: Sequence[str]) -> bool:
-    return all(cell.strip().lower() in {"", *_YES, *_NO} for cell in set(cells))
+    """A few other cells are taken for faults, since the label would otherwise become a feature unnoticed."""
+    counts = Counter(cells)
+    if len(counts) > 10 + len(cells) // 10:
+        return False
+    n_others = sum(n for cell, n in counts.items() if _as_flag(cell) not in _FLAGS)
+    return 5 * n_others <= len(cells) - counts[""]
+
+
+def _as_flag(cell: str) -> str:
+    """ "1" or "0" for any spelling of those, and "" for a blank."""
+    text = cell.strip().lower()
+    number = re.sub(r"^([01]),(?=0+$)", r"\1.", text)
+    return number_text(float(number)) if is_number(number) else _WORDS.get(text, text)
 
 
 def written_sets(grid: Grid, choice: Choice, layout: Layout, reading: Reading, is_training: bool) -> list[Written]:
@@ -158,14 +177,14 @@ def written_sets(grid: Grid, choice: Choice, layout: Layout, reading: Reading, i
 def _flagged(grid: Grid, names: list[str], columns: list[Sequence[str]]) -> list[list[str]]:
     sets: list[list[str]] = [[] for _ in range(len(grid))]
     for name, cells, label in zip(names, columns, flag_names(names), strict=True):
-        meanings = {cell: cell.strip().lower() for cell in dict.fromkeys(cells)}
-        is_blank_no = grid.is_ragged or _NO.isdisjoint(meanings.values())  # as where only the ones are typed
+        meanings = {cell: _as_flag(cell) for cell in dict.fromkeys(cells)}
+        is_blank_no = grid.is_ragged or "0" not in meanings.values()  # as where only the ones are typed
         for cell, meaning in meanings.items():
-            if meaning not in _YES | _NO and (meaning or not is_blank_no):
+            if meaning not in _FLAGS or not (meaning or is_blank_no):
                 found = quoted(cell) if meaning else "nothing"
                 cause = f"the column {quoted(name)} holds {found}, where a label's 0 or 1 is needed"
-                raise InputError(f"{grid.place(cells.index(cell))}: {cause}")
-        ones = {cell for cell, meaning in meanings.items() if meaning in _YES}
+                raise InputError(f"{grid.place(cells.index(cell))}: {cause}. If it is no label, see --label")
+        ones = {cell for cell, meaning in meanings.items() if meaning == "1"}
         for row in [row for row, cell in enumerate(cells) if cell in ones]:
             sets[row].append(label)
     return sets

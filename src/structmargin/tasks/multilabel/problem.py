@@ -34,9 +34,12 @@ class MultiLabelProblem(Problem):
     def check(self, objective: Objective, certify: bool) -> None:
         self._search.check(self._goal(objective))
 
+    def has_shortcut(self, objective: Objective) -> bool:
+        return not self._search.is_exact
+
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
         goal, truth, scores = self._goal(objective), dense(self.truth, examples), self.space.scores(w, 0, examples)
-        found, bounds = self._search.most_violated(scores, truth, self.space.plain(w), goal, _OFFERED)
+        found, bounds = self._search.most_violated(scores, truth, self.space.plain(w), goal, _OFFERED, exact)
         owners, places = np.nonzero(found.value > 0)
         differences = self._parts(truth)[owners] - self._parts(found.sets[owners, places])
         entries = np.flatnonzero(differences != 0)
@@ -54,7 +57,7 @@ class MultiLabelProblem(Problem):
             cells,
             coefficients,
             found.margin[owners, places],
-            None if bounds is None else Bounds(examples, bounds),
+            None if bounds is None or not exact else Bounds(examples, bounds),
         )
 
     def _parts(self, sets: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ def regular(y: Any) -> Any:
         is_named = all(isinstance(name, str) for name in frame.columns)
         return {name: frame.get_column(name).to_numpy() for name in frame.columns} if is_named else frame.to_numpy()
     if hasattr(y, "tocsr") or isinstance(y, Mapping):
-        return y
+        return y.tocsr() if hasattr(y, "tocsr") else y
     if isinstance(y, np.ndarray) and y.ndim == 2 and (y.dtype.kind in "biuf" or _holds_bits(y.flat)):
         return np.asarray(y)
     rows = frames.wrapped(y).to_list() if frames.is_series(y) else list(y)
@@ -135,7 +135,7 @@ class Targets:
 
 
 def _matrix(y: Any) -> Any:
-    if isinstance(y, Mapping) and not hasattr(y, "tocsr"):
+    if isinstance(y, Mapping):
         if len(set(map(len, y.values()))) != 1:
             raise InputError("the columns of y must be equally long")
         return np.column_stack([np.asarray(column) for column in y.values()])

@@ -49,7 +49,7 @@ class SetSearch:
             return 1.5 * 2**self.n_labels
         if self._forest:
             return (150.0 if goal.is_additive else 600.0) * self.n_labels
-        return 200.0 * (self.n_labels + len(self.pairs))
+        return 100.0 * (self.n_labels + len(self.pairs))
 
     def best(self, scores: np.ndarray, weights: np.ndarray, fewest: int, most: int) -> np.ndarray:
         """The highest-scoring set of each row, as a row of booleans."""
@@ -57,7 +57,13 @@ class SetSearch:
         return found.sets[:, 0]
 
     def most_violated(
-        self, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray, goal: Goal, n_places: int
+        self,
+        scores: np.ndarray,
+        truth: np.ndarray,
+        weights: np.ndarray,
+        goal: Goal,
+        n_places: int,
+        is_thorough: bool = True,
     ) -> tuple[Found, np.ndarray | None]:
         """Up to `n_places` sets for each row, and a bound on each row's violations unless the search is exact."""
         if not len(self.pairs):
@@ -66,7 +72,7 @@ class SetSearch:
             return search_subsets(scores, truth, pair_scores(self.n_labels, self.pairs, weights), goal, n_places), None
         if self._forest and not goal.is_additive:
             return search_forest(scores, truth, self._forest, weights, goal, n_places), None
-        return self._graph.most_violated(scores, truth, weights, goal)
+        return self._graph.most_violated(scores, truth, weights, goal, is_thorough)
 
     @cached_property
     def _graph(self) -> "LabelGraph":
