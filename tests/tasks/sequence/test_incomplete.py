@@ -152,6 +152,19 @@ def test_attributes_numbered_features_and_columns_that_are_mostly_blank(text):
     assert len(load("m").classes_) == evaluate("data.txt")["n_tokens"] == 2
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "label"),
+    [
+        ("a.csv", "sequence,load,mode,notes\nA,0.1,idle,\nA,0.3,idle,check\nA,4.9,run,\nB,4.8,run,swapped\n", 3),
+        ("a.txt", "a\tidle\t\nb\tidle\tcheck\nc\trun\t\nd\trun\t\ne\trun\tswapped\n", 2),
+    ],
+)
+def test_a_last_column_of_remarks_is_not_taken_for_labels_with_holes(name, text, label):
+    assert "has empty cells, so it may not be the label" in refused(text, name=name)
+    train(text, "--label", label, name=name)
+    assert load("m").classes_.tolist() == ["idle", "run"]
+
+
 def test_integer_labels_after_a_record_with_none():
     train(jsonl({"tokens": ["so"], "tags": [None]}, {"tokens": ["Bo", "sat"], "tags": [1, 0]}))
     assert load("m").classes_.tolist() == [0, 1]

@@ -23,7 +23,7 @@ from structmargin.tables.table import Table, objects
 from ..features.token_tables import KEY_NAMES
 from ..formats.conll import LABEL_NAMES, WORD_NAMES
 from ..formats.parallel import parallel_columns
-from ..formats.token_columns import counts_tokens, default_label, other_tag_columns, tag_columns
+from ..formats.token_columns import counts_tokens, default_label, other_tag_columns, refuse_remarks, tag_columns
 from ..formats.token_rows import Groups, TokenRows, whole_sequences, with_keys
 from .schema import Request
 
@@ -94,6 +94,8 @@ def _pick_label(request: Request, grid: Grid, usable: list[int]) -> int | None:
             f"the column {quoted(names[label])} holds dates, fractions or hardly any repeats, so it is hardly the label"
         )
         raise request.source.error(None, f"{cause}. Name the label's column, be it this one, with --label")
+    rivals = [at for at in spare if at != label and not _are_measurements(grid.columns[at][:_SAMPLE])]
+    refuse_remarks(sentences, label, rivals)
     return label
 
 

@@ -17,6 +17,7 @@ from .conll import LABEL_NAMES, WORD_NAMES
 from .conllu import COLUMNS
 
 _FEWEST_WORDS = 50  # distinct cells, below which a column's variety says nothing
+_STATE_NAMES = ("state", "activity", "target")  # further names of a column of labels
 _UNKNOWN_MARKS = {*UNKNOWN_TEXTS, *DEFAULT_MARKS, "?", "_"}  # These do not keep a column from being one of tags.
 
 
@@ -48,7 +49,9 @@ class TokenColumns:
             numbers = [at for at in _number_columns(sentences) if at not in words]
             tags = [at for at in tag_columns(sentences) if at not in (inputs or ())]
             spare = [at for at in range(count) if at not in (inputs or numbers + words)]
-            label = default_label(sentences, spare or [count - 1], tags) if label is None else label
+            if label is None:
+                label = default_label(sentences, spare or [count - 1], tags)
+                refuse_remarks(sentences, label, [at for at in spare[not (words or inputs) :] if at != label])
         if inputs is None:
             tags = other_tag_columns(sentences, tags, label)
             inputs = list(dict.fromkeys(at for at in [*words, *range(count)] if at not in [label, *numbers, *tags]))
@@ -133,6 +136,18 @@ def default_label(sentences: Sentences, spare: list[int], tags: list[int]) -> in
     else:
         return last
     raise InputError(f"{sentences.place(0)}: {cause}. Say with --label which column is the label")
+
+
+def refuse_remarks(sentences: Sentences, label: int, rivals: list[int]) -> None:
+    """Stop where a column with empty cells is the label only by its place, and another column could be.
+
+    It may hold labels of which some are unknown, or remarks on a few rows.
+    """
+    names, cells = sentences.names, sentences.columns[label]
+    is_called = bool(names) and name_key(names[label]) in (*LABEL_NAMES, *_STATE_NAMES)
+    if rivals and not is_called and not all(map(str.strip, cells)) and not _are_tags(set(cells)):
+        cause = f"column {quoted(names[label]) if names else label + 1} has empty cells, so it may not be the label"
+        raise InputError(f"{sentences.place(0)}: {cause}. Name the label's column, be it this one, with --label")
 
 
 def _ud_label(sentences: Sentences) -> int:
