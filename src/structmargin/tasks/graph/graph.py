@@ -90,14 +90,14 @@ class Graph:
         return cls(columns if is_table else _matrix(columns), ends, features, names=names)
 
 
-def _attributes(items: list[tuple[str, dict[str, object]]], keys: str | Sequence[str]) -> dict[str, list[object]]:
+def _attributes(items: list[tuple[str, dict[str, Any]]], keys: str | Sequence[str]) -> dict[str, list[object]]:
     """The values of some attributes, from (place, attributes) pairs."""
     columns = {}
     for key in [keys] if isinstance(keys, str) else keys:
         for place, data in items:
             if key not in data:
                 raise InputError(f"{place} has no attribute {key!r}")
-            if np.shape(data[key]) != np.shape(items[0][1][key]):  # type: ignore[arg-type]
+            if np.shape(data[key]) != np.shape(items[0][1][key]):
                 raise InputError(f"the attribute {key!r} of {place} differs in length from that of {items[0][0]}")
         columns[key] = [data[key] for _, data in items]
     return columns

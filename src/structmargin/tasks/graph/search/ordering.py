@@ -129,7 +129,7 @@ def elimination_orders(
     n_nodes, n_links = np.diff(node_starts).max(initial=0), 2 * room.max(initial=0) + 1
     lists = (np.empty(shape, np.int32) for shape in ((n_links, 2), n_nodes, n_nodes, (n_nodes + widest + 2, 2)))
     sizes = node_starts[-1], node_starts[-1], room.sum()
-    orders = Orders(*(np.zeros(size, np.int32) for size in sizes), np.zeros(len(room)))  # type: ignore[call-arg]
+    orders = Orders(*(np.zeros(size, np.int32) for size in sizes), np.zeros(len(room)))
     work = _Work(np.empty(n_links, np.int64), *lists)
     return orders._replace(
         scopes=orders.scopes[: _order(node_starts, edge_starts, ends, n_labels, widest, room, work, orders)]
