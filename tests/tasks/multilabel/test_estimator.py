@@ -84,7 +84,7 @@ def test_margins_have_the_sign_of_the_prediction_and_follow_from_the_weights(mod
 
 
 def test_probabilities_are_calibrated(tmp_path):
-    X, Y = make_multilabel_classification(3200, 12, n_classes=4, random_state=1)
+    X, Y = make_multilabel_classification(3200, 12, n_classes=4, random_state=0)
     fitted = MultiLabelSVM().fit(X[:200], Y[:200])
     assert not hasattr(fitted, "predict_proba")
     fitted.calibrate(X[200:1700], Y[200:1700]).save(tmp_path / "model")
