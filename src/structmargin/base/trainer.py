@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from structmargin.engine.latent import Completed, complete
-from structmargin.engine.problem import Problem, fingerprint
+from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.scorers import Weights
 from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.checkpoint import WarmState
@@ -34,10 +34,6 @@ class Trainer(ABC):
     @abstractmethod
     def repose(self, model: AnyModel) -> None:
         """Pose the problem anew, for a model that has changed."""
-
-    @abstractmethod
-    def digest(self) -> object:
-        """A value that is equal for equal problems."""
 
     @abstractmethod
     def measure(self, statistic: Callable[[P, np.ndarray], T]) -> list[T]:
@@ -74,9 +70,6 @@ class LocalTrainer(Trainer):
 
     def repose(self, model: AnyModel) -> None:
         self._problem = model.problem(self.X, self.y)
-
-    def digest(self) -> object:
-        return fingerprint(self._problem.fingerprints())
 
     def measure(self, statistic: Callable[[P, np.ndarray], T]) -> list[T]:
         return [statistic(cast(P, self._problem), self.weights)]

@@ -12,7 +12,7 @@ from structmargin.base.examples import checked_weights, count, paired, renumberi
 from structmargin.base.model import AnyModel, ClassTotals
 from structmargin.engine.dual.iterate import Iterate
 from structmargin.engine.latent import Completed, complete
-from structmargin.engine.problem import Problem, fingerprint
+from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.space import Space
 from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.checkpoint import Checkpoint, WarmState
@@ -159,9 +159,6 @@ class Shard:
 
     def measure(self, statistic: Callable[[Problem, np.ndarray], object]) -> object:
         return statistic(self.problem, self.weights)
-
-    def digest(self) -> int:
-        return fingerprint(self.problem.fingerprints())
 
     def complete(self, settings: Settings, w: np.ndarray) -> tuple[Completed, Outline]:
         completed, self._warm = complete(self.problem, settings, self.weights, w, self._last_constraints())

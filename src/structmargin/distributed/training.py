@@ -108,9 +108,6 @@ class ClusterTrainer(Trainer):
         if len({tuple(outline.space.offsets) for outline in self._outlines.values()}) > 1:
             raise InputError("the shards have features of different kinds or sizes")
 
-    def digest(self) -> object:
-        return self.pool.call_with_retry("digest")
-
     def measure(self, statistic: Callable[[P, np.ndarray], T]) -> list[T]:
         return list(self.pool.call_with_retry("measure", statistic).values())
 

@@ -41,6 +41,12 @@ def test_training_improves_the_ranking_of_new_families(model):
     assert model.score(X_TEST, Y_TEST) > SearchSVM(C=1e-9, max_rounds=1).fit(X, y).score(X_TEST, Y_TEST) + 0.1
 
 
+def test_the_rounds_lower_the_objective(model):
+    objectives = model.objectives_
+    assert len(objectives) == model.n_rounds_ == 3 and objectives == sorted(objectives, reverse=True)
+    assert objectives[-1] <= model.primal_ * (1 + 1e-9)
+
+
 def test_peptides_do_not_outrank_homologues_for_being_short(model):
     peptides = [X_TEST[0][start : start + 3] for start in range(0, 30, 3)]
     (hits,) = model.search(X_TEST[:1], [*peptides, X_TEST[1][:35] + X_TEST[-1][:30]], k=1)

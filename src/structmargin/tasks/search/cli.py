@@ -129,9 +129,12 @@ class SearchPlugin(SearchingPlugin["SearchModel"]):
 
 
 def _trained_on(model: "SearchModel") -> str:
+    sizes = f"{len(model.families):,} sequences in {len(model.labels):,} families"
+    if not model.n_latent:
+        return f"{sizes}. The prior already ranks them by a wide margin, so its scores are kept."
     return (
-        f"{len(model.families):,} sequences in {len(model.labels):,} families. The gap holds for the alignments of "
-        f"round {model.n_rounds}, the last of aligning and training."
+        f"{sizes}; {model.n_latent:,} have a homologue that is hard to find. The gap holds for the alignments of round "
+        f"{model.n_rounds}, the last of aligning and training."
     )
 
 

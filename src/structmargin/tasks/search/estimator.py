@@ -2,6 +2,7 @@
 
 from numpy.typing import ArrayLike
 
+from structmargin.base.latent import LatentResults
 from structmargin.base.parameters import parameters
 from structmargin.naming import public
 from structmargin.tasks.alignment.estimator import AligningSVM
@@ -12,7 +13,7 @@ from .predictor import SearchPredictor
 
 @public
 @parameters
-class SearchSVM(SearchParameters, SearchPredictor, AligningSVM[SearchModel]):
+class SearchSVM(SearchParameters, SearchPredictor, AligningSVM[SearchModel], LatentResults):
     """Learns local alignment scores under which a query's homologues rank above unrelated sequences.
 
     An input is a sequence, and its output is its family. The scores serve for families that training never saw. They
@@ -32,7 +33,7 @@ class SearchSVM(SearchParameters, SearchPredictor, AligningSVM[SearchModel]):
     flanks : float, default 0.2
         The share of the sequences that training puts between random residues, as a domain lies within a protein.
     max_rounds : int, default 3
-        The most alternations. They stop sooner when no alignment changes.
+        The most alternations. They stop sooner when the alignments have settled.
     """
 
     _model_class = SearchModel
@@ -41,16 +42,6 @@ class SearchSVM(SearchParameters, SearchPredictor, AligningSVM[SearchModel]):
     def length_weight_(self) -> float:
         """A hit scores its alignment plus this times ln(the subject's length). Very short subjects count as longer."""
         return self._model.length_weight
-
-    @property
-    def n_rounds_(self) -> int:
-        """How many times the model was trained."""
-        return self._model.n_rounds
-
-    @property
-    def settled_(self) -> bool:
-        """False if `max_rounds` or Ctrl-C ended the alternation before the alignments stayed the same."""
-        return self._model.settled
 
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         """Mean average precision, when each sequence of X is searched for among the others. Its family may be new."""

@@ -2,21 +2,20 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from structmargin.base.examples import checked_weights, paired
 from structmargin.base.labels import Labels
+from structmargin.base.latent import LatentModel, LatentParameters
 from structmargin.base.parameters import Params, parameters
 from structmargin.engine.scoring.scorers import Weights
 from structmargin.errors import InputError
 from structmargin.native.threads import Threads
-from structmargin.parameters import require_whole
 from structmargin.storage import checks
 from structmargin.storage.migrations import State
 from structmargin.tasks.alignment.aligner import Aligner
@@ -32,9 +31,6 @@ from .metrics import mean_quality, ranking_quality
 from .predictor import SearchPredictor
 from .problem import LENGTH_SCALE, SearchProblem, Shortlist, shortlists_of, with_flanks
 
-if TYPE_CHECKING:
-    from structmargin.base.trainer import Trainer
-
 # Priors in half bits. The second is near the log-odds of DNA with 62% identity.
 _FOR_PROTEINS = Aligner("BLOSUM62", gap_open=-10, gap_extend=-0.75)
 _FOR_OTHERS = Aligner(match=2.6, mismatch=-2, gap_open=-8, gap_extend=-2)
@@ -42,7 +38,7 @@ _LENGTH_PRIOR = -0.25  # the weight of the logarithm of a subject's length, in m
 
 
 @parameters
-class SearchParameters(AligningParameters):
+class SearchParameters(AligningParameters, LatentParameters):
     """The defaults. `SearchSVM` describes each parameter."""
 
     C: float = 4.0
@@ -62,7 +58,7 @@ def sequences_of(X: object) -> list[Residues]:
     return sequences
 
 
-class SearchModel(AligningModel):
+class SearchModel(AligningModel, LatentModel[Survey]):
     """It keeps the training sequences, which `predict` searches."""
 
     name = "search"
@@ -73,13 +69,10 @@ class SearchModel(AligningModel):
     known: Sequences
     families: np.ndarray  # of the known sequences
     length_weight: float
-    n_rounds = 0
-    settled = False
     _shortlists: dict[int, Shortlist]
 
     def __init__(self, params: Params) -> None:
         super().__init__(params)
-        require_whole("max_rounds", params["max_rounds"])
         if not isinstance(params["margin"], Real) or not 0 < float(params["margin"]) < math.inf:
             raise InputError(f"margin must be a positive number, not {params['margin']!r}")
         if not isinstance(params["flanks"], Real) or not 0 <= float(params["flanks"]) <= 1:
@@ -118,46 +111,26 @@ class SearchModel(AligningModel):
             counts.update(sequence)
         self.adopt([Survey(counts, 0)])
         self.known = self._encoded(X)
-        self._shortlists = shortlists_of(
-            self._start(), with_flanks(self.known, self.params["flanks"]), self.families, self.params["margin"]
-        )
-        return self.problem(X, y)
+        margin = self.params["margin"]
+        length = self._length._replace(weight=_LENGTH_PRIOR * margin)
+        start = Ranker(self.alphabet, self.starting_scores(), length, n_jobs=self.params["n_jobs"])
+        self._shortlists = shortlists_of(start, with_flanks(self.known, self.params["flanks"]), self.families, margin)
+        return self._problem(start)
+
+    def _problem(self, ranker: Ranker) -> SearchProblem:
+        """The homologues are first aligned under `ranker`. Each query with a shortlist is an incomplete example."""
+        self.n_latent, margin = len(self._shortlists), self.params["margin"]
+        prior = np.append(cast(np.ndarray, self.prior_weights()), _LENGTH_PRIOR * margin / LENGTH_SCALE)
+        sequences = with_flanks(self.known, self.params["flanks"])
+        return SearchProblem(ranker, self.layout, sequences, self._shortlists, prior, margin)
 
     @cached_property
     def _length(self) -> LengthTerm:
         """The length term without its weight. Stored models depend on how it follows from their sequences."""
         return LengthTerm.for_lengths(0.0, np.diff(self.known.starts))
 
-    def _start(self) -> Ranker:
-        length = self._length._replace(weight=_LENGTH_PRIOR * self.params["margin"])
-        return Ranker(self.alphabet, self.starting_scores(), length, n_jobs=self.params["n_jobs"])
-
-    def problem(self, X: object, y: object) -> SearchProblem:
-        """The homologues' alignments are the best under the last round's scores."""
-        ranker = replace(self.ranker, n_jobs=self.params["n_jobs"]) if self.n_rounds else self._start()
-        margin = self.params["margin"]
-        prior = np.append(cast(np.ndarray, self.prior_weights()), _LENGTH_PRIOR * margin / LENGTH_SCALE)
-        return SearchProblem(
-            ranker, self.layout, with_flanks(self.known, self.params["flanks"]), self._shortlists, prior, margin
-        )
-
     def finish(self, weights: Weights) -> None:
         self.weights, self.length_weight = weights.plain[:-1].copy(), LENGTH_SCALE * float(weights.plain[-1])
-        vars(self).pop("scores", None)  # of an earlier round
-        self.n_rounds += 1
-
-    def learn(self, trainer: "Trainer") -> None:
-        trainer.prepare(self)
-        posed = trainer.digest()
-        while True:
-            self.finish(trainer.train())
-            if trainer.solution.results["interrupted"] or self.n_rounds >= self.params["max_rounds"]:
-                return
-            trainer.repose(self)
-            solved, posed = posed, trainer.digest()
-            self.settled = posed == solved
-            if self.settled:
-                return
 
     @property
     def ranker(self) -> Ranker:
@@ -206,8 +179,7 @@ class SearchModel(AligningModel):
             "families": self.families,
             "labels": self.labels.to_state(),
         }
-        rounds = {"n_rounds": self.n_rounds, "settled": self.settled}
-        return {**super().to_state(), "length_weight": self.length_weight, **known, **rounds}
+        return {**super().to_state(), "length_weight": self.length_weight, **known, **self.rounds_to_state()}
 
     def restore(self, state: State) -> None:
         super().restore(state)
@@ -218,8 +190,7 @@ class SearchModel(AligningModel):
         self.known = Sequences(codes, checks.offsets(state["starts"], len(codes), "starts"), np.zeros((len(codes), 0)))
         self.families = checks.integers(state["families"], (len(self.known.starts) - 1,), "families", len(self.labels))
         checks.require(len(self.families), "it has no sequences")
-        self.n_rounds, self.settled = counts = state["n_rounds"], state["settled"]
-        checks.require(all(isinstance(count, int) for count in counts), "its rounds are not counted in numbers")
+        self.restore_rounds(state)
 
     @property
     def n_features(self) -> int:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structmargin.engine.latent import Changes, LatentProblem
 from structmargin.engine.objective import Objective
-from structmargin.engine.problem import PLAIN, Candidates, Problem, fingerprint
+from structmargin.engine.problem import PLAIN, Candidates, fingerprint
 from structmargin.engine.scoring.space import Space
 from structmargin.native.threads import Threads
 from structmargin.ragged import bounds_of
@@ -93,8 +94,8 @@ class _Features(NamedTuple):
     values: np.ndarray
 
 
-class SearchProblem(Problem):
-    """The last weight is that of the subject's length. The homologues' alignments are the best under `ranker`."""
+class SearchProblem(LatentProblem):
+    """The last weight is that of the subject's length. The homologues are first aligned under `ranker`."""
 
     batch_size, grain = 16, 2
 
@@ -110,16 +111,24 @@ class SearchProblem(Problem):
         self.layout, self.sequences, self.shortlists, self.margin = layout, sequences, shortlists, margin
         self.alphabet, self.length = ranker.alphabet, ranker.length
         self.space, self.n_examples = Space([], layout.size + 1, prior), len(sequences.starts) - 1
-
-        def truth(query: int) -> _Features:
-            pairs = self._pairs(query, shortlists[query].homologues)
-            return self._features(pairs, best_of(ranker.scores, sequences, pairs)[0])
-
-        with Threads(ranker.n_jobs) as threads:
-            self.truths = dict(zip(shortlists, threads.map(truth, shortlists), strict=True))
+        self._n_jobs = ranker.n_jobs
+        self._align_homologues(ranker)
         lengths = np.diff(sequences.starts)
         cells = sum(int(lengths[query] * lengths[own.decoys].sum()) for query, own in shortlists.items())
         self._cost = (cells / 2 + 300_000 * len(shortlists)) / self.n_examples + 1_000
+
+    def _align_homologues(self, ranker: Ranker) -> None:
+        def truth(query: int) -> _Features:
+            pairs = self._pairs(query, self.shortlists[query].homologues)
+            return self._features(pairs, best_of(ranker.scores, self.sequences, pairs)[0])
+
+        with Threads(self._n_jobs) as threads:
+            self.truths = dict(zip(self.shortlists, threads.map(truth, self.shortlists), strict=True))
+
+    def complete(self, w: np.ndarray) -> Changes:
+        before = self.fingerprints()
+        self._align_homologues(self._ranker(w))
+        return Changes(self.fingerprints() != before)
 
     @staticmethod
     def _pairs(query: int, subjects: np.ndarray) -> np.ndarray:
