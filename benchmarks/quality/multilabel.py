@@ -54,7 +54,7 @@ class Trial:
         print(f"{self.name}, {title}: {figures} ({note})", flush=True)
 
     def ours(self, title: str, measure: Callable = mean_f1, **grid: list) -> None:
-        X, y, settings = self.X, self.y, list(ParameterGrid({"normalize": [True], **grid}))
+        X, y, settings = self.X, self.y, list(ParameterGrid(grid))
 
         def held_out(setting: dict) -> float:
             model = MultiLabelSVM(**setting, tol=0.03)

@@ -73,7 +73,7 @@ FILES = {
     "first.csv": table("Tags text", list(map(";".join, SETS)), TEXTS),
     "last.csv": table("text about", TEXTS, list(map(";".join, SETS))),
     "flags.csv": table("id text bug idea money", range(14), TEXTS, BITS),
-    "leading.csv": table("bug idea money a b c", BITS, X),
+    "leading.csv": table("bug idea money x1 x2 x3", BITS, X),
     "crosses.csv": table("text bug idea money", TEXTS, [["x" * bit for bit in row] for row in BITS]),
     "floats.csv": table("text bug idea money", TEXTS, [[f"{bit:.3e}" for bit in row] for row in BITS]),
     "truths.csv": table("text bug idea money", TEXTS, [[bit == 1 for bit in row] for row in BITS]),
@@ -87,6 +87,9 @@ FILES = {
         f"{' '.join(f'__label__{n}' for n in y)} {text}\n" for text, y in zip(TEXTS, SETS, strict=True)
     ),
     "meka.arff": arff("'made: -C 3'", dense, "{0,1}"),
+    "meka-last.arff": "@relation 'made:-C -3'\n"
+    + "".join(f"@attribute {name} {{0,1}}\n" for name in [*"abc", *NAMES])
+    + f"@data\n{table('', BITS, BITS)}",
     "mulan-train.arff": arff("made", dense),
     "mulan-sparse.arff": arff("made", sparse, "{0,1}"),
     "mulan-values.arff": arff("made", sparse),
@@ -160,7 +163,7 @@ def test_each_row_gets_a_line_and_a_table_its_columns():
 
 @pytest.mark.parametrize("y", [np.array(BITS), pd.DataFrame(BITS, columns=NAMES), SETS], ids=type)
 def test_the_commands_take_a_model_from_python(y):
-    MultiLabelSVM(C=100).fit(pd.DataFrame(X, columns=list("abc")), y).save("model")
+    MultiLabelSVM(C=100).fit(pd.DataFrame(X, columns=["x1", "x2", "x3"]), y).save("model")
     Path("a.csv").write_text(FILES["leading.csv"])
     assert run("evaluate", "model", "a.csv", "--json").json["f1"] == 1
     assert predicted("a.csv") == (NUMBERS if isinstance(y, np.ndarray) else SETS)
@@ -216,6 +219,41 @@ def test_the_pairs_are_drawn():
 def test_what_is_wrong_or_in_doubt_stops_training(name, content, options, message):
     outcome = trained(name, *options, content=content)
     assert outcome.status and message in outcome.err
+
+
+MEMBER = [1, 0] * 7
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "cause", "every", "labels"),
+    [
+        ("age rate size member bug idea money", (X, MEMBER, BITS), "shows that 'member'", "4-7", "5-7"),
+        ("bug idea money member age rate size", (BITS, MEMBER, X), "shows that 'member'", "1-4", "1-3"),
+        ("x1 x2 x3 x4 bug idea money", (X, MEMBER, BITS), "'x4' is named unlike", "4-7", "5-7"),
+        ("text isMember bug idea money", (TEXTS, MEMBER, BITS), "'isMember' is named unlike", "2-5", "3-5"),
+        ("text member y1 y2 y3", (TEXTS, MEMBER, BITS), "'member' is named unlike", "2-5", "3-5"),
+        ("text member bug idea money", (TEXTS, ["yes", "no"] * 7, BITS), "in the same way", "2-5", "3-5"),
+    ],
+)
+def test_a_binary_feature_beside_the_labels_stops_training(header, columns, cause, every, labels):
+    content = table(header, *columns)
+    message = trained("a.csv", content=content).err
+    assert cause in message and f"give --label {every}." in message
+    assert trained("a.csv", "--label", labels, content=content).status == 0 and len(load("model").classes_) == 3
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("text label_bug label_idea label_money member", (TEXTS, BITS, MEMBER)),
+        ("age rate size is_bug is_idea is_money", (X, BITS)),
+        ("ticket_id text bug idea money", (range(14), TEXTS, BITS)),
+        ("a b c d e f g h i j k l bug idea money", (X, X, X, X, BITS)),
+    ],
+)
+def test_binary_columns_that_are_plainly_labels(header, columns):
+    assert trained("a.csv", content=table(header, *columns)).status == 0
+    assert [name.rpartition("_")[2] for name in load("model").classes_] == NAMES
 
 
 def test_a_file_without_all_labels_is_not_scored():

@@ -162,3 +162,9 @@ def test_a_warm_start_and_threads_change_nothing(model):
 def test_faults_are_named(y, params, message):
     with pytest.raises(InputError, match=message):
         MultiLabelSVM(**params).fit(np.eye(3), y)
+
+
+def test_giving_c_does_not_change_the_features(model):
+    assert np.array_equal(MultiLabelSVM(C=3, tol=1e-6).fit(X, Y).coef_, model.coef_)
+    plain, scaled = (MultiLabelSVM(C=0.5, tol=1e-6).fit(rows, Y) for rows in (X, 1000 * X))
+    assert scaled.dual_ == pytest.approx(plain.dual_, 1e-4)

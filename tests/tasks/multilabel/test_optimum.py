@@ -21,7 +21,7 @@ def data(seed, n=6, k=4):
 
 
 def certified(model, X, Y, gap=1e-3, sample_weight=None):
-    model.set_params(miss_cost=brute.MISS_COST, tol=gap).fit(X, Y, sample_weight)
+    model.set_params(miss_cost=brute.MISS_COST, normalize=False, tol=gap).fit(X, Y, sample_weight)
     rows = X.toarray() if sparse.issparse(X) else X
     examples = brute.outputs(rows, Y, list(model.pair_weights_), model.loss, model.min_labels, model.max_labels)
     problem = examples, model.C, model.rescaling, model.penalty, sample_weight
@@ -48,7 +48,7 @@ def test_with_a_bound_the_certificate_still_brackets_the_qp(monkeypatch):
         X, Y = data(seed, k=6)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*search")
-            model.set_params(miss_cost=brute.MISS_COST).fit(X, Y)
+            model.set_params(miss_cost=brute.MISS_COST, normalize=False).fit(X, Y)
         examples = brute.outputs(X, Y, list(model.pair_weights_), model.loss, fewest, most)
         qp.assert_brackets(model, qp.optimum(examples, 2), gap=1e-3 if seed == 0 else 0.5)
         assert model.primal_ >= qp.primal(brute.weights_of(model), examples, 2) - 1e-9

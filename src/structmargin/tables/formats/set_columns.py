@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -14,7 +13,7 @@ from structmargin.io.reading import Reading
 from structmargin.io.source import source
 
 from ..columns import find_columns, name_key
-from ..table import is_number, number_text
+from .flag_columns import FLAGS, as_flag, doubt_about, first_word, holds_flags
 from .grid import Grid, Items
 from .label_column import holds_numbers
 from .label_lists import Written
@@ -23,9 +22,8 @@ from .layout import Choice, Layout
 _NAMES = "labels|label|tags|tag|classes|class|categories|cats|topics|genres|targets|accept"  # the likeliest first
 _NUMBERED = re.compile(r"(label|tag|class|category|topic|genre)[0-9]+")
 _ITEM = re.compile(r"(.+)\.([0-9]+)")
-_MEKA = re.compile(r"^\s*@relation[^\n]*\s-C\s+(-?[0-9]{1,9})", re.IGNORECASE | re.MULTILINE)
-_WORDS = dict.fromkeys(("true", "yes", "y", "x"), "1") | dict.fromkeys(("false", "no", "n"), "0")
-_FLAGS = ("1", "0", "")
+_MEKA = re.compile(r"^\s*@relation[^\n]*[\s:]-C\s+(-?[0-9]{1,9})", re.IGNORECASE | re.MULTILINE)
+_LABEL_WORDS = ("label", "labels", "tag", "target")
 
 
 def with_lists(grid: Grid, labels: Collection[str]) -> Grid:
@@ -52,7 +50,7 @@ def with_lists(grid: Grid, labels: Collection[str]) -> Grid:
 def training_columns(grid: Grid, reading: Reading, is_arff: bool) -> list[str]:
     """The names of the label columns of the first training file, where no `--label` gives them."""
     usable = _usable(grid, reading, ())
-    return _declared(grid, reading, is_arff) or _called(grid, usable) or _by_cells(grid, usable, has_features=True)
+    return _declared(grid, reading, is_arff) or _called(grid, usable) or _guessed(grid, usable)
 
 
 def later_columns(grid: Grid, reading: Reading, layout: Layout, known: Collection[str], is_arff: bool) -> list[str]:
@@ -72,20 +70,45 @@ def _usable(grid: Grid, reading: Reading, features: Sequence[str]) -> dict[str, 
     return {name: at for at, name in enumerate(grid.column_names) if at not in taken}
 
 
-def _called(grid: Grid, usable: Collection[str]) -> list[str]:
-    """A column with a usual name, the keys of a JSON object such as spaCy's `cats`, or columns such as `tag1`."""
+def _called(grid: Grid, usable: dict[str, int]) -> list[str]:
+    """A column with a usual name, the keys of a JSON object such as spaCy's `cats`, or `tag1` or `label_bug`."""
     keys = {name: name_key(name.partition(".")[0] if grid.is_ragged else name) for name in usable}
     for usual in _NAMES.split("|"):
         if called := [name for name in usable if keys[name] == usual]:
             return called
     numbered = [name for name in usable if _NUMBERED.fullmatch(keys[name])]
-    return numbered if len(numbered) > 1 else []
+    if len(numbered) > 1:
+        return numbered
+    marked = [name for name in usable if first_word(name) in _LABEL_WORDS and holds_flags(grid.columns[usable[name]])]
+    return marked if len(marked) > 1 else []
+
+
+def _guessed(grid: Grid, usable: dict[str, int]) -> list[str]:
+    """The label columns by their cells, in training, where no column is yet known to be a feature."""
+    labels = _by_cells(grid, usable, has_features=True)
+    if len(labels) > 1:
+        others = {name: grid.columns[usable[name]] for name in _filled(grid, usable) if name not in labels}
+        first, last = usable[labels[0]], usable[labels[-1]]
+        inwards = labels if first < usable[next(iter(others))] else labels[::-1]
+        if doubt := doubt_about({name: grid.columns[usable[name]] for name in inwards}, others):
+            is_range = last - first + 1 == len(labels)
+            option = f"{first + 1}-{last + 1}" if is_range else ",".join(str(usable[name] + 1) for name in labels)
+            raise grid.source.error(
+                None,
+                f"some of the 0/1 columns {listed(labels, 4)} may be features: {doubt}. If all of them are labels, "
+                f"give --label {option}. If not, give --label with only those that are",
+            )
+    return labels
+
+
+def _filled(grid: Grid, usable: dict[str, int]) -> list[str]:
+    return [name for name, at in usable.items() if name_key(name) != "id" and "".join(grid.columns[at]).strip()]
 
 
 def _by_cells(grid: Grid, usable: dict[str, int], has_features: bool) -> list[str]:
     """The 0/1 columns, if they all stand together at one end of the table; or else the last column."""
-    names = [name for name, at in usable.items() if name_key(name) != "id" and "".join(grid.columns[at]).strip()]
-    flags = {name: None for name in names if _holds_flags(grid.columns[usable[name]])}
+    names = _filled(grid, usable)
+    flags = {name: None for name in names if holds_flags(grid.columns[usable[name]])}
     advice = "Name the columns of the labels with --label, as in --label 3-8"
     if len(flags) > 1:
         first, last = (list(takewhile(flags.__contains__, order)) for order in (names, names[::-1]))
@@ -138,22 +161,6 @@ def _xml_beside(path: str) -> str | None:
     return next(filter(os.path.isfile, (os.path.join(folder, f"{stem}.xml") for stem in stems)), None)
 
 
-def _holds_flags(cells: Sequence[str]) -> bool:
-    """A few other cells are taken for faults, since the label would otherwise become a feature unnoticed."""
-    counts = Counter(cells)
-    if len(counts) > 10 + len(cells) // 10:
-        return False
-    n_others = sum(n for cell, n in counts.items() if _as_flag(cell) not in _FLAGS)
-    return 5 * n_others <= len(cells) - counts[""]
-
-
-def _as_flag(cell: str) -> str:
-    """ "1" or "0" for any spelling of those, and "" for a blank."""
-    text = cell.strip().lower()
-    number = re.sub(r"^([01]),(?=0+$)", r"\1.", text)
-    return number_text(float(number)) if is_number(number) else _WORDS.get(text, text)
-
-
 def written_sets(grid: Grid, choice: Choice, layout: Layout, reading: Reading, is_training: bool) -> list[Written]:
     """Each row's labels. Training settles whether its columns are flags, each for the label that is its name."""
     labels, are_flags = choice.labels, None
@@ -164,7 +171,7 @@ def written_sets(grid: Grid, choice: Choice, layout: Layout, reading: Reading, i
             raise grid.source.error(None, f"the file lacks the label columns {listed(absent)}")
     columns = [grid.columns[at] for at in labels.values()]
     if are_flags is None:
-        are_flags = len(columns) > 1 and 2 * sum(map(_holds_flags, columns)) >= len(columns)
+        are_flags = len(columns) > 1 and 2 * sum(map(holds_flags, columns)) >= len(columns)
     if is_training:
         reading.setdefault("label_flags", are_flags)
     if are_flags:
@@ -177,10 +184,10 @@ def written_sets(grid: Grid, choice: Choice, layout: Layout, reading: Reading, i
 def _flagged(grid: Grid, names: list[str], columns: list[Sequence[str]]) -> list[list[str]]:
     sets: list[list[str]] = [[] for _ in range(len(grid))]
     for name, cells, label in zip(names, columns, flag_names(names), strict=True):
-        meanings = {cell: _as_flag(cell) for cell in dict.fromkeys(cells)}
+        meanings = {cell: as_flag(cell) for cell in dict.fromkeys(cells)}
         is_blank_no = grid.is_ragged or "0" not in meanings.values()  # as where only the ones are typed
         for cell, meaning in meanings.items():
-            if meaning not in _FLAGS or not (meaning or is_blank_no):
+            if meaning not in FLAGS or not (meaning or is_blank_no):
                 found = quoted(cell) if meaning else "nothing"
                 cause = f"the column {quoted(name)} holds {found}, where a label's 0 or 1 is needed"
                 raise InputError(f"{grid.place(cells.index(cell))}: {cause}. If it is no label, see --label")

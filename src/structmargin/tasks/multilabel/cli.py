@@ -116,15 +116,13 @@ class MultiLabelPlugin(CalibratingPlugin["MultiLabelModel"]):
         return [min(row, key=counts.__getitem__, default=None) for row in examples.y]
 
     def parameters(self, params: Given, reading: Options) -> Given:
-        from .model import DEFAULT_C
-
         if "miss_cost" in params and params.get("loss", "weighted_hamming") != "weighted_hamming":
             raise click.UsageError("--miss-cost needs --loss weighted_hamming")
         if pairs := params.pop("pair", None):
             if "pairs" in params:
                 raise click.UsageError("Give only one of --pairs and --pair")
             params["pairs"] = [tuple(typed(label, reading) for label in pair) for pair in pairs]
-        return super().parameters({"C": DEFAULT_C, "normalize": True, **params}, reading)
+        return super().parameters(params, reading)
 
     def finish(self, model: "MultiLabelModel", examples: Examples | None, options: Options, reading: Options) -> None:
         import numpy as np

@@ -24,8 +24,8 @@ class MultiLabelSVM(MultiLabelParameters, MultiLabelPredictor, RowClassifier[Mul
 
     Parameters
     ----------
-    C : float or None, default None
-        The price of the sum of slacks. None is 3, which suits normalised rows.
+    C : float, default 3
+        The price of the sum of slacks. The default suits normalised rows.
     loss : "weighted_hamming", "hamming", "f1" or "zero_one", default "weighted_hamming"
         The wrong labels, where a missed one counts `miss_cost` times; the wrong labels; 1 − F1; or 1 for a wrong set.
     miss_cost : float, default 3
@@ -36,8 +36,8 @@ class MultiLabelSVM(MultiLabelParameters, MultiLabelPredictor, RowClassifier[Mul
         The least size of a set, in training and prediction. "auto" is 1 if every training row has a label, else 0.
     max_labels : int or None, default None
         The greatest size of a set.
-    normalize : bool or "auto", default "auto"
-        Put the features on one scale, with a total variance of 1. "auto" does so unless X is a matrix and C is given.
+    normalize : bool, default True
+        Put the features on one scale, with a total variance of 1. False takes a matrix as it is.
     features : TableFeatures, function or None, default None
         How X becomes a matrix. None uses `TableFeatures()` for a table or texts.
     """

@@ -38,7 +38,6 @@ from .targets import Targets, compressed, dense, regular
 if TYPE_CHECKING:
     from structmargin.base.trainer import Trainer
 
-DEFAULT_C = 3.0  # for normalised rows
 _LOSSES = {"weighted_hamming": HAMMING, "hamming": HAMMING, "f1": F1, "zero_one": ZERO_ONE}
 
 
@@ -46,13 +45,13 @@ _LOSSES = {"weighted_hamming": HAMMING, "hamming": HAMMING, "f1": F1, "zero_one"
 class MultiLabelParameters(RowParameters):
     """The defaults. `MultiLabelSVM` describes each parameter."""
 
-    C: float | None = None  # type: ignore[assignment]
+    C: float = 3.0
     loss: str = "weighted_hamming"
     miss_cost: float = 3.0
     pairs: str | Collection[Any] = "auto"
     min_labels: int | str = "auto"
     max_labels: int | None = None
-    normalize: bool | str = "auto"
+    normalize: bool = True
     features: TableFeatures | Callable[..., object] | None = None
 
 
@@ -84,7 +83,7 @@ class MultiLabelModel(ClassifierModel[tuple[State, _LabelSurvey]]):
     def __init__(self, params: Params) -> None:
         super().__init__(params)
         require_choice("loss", params["loss"], _LOSSES)
-        require_choice("normalize", params["normalize"], ("auto", True, False))
+        require_choice("normalize", params["normalize"], (True, False))
         check_pairs(params["pairs"])
         if not isinstance(cost := params["miss_cost"], Real) or not 0 < float(cost) < math.inf:
             raise InputError(f"miss_cost must be a positive number, not {cost!r}")
@@ -93,12 +92,6 @@ class MultiLabelModel(ClassifierModel[tuple[State, _LabelSurvey]]):
             require_whole("min_labels", params["min_labels"], 0, params["max_labels"])
         self.scaling: Scaling | None = None
         self.calibration: Calibration | None = None
-
-    @property
-    def params_in_force(self) -> Params:
-        if self.params["C"] is not None:
-            return self.params
-        return {**self.params, "C": DEFAULT_C, "normalize": bool(self.params["normalize"])}
 
     # Training.
 
@@ -115,9 +108,7 @@ class MultiLabelModel(ClassifierModel[tuple[State, _LabelSurvey]]):
 
     @property
     def _normalizes(self) -> bool:
-        asked = self.params_in_force["normalize"]
-        wanted = self.encoder.table is not None if asked == "auto" else asked
-        return bool(wanted) and not is_precomputed(self.params)
+        return bool(self.params["normalize"]) and not is_precomputed(self.params)
 
     def _fit_scaling(self, parts: list[Moments]) -> None:
         self.scaling = Scaling.fit(Moments.merge(parts), by_column=self.encoder.table is None)
