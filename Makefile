@@ -4,7 +4,7 @@ VENV ?= .venv
 DATA ?= ../shared/data
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-bounds lint docs bench paper wheel clean
+.PHONY: demo test test-bounds test-torch lint docs bench paper wheel clean
 
 demo: $(VENV)/.core
 	$(BIN)/structmargin demo $(TASK)
@@ -12,10 +12,14 @@ demo: $(VENV)/.core
 # The tests run the code that `warmup` compiles, which is what a wheel ships.
 test: $(VENV)/.test
 	$(BIN)/structmargin warmup
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --ignore tests/torch $(ARGS)
 
 test-bounds: $(VENV)/.test
 	NUMBA_BOUNDSCHECK=1 $(MAKE) test
+
+# Only this target and `bench` install PyTorch. Once it is there, `lint` checks structmargin.torch against its types.
+test-torch: $(VENV)/.test-torch
+	$(BIN)/python -m pytest -q tests/torch $(ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -49,6 +53,6 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.wheel: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.test-torch $(VENV)/.lint $(VENV)/.bench $(VENV)/.wheel: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[$*]'
 	@touch $@

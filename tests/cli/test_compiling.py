@@ -53,7 +53,8 @@ def warmed():
 @pytest.mark.slow
 @pytest.mark.xdist_group("warmup")
 def test_warmup_reaches_every_kernel(warmed):
-    modules = [import_module(name) for _, name, _ in pkgutil.walk_packages(structmargin.__path__, "structmargin.")]
+    listed = pkgutil.walk_packages(structmargin.__path__, "structmargin.")
+    modules = [import_module(name) for _, name, _ in listed if not name.startswith("structmargin.torch")]
     compiled = [value for module in modules for value in vars(module).values() if isinstance(value, _Kernel)]
     kernels = {each.py_func for each in compiled if each.targetoptions.get("inline") != "always"}
     names = {f"{kernel.__module__.removeprefix('structmargin.')}.{kernel.__name__}" for kernel in kernels}

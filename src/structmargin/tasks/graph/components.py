@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 
 from structmargin.native.jit import no_alloc_kernel
 from structmargin.ragged import bounds_of, ranges
 
-from .inputs import Graphs
 from .search.plan import Plan
+
+
+class Wiring(Protocol):
+    """Graphs laid end to end. `ends` numbers each edge's nodes within their graph."""
+
+    node_starts: np.ndarray
+    edge_starts: np.ndarray
+    ends: np.ndarray
 
 
 @no_alloc_kernel
@@ -33,7 +41,7 @@ class Components:
     that order, and `owners` has each component's graph.
     """
 
-    def __init__(self, graphs: Graphs, n_labels: int, whole: bool = False) -> None:
+    def __init__(self, graphs: Wiring, n_labels: int, whole: bool = False) -> None:
         starts = graphs.node_starts
         ends = graphs.ends + starts[:-1].repeat(np.diff(graphs.edge_starts))[:, None]
         roots = starts[:-1].repeat(np.diff(starts)) if whole else np.arange(starts[-1])

@@ -19,7 +19,7 @@ from .search.most_violated import Scored
 R = TypeVar("R")
 
 _BATCH_NUMBERS = 2**17  # of the edges' scores and messages in one call of a search
-_EFFORT = Effort(sweeps=100, progress=3e-3, branches=200, branch_work=2e6, tolerance=1e-6)
+PREDICTION_EFFORT = Effort(sweeps=100, progress=3e-3, branches=200, branch_work=2e6, tolerance=1e-6)
 
 
 @public
@@ -66,7 +66,7 @@ class Decoder:
 
     def labellings(self) -> list[Labelling]:
         """With the labels' numbers. A graph's result does not depend on the others."""
-        found = self._each_batch(lambda scored: best_labellings(*scored, effort=_EFFORT, n_jobs=self.n_jobs))
+        found = self._each_batch(lambda scored: best_labellings(*scored, effort=PREDICTION_EFFORT, n_jobs=self.n_jobs))
         labels = self._by_node([each.labels for each in found], np.empty(len(self.nodes), np.int32))
         empty = Labellings(labels, np.zeros(0), np.zeros(0), np.zeros(0, np.int64))
         scores, bounds, methods = (np.concatenate(part) for part in list(zip(empty, *found, strict=True))[1:])
