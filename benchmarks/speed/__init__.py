@@ -11,6 +11,7 @@ AREAS = (
     "structure",
     "alignment",
     "grammar",
+    "torch_chain",
     "startup",
     "scaling",
     "kernels",
