@@ -65,7 +65,7 @@ def test_reductions(case):
     module = case.module(reduction="none")
     slacks = case.value(module, case.scores)
     for module.reduction, expected in (("sum", slacks.sum()), ("mean", slacks.mean())):
-        assert torch.equal(case.value(module, case.scores), expected)
+        torch.testing.assert_close(case.value(module, case.scores), expected)
     with pytest.raises(sm.InputError, match="reduction must be"):
         case.make(reduction="average")
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Self
 
@@ -17,6 +18,7 @@ from structmargin.tasks.sequence.chunks import is_chunk_tagging, split_tag, stra
 from structmargin.tasks.sequence.confidence import regrets
 from structmargin.tasks.sequence.rules import SCHEMES, Rules, choose_scheme, is_legal
 from structmargin.tasks.sequence.search.chain import Costs, Lattice, Sweep
+from structmargin.tasks.sequence.search.gains import gain_terms
 from structmargin.tasks.sequence.search.incomplete import most_violated_zero_one
 from structmargin.tasks.sequence.search.most_violated import most_violated
 from structmargin.tasks.sequence.search.ranking import k_best, max_marginals
@@ -24,10 +26,12 @@ from structmargin.tasks.sequence.weights import check_lengths
 
 from .labels import are_known, chosen, cost_matrix, labels_of, observed
 from .loss import StructuredLoss
-from .tensors import IGNORED, Scores, Terms, Values, eager, mask_of, require_scores, searchable
+from .tensors import IGNORED, Scores, Terms, Values, are_ordinary, eager, mask_of, require_scores, searchable
 
 if TYPE_CHECKING:
     from structmargin.tasks.sequence.predictor import SequencePredictor
+
+_SMALL = 4096  # A sequence with up to so many scores is not worth checking against the limit on memory.
 
 
 class Chain(StructuredLoss):
@@ -79,6 +83,7 @@ class Chain(StructuredLoss):
             require_choice("loss", loss, ("hamming", "zero_one"))
         self.unknown_index, self._costs = unknown_index, cost_matrix(loss, self.classes)
         self._rules = Rules(self.classes, _scheme(constraints, self.classes), forbidden)
+        self._has_barriers = bool(self._rules.barriers.any())
         # The names and shapes are those of pytorch-crf, so that its `state_dict` loads.
         self.transitions = nn.Parameter(torch.zeros(k, k, device=device, dtype=dtype))
         self.start_transitions = nn.Parameter(torch.zeros(k, device=device, dtype=dtype))
@@ -148,17 +153,15 @@ class Chain(StructuredLoss):
             seen = observed(given, self.n_labels, self.unknown_index, batch.blame)
             truth = batch.best(seen.barriers[seen.rows], "no legal tagging agrees with its labels").paths
             costs = Costs(seen.costs(self._costs), seen.rows)
-        true_parts = batch.parts(truth)
-        if batch.has_barriers:
+        if self._has_barriers or not batch.is_ordinary:
             self._require_legal(batch, truth)
         if is_zero_one and not is_complete:
             found = most_violated_zero_one(lattice, truth, costs.matrix[costs.rows] > 0, self._objective)
         else:
             found = most_violated(lattice, truth, None if is_zero_one else costs, self._objective, self._exact)
         violated = found.violation > 0
-        parts = batch.parts(np.where(violated[batch.owners], found.paths, truth))
-        gain = Terms.difference(batch.part_owners(), parts, true_parts)
-        return self._slacks(batch.scores, gain, np.where(violated, found.loss, 0.0), len(truth))
+        gain = gain_terms(lattice.starts, batch.tokens, truth, found.paths, violated, self.n_labels, batch.links_at)
+        return self._violations(batch.scores, Terms(*gain), np.where(violated, found.loss, 0.0), len(truth))
 
     @eager
     def decode(self, emissions: Tensor, mask: Values | None = None, *, allowed: Values | None = None) -> Tensor:
@@ -245,18 +248,29 @@ class _Batch:
         self.shape, self.k = counted.shape, chain.n_labels
         self.tokens = counted.reshape(-1).nonzero()[0]  # their places in the padded batch
         starts = self.tokens.searchsorted(np.arange(len(counted) + 1) * counted.shape[1])
-        check_lengths(starts, self.k, False)
-        lengths, self.links_at = starts[1:] - starts[:-1], self.scores.starts["transitions"]
-        self.owners, filled = np.arange(len(counted)).repeat(lengths), lengths.nonzero()[0]
-        self.firsts, self.lasts = starts[filled], starts[filled + 1] - 1
-        rows = self.scores.values[: self.links_at].reshape(-1, self.k).take(self.tokens, axis=0)
-        unary = searchable(rows, self.blame)
-        self.links = searchable(self.scores.values[self.links_at :], _blame_transitions) + chain._rules.barriers
-        self.lattice = Lattice.build(starts, unary, self.links)
+        if counted.shape[1] * self.k > _SMALL:
+            check_lengths(starts, self.k, False)
+        values, self.links_at = self.scores.values, self.scores.starts["transitions"]
+        unary, links = values[: self.links_at].reshape(-1, self.k).take(self.tokens, axis=0), values[self.links_at :]
+        self.is_ordinary = are_ordinary(unary) and are_ordinary(links)
+        if not self.is_ordinary:
+            unary, links = searchable(unary, self.blame), searchable(links, _blame_transitions)
+        self.links = links + chain._rules.barriers
+        self.lattice = Lattice.build(starts, unary.astype(np.float64, copy=False), self.links)
 
-    @property
-    def has_barriers(self) -> bool:
-        return bool(min(self.links.min(), self.lattice.unary.min(initial=0.0)) == -np.inf)
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Each token's sequence."""
+        return self.tokens // max(self.shape[1], 1)
+
+    @cached_property
+    def firsts(self) -> np.ndarray:
+        """The first token of each sequence that has any."""
+        return np.unique(self.lattice.starts)[:-1]
+
+    @cached_property
+    def lasts(self) -> np.ndarray:
+        return np.unique(self.lattice.starts)[1:] - 1
 
     def blame(self, token: int, cause: str) -> ExampleError:
         example, position = divmod(int(self.tokens[token]), self.shape[1])

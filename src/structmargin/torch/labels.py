@@ -32,7 +32,9 @@ def chosen(labels: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 def are_known(labels: np.ndarray, n_labels: int) -> bool:
     """Whether each of the labels that `chosen` gives is a class."""
-    return labels.dtype != bool and (not len(labels) or 0 <= labels.min() <= labels.max() < n_labels)
+    return labels.dtype != bool and (
+        not len(labels) or 0 <= labels[labels.argmin()] <= labels[labels.argmax()] < n_labels
+    )
 
 
 def observed(labels: np.ndarray, n_labels: int, unknown: int | None, blame: Blame) -> Observed:

@@ -41,17 +41,24 @@ class StructuredLoss(nn.Module):
     def extra_repr(self) -> str:
         return f"loss={self._loss_name!r}, rescaling={self.rescaling!r}, penalty={self.penalty!r}"
 
-    def _slacks(self, scores: Scores, gain: Terms, losses: np.ndarray, n_tokens: int = 0) -> Tensor:
+    def _slacks(self, scores: Scores, gain: Terms, losses: np.ndarray) -> Tensor:
         """The reduced slacks of outputs with these losses. `gain` is each one's score minus the truth's."""
-        require_choice("reduction", self.reduction, self._reductions)
+        gains = np.bincount(gain.example, scores.values[gain.place] * gain.weight, len(losses))
+        violated = self._objective.violation(losses, -gains) > 0
+        kept = Terms(*(column[violated[gain.example]] for column in gain))
+        return self._violations(scores, kept, np.where(violated, losses, 0.0))
+
+    def _violations(self, scores: Scores, gain: Terms, losses: np.ndarray, n_tokens: int = 0) -> Tensor:
+        """The same, where each example that has terms or a loss is known to be violated."""
+        if self.reduction not in self._reductions:
+            require_choice("reduction", self.reduction, self._reductions)
+        weights, offsets = gain.weight, self._objective.offset(losses)
         if self.rescaling == "slack":
-            gain = gain._replace(weight=gain.weight * self._objective.scale(losses)[gain.example])
-        slacks = scores.total(gain, self._objective.offset(losses)).relu()
+            weights = weights * self._objective.scale(losses)[gain.example]
         if self.reduction == "none":
-            return slacks
-        if self.reduction == "mean" and len(losses):
-            return slacks.mean()
-        return slacks.sum() / max(n_tokens, 1) if self.reduction == "token_mean" else slacks.sum()
+            return scores.total(Terms(gain.example, gain.place, weights), offsets).clamp(min=0)
+        count = max({"sum": 1, "mean": len(losses), "token_mean": n_tokens}[self.reduction], 1)
+        return scores.grand_total(Terms(gain.example, gain.place, weights * (1 / count)), float(offsets.sum()) / count)
 
 
 @contextmanager

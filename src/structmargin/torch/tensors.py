@@ -4,9 +4,7 @@ A search runs on a float64 copy of the scores, on the CPU, and names the scores 
 summed from the tensors themselves, which gives the result its gradient, its device and its type.
 """
 
-import math
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -59,17 +57,16 @@ class Scores:
     """Tensors of scores, flattened and laid end to end. Half precision is widened, so that sums keep their digits."""
 
     def __init__(self, **tensors: Tensor) -> None:
-        dtype, (first, *_) = torch.float32, tensors
+        first, dtype, size = next(iter(tensors)), torch.float32, 0
+        self.starts, self._tensors, self._values = dict[str, int](), tensors, cast(np.ndarray | None, None)
         for name, tensor in tensors.items():
             require_scores(name, tensor)
             if tensor.device != tensors[first].device:
                 raise InputError(f"{first} is on {tensors[first].device} but {name} is on {tensor.device}")
             dtype = torch.float64 if tensor.dtype == torch.float64 else dtype
-        pieces = [tensor.reshape(-1).to(dtype) for tensor in tensors.values()]
+            self.starts[name], size = size, size + tensor.numel()
+        pieces = [(tensor if tensor.dtype == dtype else tensor.to(dtype)).flatten() for tensor in tensors.values()]
         self.flat = pieces[0] if len(pieces) == 1 else torch.cat(pieces)
-        self.starts = dict(zip(tensors, accumulate(map(Tensor.numel, pieces), initial=0), strict=False))
-        self._shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
-        self._values: np.ndarray | None = None
 
     @property
     def values(self) -> np.ndarray:
@@ -80,26 +77,34 @@ class Scores:
 
     def array(self, name: str) -> np.ndarray:
         """One tensor's part of `values`."""
-        start, shape = self.starts[name], self._shapes[name]
-        return self.values[start : start + math.prod(shape)].reshape(shape)
+        start, tensor = self.starts[name], self._tensors[name]
+        return self.values[start : start + tensor.numel()].reshape(tensor.shape)
 
     def places(self, name: str) -> np.ndarray:
         """The place of each of a tensor's scores."""
-        shape = self._shapes[name]
-        return self.starts[name] + np.arange(math.prod(shape)).reshape(shape)
+        tensor = self._tensors[name]
+        return self.starts[name] + np.arange(tensor.numel()).reshape(tensor.shape)
 
     def total(self, terms: Terms, constants: np.ndarray) -> Tensor:
         """Each example's constant plus its terms."""
         gathered = self.flat.index_select(0, self.integers(terms.place)) * self.floats(terms.weight)
         return self.floats(constants).index_add(0, self.integers(terms.example), gathered)
 
+    def grand_total(self, terms: Terms, constant: float) -> Tensor:
+        """A constant plus all terms, which takes fewer steps of autograd than `total`."""
+        return self.flat.index_select(0, self.integers(terms.place)).dot(self.floats(terms.weight)) + constant
+
     def floats(self, array: np.ndarray) -> Tensor:
         """An array in the scores' type and on their device, which may have no float64."""
         narrowed = np.ascontiguousarray(array, np.float64 if self.flat.dtype == torch.float64 else np.float32)
-        return torch.from_numpy(narrowed).to(self.flat.device)
+        return self._moved(narrowed)
 
     def integers(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array, np.int64)).to(self.flat.device)
+        return self._moved(np.ascontiguousarray(array, np.int64))
+
+    def _moved(self, array: np.ndarray) -> Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor if self.flat.is_cpu else tensor.to(self.flat.device)
 
 
 def require_scores(name: str, tensor: object, *axes: str | int) -> tuple[int, ...]:
@@ -115,10 +120,15 @@ def require_scores(name: str, tensor: object, *axes: str | int) -> tuple[int, ..
     return shape
 
 
+def are_ordinary(scores: np.ndarray) -> bool:
+    """Whether no score is a mask, NaN or huge. `argmin` and `argmax` start far sooner than `min` and `max`."""
+    return not scores.size or -_HUGE < scores.item(scores.argmin()) <= scores.item(scores.argmax()) < _HUGE
+
+
 def searchable(scores: np.ndarray, blame: Callable[[int, str], InputError]) -> np.ndarray:
     """A float64 copy of scores, in which a mask is −inf. `blame` makes the error for a row with an unusable score."""
     copy = np.array(scores, np.float64, order="C")
-    if scores.size and not -_HUGE < scores.min() <= scores.max() < _HUGE:
+    if not are_ordinary(scores):
         for place in np.argwhere(~(copy < _HUGE))[:1]:
             value = copy[tuple(place)]
             raise blame(int(place[0]), "a score is NaN" if np.isnan(value) else f"a score is too large: {value:g}")
