@@ -22,6 +22,7 @@ nav:
       - Parsing: grammar.md
       - Graphs: graph.md
       - Your own structure: own-structure.md
+      - Losses for PyTorch: torch.md
       - Incomplete labels: incomplete.md
   - Using it:
       - The command line: command-line.md

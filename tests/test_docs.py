@@ -13,6 +13,7 @@ import structmargin
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITHOUT_TORCH = [page for page in PAGES if page.stem != "torch"]  # tests/torch runs that one
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -30,7 +31,7 @@ def runnable(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [page for page in WITHOUT_TORCH if runnable(page)], ids=lambda page: page.stem)
 def test_the_code_of_a_page_runs(page, tmp_path):
     (tmp_path / "_page.py").write_text(script(runnable(page)), encoding="utf-8")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

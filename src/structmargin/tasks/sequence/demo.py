@@ -68,6 +68,10 @@ def _draw(images: np.ndarray) -> list[str]:
 
 
 def warmup() -> None:
+    from .search.gains import gain_terms
+
+    label = np.zeros(1, np.int32)
+    gain_terms(np.arange(2), np.arange(1), label, label, np.ones(1, bool), 1, 1)  # Only `torch.Chain` calls it.
     words = [["Ann", "Lee", "sings"], ["in", "York"]]
     tags = [["B-PER", "I-PER", "O"], ["O", "B-LOC"]]
     rows = [np.eye(5)[start:end] for start, end in pairwise((0, 3, 5))]
