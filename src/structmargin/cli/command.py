@@ -78,7 +78,17 @@ class TaskCommand(click.Command):
         if subject is not None:
             ctx.meta["task"], ctx.meta["plugin"] = subject, plugin_for(subject)
             ctx.meta["options"] = {option.name: option for option in self._task_options(ctx.meta["plugin"])}
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if subject is not None and (tasks := self._tasks_with(error.option_name)):
+                where = f"for the task {subject}, only for {', '.join(tasks)}"
+                raise click.UsageError(f"No such option {error.option_name!r} {where}", ctx) from None
+            raise
+
+    def _tasks_with(self, flag: str) -> list[str]:
+        options = {task: self._task_options(plugin_for(task)) for task in TASKS}
+        return [task for task in TASKS if any(flag in (*each.opts, *each.secondary_opts) for each in options[task])]
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         own = ctx.meta.get("options", {})

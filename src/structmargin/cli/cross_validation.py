@@ -43,7 +43,7 @@ def _cross_validate(call: Call, model: "AnyModel", n_folds: int) -> Result:
         with training_on(training, call):
             fitted = type(model)(params).fit(training.X, training.y, training.weights)
         with located(test):
-            predictions.append(plugin.predict(fitted, test))
+            predictions.append(plugin.predict_held_out(fitted, test, training))
             values = plugin.score(scoring, test, predictions[-1], options).values
         by_fold.append({"n_examples": len(test), **{name: values.get(name) for name in plugin.metrics}})
         note(f"Fold {number} of {n_folds}: {counted(len(test), 'held-out example')}")

@@ -100,10 +100,14 @@ def subset(plugin: AnyPlugin, examples: Examples, chosen: "ArrayLike") -> Exampl
     return Examples(X, y, lambda example, token: examples.place(int(indices[example]), token), weights, groups)
 
 
-def assess(plugin: Plugin[M], model: M, examples: Examples, options: Options) -> tuple[Any, Result]:
-    """A model's predictions for labelled examples, and their scores."""
+def assess(
+    plugin: Plugin[M], model: M, examples: Examples, options: Options, kept: Examples | None = None
+) -> tuple[Any, Result]:
+    """A model's predictions for labelled examples, and their scores. `kept` is the data that they were held out of."""
     with located(examples):
-        predictions = plugin.predict(model, examples)
+        predictions = (
+            plugin.predict(model, examples) if kept is None else plugin.predict_held_out(model, examples, kept)
+        )
         values, lines = plugin.score(model, examples, predictions, options)
     return predictions, Result({"n_examples": len(examples), **values}, lines)
 

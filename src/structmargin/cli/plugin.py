@@ -132,6 +132,10 @@ class Plugin(ABC, Generic[M]):
         """The predictions that `score` takes."""
         return model.predict(examples.X)
 
+    def predict_held_out(self, model: M, held: Examples, kept: Examples) -> object:
+        """The same for one part of some data, whose other part, `kept`, the model was trained on."""
+        return self.predict(model, held)
+
     @abstractmethod
     def render(self, model: M, examples: Examples, options: Options) -> str:
         """Predict one chunk, as the text to write, with its last newline. A header goes where `offset` is 0.

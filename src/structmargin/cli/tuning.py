@@ -92,7 +92,8 @@ class _Parts:
                     solution = model.train(kept.X, kept.y, kept.weights, warm)
                     raise_or_warn(solution)
                 warm = solution.warm_state
-                values = assess(plugin, model, held, call.values(plugin.evaluate_options))[1].values
+                rest = kept if self.dev is None else None
+                values = assess(plugin, model, held, call.values(plugin.evaluate_options), rest)[1].values
                 if values.get(metric) is None:
                     raise InputError(f"these labels have no {metric} score; choose another --metric")
                 scores.append(values[metric])

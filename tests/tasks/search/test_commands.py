@@ -110,3 +110,37 @@ def test_evaluate_tune_and_inspect(trained):
     assert run("inspect", "m", "--json").json["length_weight"] == trained.length_weight_
     options = ("--grid", "1e-6,3", "--held-out", 0.4, "--max-rounds", 1)
     assert run("tune", "search", "families", *options, "-o", "tuned", "--json").json["metric"] == "map"
+
+
+def test_a_held_out_family_is_searched_for_among_all(trained):
+    """With so small a C, each fold keeps the prior. With a family in each fold, only the other folds hold decoys."""
+    assert run("train", "search", "families", "-o", "m", "-C", 1e-9, "--max-rounds", 1).status == 0
+    whole = run("evaluate", "m", "families", "--json").json["map"]
+    assert whole < 0.95
+    assert run("evaluate", "m", "families", "--cv", 5, "--json").json["map"] == pytest.approx(whole, abs=0.02)
+    tuned = run("tune", "search", "families", "-o", "m", "--cv", 5, "--grid", 1e-9, "--max-rounds", 1, "--json")
+    assert tuned.json["score"] == pytest.approx(whole, abs=0.02)
+    assert "one family" in run("evaluate", "m", f"families/{y[0]}.fa").err
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("names.txt", "filip\nAnn Lee\nkarl x\n"),
+        ("names.txt", "Filip, Bo\nLee, Ann\nX, Karl\n"),
+        ("names.csv", "name\nfilip\nAnn Lee\nkarl x\n"),
+        ("names.csv", "Full name,town\nfilip,Rome\nAnn Lee,York\nkarl x,Oslo\n"),
+    ],
+)
+def test_a_list_of_names_is_a_database(name, content):
+    Path("pairs.csv").write_text("a,b,match\ncarl,karl,1\ncarl,polo,0\nphilip,filip,1\nphilip,ann lee,0\n")
+    assert run("train", "homology", "pairs.csv", "-o", "m").status == 0
+    Path(name).write_text(content)
+    outcome = run("predict", "m", "-", "--database", name, "--k-best", 1, stdin=b"carl\nphilip\n")
+    assert [line.split("\t")[:2] for line in outcome.out.splitlines()] == [["1", "3"], ["2", "1"]]
+
+
+def test_an_aligner_names_the_tasks_that_search():
+    Path("a.fa").write_text(">a\nMKVLA\n>b\nMR-LA\n")
+    assert run("train", "alignment", "a.fa", "-o", "m").status == 0
+    assert "alignment, only for homology, search" in run("predict", "m", "a.fa", "--database", "a.fa").err

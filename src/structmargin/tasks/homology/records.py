@@ -13,7 +13,7 @@ from structmargin.io.output import listed
 from structmargin.io.reading import Reading
 from structmargin.io.source import Inputs, Source
 from structmargin.tables.columns import COLUMN_NUMBERS, numbered_names, resolve_column
-from structmargin.tables.formats.delimited import choose_delimiter, table_rows
+from structmargin.tables.formats.delimited import ONE_COLUMN, choose_delimiter, table_rows
 from structmargin.tables.frames import is_frame
 from structmargin.tables.identifiers import is_identifier_name
 from structmargin.tasks.alignment.alphabet import Residues, residues_of
@@ -29,6 +29,7 @@ _FAMILIES = (
     *("cluster", "group", "class", "label"),
 )
 _NAMES = ("id", "name", "accession", "entry", "sequencename", "seqid", "header", "protein")
+_TEXTS = ("text", "name", "fullname", "title", "address")  # the sequences, where records are to be matched
 _WITHOUT_GAPS = dict.fromkeys(map(ord, GAPS))
 _BIOLOGICAL = re.compile(r"[A-Za-z*\s.-]*")
 _PACKING = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
@@ -120,18 +121,19 @@ def _find(wanted: Iterable[str], cells: list[str]) -> int | None:
 def _table(file: Source, format: str, reading: Reading, purpose: str) -> Iterator[Record]:
     chosen = [name.strip() for name in reading["columns"].split(",")] if "columns" in reading else []
     named = [name for name in chosen[:1] if not COLUMN_NUMBERS.fullmatch(name)] + list(_SEQUENCES)
+    called = [*_SEQUENCES, *(_TEXTS if reading.get("verbatim") else ())]
     if format == "table":
-        delimiter = "" if file.is_workbook else choose_delimiter(file, reading.get("delimiter"))
+        delimiter = "" if file.is_workbook else _delimiter(file, reading, called, purpose)
         rows = table_rows(file, delimiter, reading.get("sheet"), lambda cells: _find(named, cells) is not None)
     else:
         rows = record_rows(file, format, reading, purpose)
     line, first = next(rows)
-    header = format != "table" or reading.get("header", _find(named, first) is not None)
+    header = format != "table" or reading.get("header", _find([*named, *called], first) is not None)
     names = [cell.strip() for cell in first] if header else numbered_names(len(first))
     weight = None
     if purpose == "train" and "weight" in reading:
         weight = resolve_column(reading["weight"], names, f"{file.place(line)}: --weight")
-    sequence, family, name = _columns(file, line, names, chosen, weight, purpose != "predict")
+    sequence, family, name = _columns(file, line, names, called, chosen, weight, purpose != "predict")
     if purpose == "train" and family is not None:
         reading.setdefault("names", [names[sequence], names[family]])
     body = chain([] if header else [(line, first)], rows)
@@ -147,14 +149,25 @@ def _table(file: Source, format: str, reading: Reading, purpose: str) -> Iterato
         yield Record(own, _cell_residues(cells[sequence], reading), file.place(line), label, factor)
 
 
+def _delimiter(file: Source, reading: Reading, called: list[str], purpose: str) -> str:
+    """In a plain list of queries or subjects, a space is part of a record. Where they are texts, so is a comma."""
+    delimiter = choose_delimiter(file, reading.get("delimiter"))
+    may_be_text = delimiter == " " or (delimiter == "," and reading.get("verbatim") and file.suffix != ".csv")
+    if purpose != "predict" or not may_be_text or {"delimiter", "columns"} & reading.keys():
+        return delimiter
+    first = file.head.lstrip().partition("\n")[0].split(delimiter)
+    is_header = len(first) > 1 and _find(_SEQUENCES if delimiter == " " else called, first) is not None
+    return delimiter if is_header else ONE_COLUMN
+
+
 def _columns(
-    file: Source, line: int, names: list[str], chosen: list[str], weight: int | None, labelled: bool
+    file: Source, line: int, names: list[str], called: list[str], chosen: list[str], weight: int | None, labelled: bool
 ) -> tuple[int, int | None, int | None]:
     """The columns of the sequence, the family and the name. Without labels, the family's is None."""
     option = f"{file.place(line)}: --columns"
     if len(chosen) > 2:
         raise InputError(f"{option} takes the sequence's column and the family's, and no more")
-    sequence = 0 if len(names) == 1 else _find(_SEQUENCES, names)
+    sequence = 0 if len(names) == 1 else _find(called, names)
     if chosen and (labelled or sequence is None or _find(chosen[:1], names) is not None):
         sequence = resolve_column(chosen[0], names, option)
     family = _find([*chosen[1:], *_FAMILIES], names)
@@ -163,8 +176,10 @@ def _columns(
     free = [at for at in range(len(names)) if at not in (sequence, family, weight)]
     identifiers = [at for at in free if name_key(names[at]) in _NAMES or is_identifier_name(names[at])]
     if sequence is None or (labelled and family in (None, sequence)):
-        wanted, example = ("the sequence and the family", "1,2") if labelled else ("the sequence", "2")
-        advice = f"Name them in a first row, or with --columns, as in --columns {example}"
+        wanted, advice = "the sequence", "Call it `sequence` in a first row"
+        if labelled:
+            wanted = "the sequence and the family"
+            advice = "Name them in a first row, or with --columns, as in --columns 1,2"
         raise file.error(line, f"it is not clear which of the columns {listed(names)} hold {wanted}. {advice}")
     return sequence, family if labelled else None, next(iter(identifiers), None)
 

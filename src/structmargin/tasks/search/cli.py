@@ -79,6 +79,10 @@ class SearchPlugin(SearchingPlugin["SearchModel"]):
         """Not families, since those of the examples may be new: how well each example finds its own among the rest."""
         return model.quality(examples.X, examples.y)
 
+    def predict_held_out(self, model: "SearchModel", held: Examples, kept: Examples) -> "np.ndarray":
+        """The other families are decoys too. Among its own few families, a fold would have too easy a search."""
+        return model.quality([*held.X, *kept.X], [*held.y, *kept.y], len(held))
+
     def records(self, model: "SearchModel", examples: Examples, options: Options) -> list[dict[str, object]]:
         """The hits in a database; or without one, the family of each query's best hit among the training sequences."""
         if options["database"]:

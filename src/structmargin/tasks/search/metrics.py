@@ -15,11 +15,15 @@ def precisions(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     return found / (found + len(others) - np.searchsorted(np.sort(others), own - 1e-12 * np.abs(own)))
 
 
-def ranking_quality(ranker: Ranker, sequences: Sequences, families: np.ndarray) -> np.ndarray:
+def ranking_quality(
+    ranker: Ranker, sequences: Sequences, families: np.ndarray, n_queries: int | None = None
+) -> np.ndarray:
     """For each sequence as a query against all others: its average precision, and 1 if its best hit is a homologue.
 
-    Both are NaN for a sequence that is alone in its family.
+    Both are NaN for a sequence that is alone in its family. With `n_queries`, only the first so many are queries.
     """
+    if len(families) > 1 and (families == families[0]).all():
+        raise InputError("all sequences are of one family, so any ranking is right. Give two or more families")
 
     def quality(query: int) -> tuple[float, float]:
         codes, related = codes_of(sequences, query), families == families[query]
@@ -32,7 +36,7 @@ def ranking_quality(ranker: Ranker, sequences: Sequences, families: np.ndarray) 
         return float(found.mean()), float(found[0] == 1)
 
     with Threads(ranker.n_jobs) as threads:
-        return np.array(threads.map(quality, range(len(families)))).reshape(-1, 2)
+        return np.array(threads.map(quality, range(len(families))[:n_queries])).reshape(-1, 2)
 
 
 def mean_quality(quality: np.ndarray, sample_weight: ArrayLike = 1.0) -> tuple[float, float]:

@@ -162,10 +162,10 @@ class SearchModel(AligningModel, LatentModel[Survey]):
         with Threads(ranker.n_jobs) as threads:
             return self.labels.decode(self.families[threads.map(best, range(len(sequences.starts) - 1))])
 
-    def quality(self, X: object, y: object) -> np.ndarray:
+    def quality(self, X: object, y: object, n_queries: int | None = None) -> np.ndarray:
         """What `ranking_quality` gives for these sequences and families."""
         X, y = paired(sequences_of(X), y)
-        return ranking_quality(self.ranker, self._encoded(X), Labels(Labels.survey(y)).encode(y))
+        return ranking_quality(self.ranker, self._encoded(X), Labels(Labels.survey(y)).encode(y), n_queries)
 
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         quality = self.quality(X, y)

@@ -157,7 +157,10 @@ class AligningPlugin(Plugin[M]):
             ]
             lines += ["", *table(rows, (f"{title} pairs", "score"))] if rows else []
         if n_untrained := int(pairs.sum()) - len(cells):
-            lines += ["", f"Left out: {n_untrained:,} of {pairs.sum():,} pairs, which training never saw or changed."]
+            lines += [
+                "",
+                f"Left out: {n_untrained:,} of {pairs.sum():,} pairs, unseen or unchanged in training.",
+            ]
         if context:
             lines += ["", *table([(name, f"{weight:.4g}") for name, weight in context.items()], ("Context", "weight"))]
         if options.get("matrix"):

@@ -35,8 +35,8 @@ def render(model: "GrammarModel", examples: Examples, options: Options) -> str:
 
     def scored(trees: Ranking) -> str:
         if options["draw"]:
-            return "".join([f"{score:.4f}\n{tree.draw()}\n\n" for tree, score in trees])
-        return "".join([f"{score:.4f}\t{tree}\n" for tree, score in trees])
+            return "".join([f"{score:z.4f}\n{tree.draw()}\n\n" for tree, score in trees])
+        return "".join([f"{score:z.4f}\t{tree}\n" for tree, score in trees])
 
     if options["rescore"]:
         return scored(_rescored(model, examples))
