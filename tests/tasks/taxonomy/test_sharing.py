@@ -144,3 +144,10 @@ def test_a_lopsided_tree_does_not_lose_to_a_flat_model(data):
         for model in (MulticlassSVM(), TaxonomySVM(node_weights=None), TaxonomySVM())
     )
     assert default < 1.03 * flat < plain
+
+
+@pytest.mark.parametrize(("per_class", "centred"), [(10, [0, 1]), (50, [0])])
+def test_with_many_examples_only_frequent_features_are_centred(per_class, centred):
+    y = np.repeat(["a/1", "a/2", "b/1", "b/2"], per_class)
+    X = np.column_stack([np.arange(len(y)) % step == 0 for step in (1, 10)]).astype(float)
+    assert np.flatnonzero(TaxonomySVM().fit(sparse.csr_array(X), y).centre_).tolist() == centred

@@ -19,8 +19,11 @@ def plain_labels(y: object) -> list[Any]:
     if hasattr(y, "ndim"):
         table = np.asarray(y, dtype=object)
         y = (table.ravel() if table.shape[1:] == (1,) else table).tolist()
+    given = list(y)
+    if set(map(type, given)) <= {str, int}:
+        return given
     labels = []
-    for example, label in enumerate(y):
+    for example, label in enumerate(given):
         try:
             labels.append(plain_label(label))
         except InputError as error:

@@ -22,6 +22,8 @@ _OVERFITTING = 25.0  # the product of C and a row's squared length above which t
 _LEAST_FACTOR = 0.1
 _LEAST_CENTRED = 1e-3  # the share of the mean row's squared length below which a feature is not centred
 _LEAST_VARIANCE = 1e-6
+_MANY_EXAMPLES = 50  # of a class
+_LEAST_FREQUENCY = 0.25  # with that many examples, the share of the rows that a centred feature must be in
 
 
 def node_weights(moments: Moments, taxonomy: Taxonomy, classes: np.ndarray, margin: float, C: float) -> np.ndarray:
@@ -55,7 +57,8 @@ def _relative_squares(moments: Moments, taxonomy: Taxonomy, classes: np.ndarray)
 def intercept(moments: Moments) -> Intercept:
     """Centre the features that make up most of the mean row, and give the constant a typical feature's spread.
 
-    At most twice as many features are centred as a row has values, so that sparse rows stay sparse.
+    At most twice as many features are centred as a row has values, so that sparse rows stay sparse. Where most
+    classes have many examples, the bias is slight, and centring the rarer features would only slow training down.
     """
     if moments.paired is not None:
         return Intercept(_constant(moments.kernel_variance), kernel_centre=moments.kernel_centre)
@@ -66,7 +69,10 @@ def intercept(moments: Moments) -> Intercept:
         typical = variances @ variances / variances.sum()
         means[means**2 < 1e-12 * variances] = 0.0  # this is all that rounding leaves of a standardised feature's mean
         means = means.astype(np.float32).astype(np.float64)  # so that the order of the sums does not matter
-        large = np.flatnonzero(means**2 > _LEAST_CENTRED * (means @ means))
+        is_large = means**2 > _LEAST_CENTRED * (means @ means)
+        if np.percentile(moments.totals[moments.totals > 0], 25) >= _MANY_EXAMPLES:
+            is_large &= means**2 > _LEAST_FREQUENCY * (variances + means**2)  # exact for a 0/1 feature
+    large = np.flatnonzero(is_large)
     most = round(2 * moments.n_nonzero / total)
     features = np.sort(large[np.argsort(-np.abs(means[large]), kind="stable")[:most]])
     return Intercept(_constant(typical), features.astype(np.int32), means[features])
