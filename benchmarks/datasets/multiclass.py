@@ -14,8 +14,8 @@ def sector(data: Path) -> tuple:
     return _svmlight(data / "sector/sector.scale.bz2", data / "sector/sector.t.scale.bz2")
 
 
-def newsgroups(data: Path) -> tuple:
-    """20 Newsgroups by date, headers included, as sparse tf-idf rows."""
+def _messages(data: Path) -> list[tuple]:
+    """The groups, numbers and texts of the training messages, and those of the test's."""
     messages: dict[str, list] = {"train": [], "test": []}
     with tarfile.open(data / "20newsgroups/20news-bydate.tar.gz") as archive:
         for member in archive:
@@ -23,7 +23,20 @@ def newsgroups(data: Path) -> tuple:
                 *_, split, group, number = member.name.split("/")
                 text = archive.extractfile(member).read().decode("latin-1")
                 messages[split.rpartition("-")[2]].append((group, number, text))
-    (y, _, texts), (y_test, _, texts_test) = (zip(*sorted(part), strict=True) for part in messages.values())
+    return [tuple(zip(*sorted(part), strict=True)) for part in messages.values()]
+
+
+def latest_newsgroups(data: Path) -> np.ndarray:
+    """Which training messages are among the fifth of their group with the highest numbers."""
+    groups, numbers = map(np.array, _messages(data)[0][:2])
+    numbers = numbers.astype(int)
+    limits = {group: np.percentile(numbers[groups == group], 80) for group in set(groups)}
+    return numbers > [limits[group] for group in groups]
+
+
+def newsgroups(data: Path) -> tuple:
+    """20 Newsgroups by date, headers included, as sparse tf-idf rows."""
+    (y, _, texts), (y_test, _, texts_test) = _messages(data)
     tfidf = TfidfVectorizer(sublinear_tf=True)
     return tfidf.fit_transform(texts), np.array(y), tfidf.transform(texts_test), np.array(y_test)
 

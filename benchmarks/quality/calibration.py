@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
-from benchmarks.datasets.multiclass import newsgroups
+from benchmarks.datasets.multiclass import latest_newsgroups, newsgroups
 from benchmarks.datasets.taxonomy import clinc150
 from benchmarks.quality.tagger import calibration_error
 from structmargin import MulticlassSVM, TaxonomySVM
@@ -34,6 +34,10 @@ def judge(title: str, model, held: tuple, test: tuple) -> None:
 def main(data: Path) -> None:
     print("| Data; calibrated on | Model | Accuracy | Log loss | Error | Of top nodes |\n" + "| --- " * 6 + "|")
     X, y, X_test, y_test = newsgroups(data)
+    latest = latest_newsgroups(data)
+    for model in (MulticlassSVM(), TaxonomySVM(separator=".")):
+        model.fit(X[~latest], y[~latest])
+        judge("20newsgroups; the latest fifth of training", model, (X[latest], y[latest]), (X_test, y_test))
     for kind, seed in (
         (MulticlassSVM, 0),
         (MulticlassSVM, 1),
