@@ -29,7 +29,7 @@ def test_each_weight_belongs_to_one_feature():
     owner = scaled_by_feature(space, np.arange(space.size), np.ones(space.size), np.arange(11.0))
     assert np.array_equal(space.matrix(owner, 0), np.repeat([[3], [4], [5]], 4, axis=1))
     assert np.array_equal(space.matrix(owner, 1)[:, 1], np.arange(6, 11))
-    for feature, (first, stride, count) in enumerate(space.places(np.arange(11))):
+    for feature, (first, stride, count) in enumerate(space.places(np.arange(11))[0]):
         assert np.array_equal(first + stride * np.arange(count), np.flatnonzero(owner == feature))
 
 

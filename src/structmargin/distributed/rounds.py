@@ -51,7 +51,8 @@ class Rounds:
             self.iterate.add(report.indices, report.values)
         self.iterate.best_dual = old.best_dual
         if old.n_averaged:
-            self.iterate.averaged, self.iterate.n_averaged = old.averaged, old.n_averaged
+            self.iterate.set_averaged(old.averaged)
+            self.iterate.n_averaged = old.n_averaged
         else:
             self.iterate.reset_average()
         self._damping.update_soon()

@@ -57,7 +57,7 @@ def complete(
     with Threads(settings.n_jobs) as threads, one_blas_thread():
         changes = problem.complete(w)
         learner = Learner(problem, settings, sample_weights, threads)
-        learner.iterate.averaged = w
+        learner.set_averaged(w)
         learner.search(1.0, full=True)
     penalty = settings.objective.primal_penalty(learner.slacks(), sample_weights)
     # Where most examples lose all their constraints, a fresh solve is quicker. And where the objective is nearly level,

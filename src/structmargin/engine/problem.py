@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .objective import Objective
+from .settings import Settings
 
 if TYPE_CHECKING:  # It imports Numba, which some models do not need to predict.
     from .scoring.space import Space
@@ -103,6 +104,10 @@ class Problem(ABC):
 
     def check(self, objective: Objective, certify: bool) -> None:  # noqa: B027
         """Raise InputError if this objective cannot be served, or if `certify` asks for too costly a search."""
+
+    def rearranged(self, settings: Settings) -> "Problem":
+        """An equivalent problem that one process solves faster. Its space may lay the weights out in another way."""
+        return self
 
     def searches(self) -> dict[str, int]:
         """Where the task chooses among searches: for each one's name, how many examples it serves."""

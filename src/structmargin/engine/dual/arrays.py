@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 # The columns of `Inputs.blocks`. The BASE columns say where a block's data starts in the flat arrays.
-KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE, REPEATS = range(10)
+KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE, REPEATS, PAGE_BASE = range(11)
+# PAGE_BASE is 0 unless the block's weights are in pages.
 # The kinds of block.
 SPARSE, DENSE, KERNEL = range(3)
 
@@ -36,6 +37,7 @@ class Inputs(NamedTuple):
     values: np.ndarray
     dense: np.ndarray
     step_scales: np.ndarray  # 1 / damping for each feature (see `Iterate`), or empty if no feature is damped
+    pages: np.ndarray  # as `Space.pages`
 
 
 class WeightArrays(NamedTuple):

@@ -7,6 +7,7 @@ one walk along the row.
 import numpy as np
 
 from structmargin.engine.scoring.sparse import (
+    PAGE,
     SHORT_ROW,
     SIMD_WIDTH,
     Row,
@@ -25,6 +26,7 @@ from .arrays import (
     KIND,
     MOST_PARTS,
     OFFSET,
+    PAGE_BASE,
     PARTS,
     ROW_BASE,
     SPARSE,
@@ -35,7 +37,6 @@ from .arrays import (
     Window,
 )
 
-_AHEAD = 6  # features by which a walk along a long row prefetches weights, which covers the latency of memory
 _PREFETCHED = 256  # values of a dense row. The processor's own prefetcher takes over on a longer one.
 
 
@@ -49,7 +50,7 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
 
 @force_inline
 def sparse_row(inputs: Inputs, block: int, row: int) -> Row:
-    blocks, indptr, indices, values, _, _ = inputs
+    blocks, indptr, indices, values, _, _, _ = inputs
     r, base, value_base = blocks[block, ROW_BASE] + row, blocks[block, INDEX_BASE], blocks[block, VALUE_BASE]
     start, stop = indptr[r], indptr[r + 1]
     return indices[base + start : base + stop], values[value_base + start : value_base + stop if value_base >= 0 else 0]
@@ -134,15 +135,66 @@ def _score_run(row: Row, w: np.ndarray, stride: int, cells: np.ndarray, out: np.
         for u in range(len(out)):
             out[u] = by_part[cells[3 * u + 2]]
     else:
-        for u in range(len(out)):
-            out[u] = 0.0
-        for k in range(len(features)):
-            value, at = values[k] if len(values) else 1.0, features[k] * stride
-            ahead = features[np.uint64(min(k + _AHEAD, len(features) - 1))] * stride
-            for u in range(len(out)):
-                part = cells[np.uint64(3 * u + 2)]
-                prefetch(w, ahead + part)
-                out[u] += value * w[np.uint64(at + part)]
+        for u in range(0, len(out), 4):  # Four sums stay in registers. The last cell stands in for missing ones.
+            u1, u2, u3 = min(u + 1, len(out) - 1), min(u + 2, len(out) - 1), min(u + 3, len(out) - 1)
+            p0, p1, p2, p3 = cells[3 * u + 2], cells[3 * u1 + 2], cells[3 * u2 + 2], cells[3 * u3 + 2]
+            s0 = s1 = s2 = s3 = 0.0
+            for k in range(len(features)):
+                value, at = values[k] if len(values) else 1.0, features[k] * stride
+                s0, s1 = s0 + value * w[np.uint64(at + p0)], s1 + value * w[np.uint64(at + p1)]
+                s2, s3 = s2 + value * w[np.uint64(at + p2)], s3 + value * w[np.uint64(at + p3)]
+            out[u], out[u1], out[u2], out[u3] = s0, s1, s2, s3
+
+
+@force_inline
+def _page_table(inputs: Inputs, block: int) -> tuple[np.ndarray, int]:
+    """A paged block's table, and its entries for each feature."""
+    return inputs.pages[inputs.blocks[block, PAGE_BASE] :], (inputs.blocks[block, PARTS] + PAGE - 1) // PAGE
+
+
+@force_inline
+def _paged(table: np.ndarray, first: int, part: int) -> np.uint64:
+    """Where a weight lies, given its feature's first entry in the table."""
+    return np.uint64(PAGE * np.int64(table[np.uint64(first + part // PAGE)]) + part % PAGE)
+
+
+@force_inline
+def _claimed(pages: np.ndarray, table: np.ndarray, first: int, part: int) -> np.uint64:
+    """As `_paged`, after giving the weight a page if it has none. `pages[0]` counts the pages."""
+    if table[np.uint64(first + part // PAGE)] == 0:
+        table[np.uint64(first + part // PAGE)] = pages[0]
+        pages[0] += 1
+    return _paged(table, first, part)
+
+
+@force_inline
+def _score_paged(inputs: Inputs, block: int, row: int, w: np.ndarray, one: int, other: int) -> tuple[float, float]:
+    """Score two parts of a row, under a paged block's weights."""
+    (features, values), (table, stride), first, second = (
+        sparse_row(inputs, block, row),
+        _page_table(inputs, block),
+        0.0,
+        0.0,
+    )
+    for k in range(len(features)):
+        value, at = values[k] if len(values) else 1.0, features[k] * stride
+        first += value * w[_paged(table, at, one)]
+        second += value * w[_paged(table, at, other)]
+    return first, second
+
+
+@force_inline
+def _add_paged(
+    inputs: Inputs, block: int, row: Row, scales: np.ndarray, w: np.ndarray, cells: np.ndarray, amounts: np.ndarray
+) -> None:
+    """Add one or two cells of a row to a paged block's weights, and append the pages that they lack."""
+    features, (table, stride) = row[0], _page_table(inputs, block)
+    one, other = np.int64(cells[2]), np.int64(cells[3 * len(amounts) - 1])
+    first, second = amounts[0], amounts[1] if len(amounts) == 2 else 0.0
+    for k in range(len(features)):
+        value, at = scaled_value(row, scales, k), features[k] * stride
+        w[_claimed(inputs.pages, table, at, one)] += value * first
+        w[_claimed(inputs.pages, table, at, other)] += value * second
 
 
 @force_inline
@@ -196,6 +248,9 @@ def score_cells(
         (block, row, part), stop = cell(cells, u), u + 1
         if block < 0:
             out[u] = w[part]
+        elif blocks[block, PAGE_BASE]:
+            stop, own = _run_end(cells, u, min(u + 2, len(out))), w[blocks[block, OFFSET] :]
+            out[u], out[stop - 1] = _score_paged(inputs, block, row, own, part, np.int64(cells[3 * stop - 1]))
         elif blocks[block, KIND] == SPARSE:
             stop, own = _run_end(cells, u, len(out)), w[blocks[block, OFFSET] :]
             _score_run(sparse_row(inputs, block, row), own, blocks[block, PARTS], cells[3 * u :], out[u:stop], by_part)
@@ -226,7 +281,11 @@ def add_cells(
         elif blocks[block, KIND] == SPARSE:
             stop, features = _run_end(cells, u, len(amounts)), sparse_row(inputs, block, row)
             own_scales, own = scales[blocks[block, FEATURE_BASE] :], w[blocks[block, OFFSET] :]
-            _add_run(features, own_scales, own, blocks[block, PARTS], cells[3 * u :], amounts[u:stop], by_part)
+            if blocks[block, PAGE_BASE]:
+                stop = min(stop, u + 2)
+                _add_paged(inputs, block, features, own_scales, own, cells[3 * u :], amounts[u:stop])
+            else:
+                _add_run(features, own_scales, own, blocks[block, PARTS], cells[3 * u :], amounts[u:stop], by_part)
         elif blocks[block, KIND] == DENSE:
             at, stride = _locate(blocks, block, part)
             row_add(inputs, block, row, w, at, stride, 1.0, amounts[u])
@@ -263,10 +322,14 @@ def prefetch_weights(inputs: Inputs, w: np.ndarray, cells: np.ndarray, count: in
         u += 1
         if block >= 0 and blocks[block, KIND] == SPARSE:
             u += u < count and cells[3 * u] == block and cells[3 * u + 1] == row
-            features, other = sparse_row(inputs, block, row)[0], cells[3 * u - 1]
+            features, other = sparse_row(inputs, block, row)[0], np.int64(cells[3 * u - 1])
             start, stride, first = blocks[block, OFFSET], blocks[block, PARTS], blocks[block, FEATURE_BASE]
+            (table, n_pages), is_paged = _page_table(inputs, block), blocks[block, PAGE_BASE] > 0
             for k in range(len(features) if len(features) <= SHORT_ROW else 0):
-                at = start + features[k] * stride
-                prefetch(w, at + one)
-                prefetch(w, at + other)
+                if is_paged:
+                    prefetch(w, start + np.int64(_paged(table, features[k] * n_pages, one)))
+                    prefetch(w, start + np.int64(_paged(table, features[k] * n_pages, other)))
+                else:
+                    prefetch(w, start + features[k] * stride + one)
+                    prefetch(w, start + features[k] * stride + other)
                 prefetch(scales, first + features[k])

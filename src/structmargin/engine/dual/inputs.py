@@ -22,8 +22,8 @@ def flat_inputs(space: Space) -> Inputs:
 
     bases: dict[int, tuple[int, int, int]] = {}  # ROW_BASE, INDEX_BASE and VALUE_BASE, by the identity of the rows
     table, part_base = [], 0
-    for block, offset, feature_base in zip(space.blocks, space.offsets, np.cumsum(space.widths), strict=False):
-        rows = block.rows
+    for b, (block, feature_base) in enumerate(zip(space.blocks, np.cumsum(space.widths), strict=False)):
+        rows, offset, page_base = block.rows, space.offsets[b], space.page_bases.get(b, 0)
         if block.kernel:
             kind, width, repeats = KERNEL, len(rows), False
         elif isinstance(rows, SparseRows):
@@ -36,7 +36,7 @@ def flat_inputs(space: Space) -> Inputs:
             if id(rows) not in bases:
                 bases[id(rows)] = 0, 0, put("dense", rows.ravel())
         own = bases.get(id(rows), (0, 0, 0))
-        table.append((kind, offset, block.n_parts, width, *own, part_base, feature_base, repeats))
+        table.append((kind, offset, block.n_parts, width, *own, part_base, feature_base, repeats, page_base))
         part_base += block.n_parts
     indptr, indices, values, dense = (
         np.require(arrays[0] if len(arrays) == 1 else np.concatenate([np.zeros(0, dtype), *arrays]), dtype, ["C", "W"])
@@ -44,4 +44,4 @@ def flat_inputs(space: Space) -> Inputs:
     )
     if max(max(each.max(initial=0), -each.min(initial=0)) for each in (values, dense)) > _LARGEST_FEATURE:
         raise InputError("a feature is above 1e150, so the objective would overflow; scale them down")
-    return Inputs(np.array(table, np.int64).reshape(-1, 10), indptr, indices, values, dense, np.zeros(0))
+    return Inputs(np.array(table, np.int64).reshape(-1, 11), indptr, indices, values, dense, np.zeros(0), space.pages)

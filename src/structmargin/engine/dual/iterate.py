@@ -8,6 +8,7 @@ import numpy as np
 from structmargin.engine.scoring.space import Space
 from structmargin.errors import InputError
 from structmargin.native.jit import no_alloc_kernel
+from structmargin.native.simd import aligned_array
 from structmargin.native.threads import Threads
 
 from .arrays import WeightArrays
@@ -30,7 +31,7 @@ class ObjectiveOverflow(InputError):
 class _ProximalTerm(NamedTuple):
     """The term ½ (damping − 1)·(w − z)² of the features that have one."""
 
-    places: np.ndarray  # a row for each feature: its first weight, the stride between its weights, and their number
+    places: np.ndarray  # a row for each feature or page: its first weight, the stride, and the number of weights
     damping: np.ndarray
     pull: np.ndarray  # (damping − 1)·z for each of those weights
 
@@ -51,7 +52,8 @@ class Iterate:
 
     def __init__(self, space: Space, threads: Threads | None = None) -> None:
         self.space, self._threads = space, threads or Threads()
-        self.w, self.averaged = np.zeros(space.size), np.zeros(space.size)
+        # These two have room for all the pages that a `PagedSpace` may add. That takes no memory until it is used.
+        self._w, self.roomy_average = (aligned_array(space.largest_size, make=np.zeros) for _ in range(2))
         if self._threads.count > 1 and space.size <= _SURELY_USED:  # Else one thread takes all page faults later.
             self._in_pieces(self._clear)
         self.unclipped = np.zeros(len(space.floor))  # the plain vector before its bounds, or empty if it has none
@@ -63,8 +65,16 @@ class Iterate:
         space.plain(self.averaged)[:] = space.plain(self.w)
 
     @property
+    def w(self) -> np.ndarray:
+        return self._w[: self.space.size]
+
+    @property
+    def averaged(self) -> np.ndarray:
+        return self.roomy_average[: self.space.size]
+
+    @property
     def arrays(self) -> WeightArrays:
-        return WeightArrays(self.w, self.unclipped, self.space.floor)
+        return WeightArrays(self._w, self.unclipped, self.space.floor)
 
     def _clear(self, piece: slice) -> None:
         self.w[piece] = self.averaged[piece] = 0.0
@@ -134,8 +144,7 @@ class Iterate:
         _recentre(self.w, self.w, self._term, np.ones_like(self._term.damping))  # This sets w to v.
         damping = np.where(damping < _LEAST_DAMPING, 1.0, damping)
         damping[np.flatnonzero(self.space.floor == 0)] = 1.0
-        damped = np.flatnonzero(damping > 1)
-        places = self.space.places(damped)
+        places, damped = self.space.places(np.flatnonzero(damping > 1))
         inactive = _ProximalTerm(places, np.ones(len(damped)), np.zeros(places[:, 2].sum()))
         self._term, self.step_scales = inactive._replace(damping=damping[damped]), 1 / damping
         _recentre(self.w, self.averaged, inactive, self._term.damping)
@@ -161,7 +170,8 @@ class Iterate:
         self._move_average(1.0)
 
     def set_averaged(self, weights: np.ndarray) -> None:
-        self.averaged[:] = weights
+        """Weights from before the space grew are padded with zeros."""
+        self.averaged[: len(weights)], self.averaged[len(weights) :] = weights, 0.0
 
     def _move_average(self, share: float) -> None:
         self._in_pieces(lambda piece: _mix(self.averaged[piece], self.w[piece], share))

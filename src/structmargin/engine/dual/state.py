@@ -297,6 +297,13 @@ class Dual:
         cuts = np.divide(self.capacity, self.masses, out=np.ones(self.n_examples), where=self.masses > self.capacity)
         batches.rescale(self.sets.arenas, cuts, False, self._examples)
 
+    def put(self, examples: np.ndarray, state: dict[str, np.ndarray]) -> None:
+        """As `WorkingSets.put`. Σ β a must then be what w stands for, since w is left as it is."""
+        self.sets.put(examples, state)
+        if self.sets.widest > self._scratch_size:
+            self._scratch = self._new_scratch(2 * self.sets.widest)
+        batches.rescale(self.sets.arenas, np.ones(self.n_examples), False, self._examples)
+
     @property
     def _scratch_size(self) -> int:
         return len(self._scratch.numbers)

@@ -111,12 +111,15 @@ class WorkingSets:
         return self.arenas.integers[ranges(starts, starts + 3 * self.heads[examples, CELLS])].reshape(-1, 3)
 
     def ensure(self, cells: int, count: int, entries: int) -> None:
-        """Make room for one more segment of this size, by closing the holes that segments have left when they moved.
+        """Make room for one more segment of this size."""
+        self._reserve(np.array(_sizes(cells, count, entries)))
+
+    def _reserve(self, more: np.ndarray) -> None:
+        """Make room for so many more integers and floats, by closing the holes that segments have left when they moved.
 
         That is done in place while the reserved space is large enough, since fresh memory costs more than copying does.
         """
         heads, integers, floats, used = self.arenas
-        more = np.array(_sizes(cells, count, entries))
         if (used + more <= (len(integers), len(floats))).all():
             return
         wanted = _with_headroom(_total_sizes(heads) + more)
@@ -132,11 +135,26 @@ class WorkingSets:
             repack(self.arenas, Arenas(heads, *self._reserved, used))
         self.arenas = Arenas(heads, self._reserved[0][: wanted[0]], self._reserved[1][: wanted[1]], used)
 
-    def to_state(self) -> dict[str, np.ndarray]:
+    def to_state(self, examples: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
         """The constraints and their β, without spare room or Gram matrices."""
-        _, integers, floats, _ = self.arenas
-        state = {name: (floats if real else integers)[at] for name, real, at in _fields(self.heads)}
-        return {"sizes": self.heads[:, CELLS : ENTRIES + 1].copy(), **state}
+        (_, integers, floats, _), heads = self.arenas, self.heads[examples]
+        state = {name: (floats if real else integers)[at] for name, real, at in _fields(heads)}
+        return {"sizes": heads[:, CELLS : ENTRIES + 1].copy(), **state}
+
+    def clear(self, examples: np.ndarray) -> None:
+        self.heads[examples, CELLS:] = 0
+
+    def put(self, examples: np.ndarray, state: dict[str, np.ndarray]) -> None:
+        """Give some examples the working sets of a `to_state`, which is trusted."""
+        lengths = np.array(_sizes(*state["sizes"].T))
+        self._reserve(lengths.sum(axis=1))
+        _, integers, floats, used = self.arenas
+        starts, stops = used[:, None] + lengths.cumsum(axis=1) - lengths, used + lengths.sum(axis=1)
+        integers[used[0] : stops[0]], floats[used[1] : stops[1]], used[:] = 0, 0.0, stops
+        heads = np.column_stack([*starts, state["sizes"], state["sizes"], np.zeros_like(examples)])
+        for name, real, at in _fields(heads):
+            (floats if real else integers)[at] = state[name]
+        self.heads[examples] = heads
 
     @classmethod
     def from_state(cls, state: dict[str, np.ndarray], keep: np.ndarray, bounds: np.ndarray) -> "WorkingSets":

@@ -68,7 +68,8 @@ class Space:
         self.offsets = [self.n_plain]
         for block in self.blocks:
             self.offsets.append(self.offsets[-1] + int(block.size))
-        self.size = self.offsets[-1]
+        self.pages = np.zeros(0, np.uint32)  # For a `PagedSpace`: the number of its pages, and then their tables.
+        self.page_bases: dict[int, int] = {}  # where each block's table starts there
         limits.WEIGHT_BYTES.check(2 * 8 * self.size, f"training {self.size:,} weights and their average")
         self.prior = np.zeros(n_plain) if prior is None else np.array(prior, np.float64)
         if self.prior.shape != (n_plain,) or not np.isfinite(self.prior).all():
@@ -79,6 +80,15 @@ class Space:
         if len(kernels) > 1:
             raise ValueError("a space has one kernel block at most")
         self.kernel_block = kernels[0] if kernels else None
+
+    @property
+    def size(self) -> int:
+        return self.offsets[-1]
+
+    @property
+    def largest_size(self) -> int:
+        """The size to which the flat vector may grow."""
+        return self.size
 
     @cached_property
     def expansion(self) -> Expansion:
@@ -102,17 +112,25 @@ class Space:
         """The features are the plain vector's entries, and then each block's columns. This counts each group."""
         return [self.n_plain, *(block.rows.shape[1] for block in self.blocks)]
 
-    def places(self, features: np.ndarray) -> np.ndarray:
-        """Where each feature's weights lie: a row of (first, stride, count). Not for a kernel."""
+    def positions(self, b: int, features: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        """Where some weights of a linear block lie in the flat vector."""
+        block, features = self.blocks[b], features.astype(np.int64)
+        if isinstance(block.rows, SparseRows):
+            return self.offsets[b] + features * block.n_parts + parts
+        return self.offsets[b] + parts * block.rows.shape[1] + features
+
+    def places(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where linear features' weights lie, as rows of (first, stride, count), and the feature of each row."""
         group, column = _within(features, self.widths)
         dense, parts, widths, offsets = (each[group] for each in self.layout())
-        return np.column_stack([offsets + column * np.where(dense, 1, parts), np.where(dense, widths, 1), parts])
+        first, stride = offsets + column * np.where(dense, 1, parts), np.where(dense, widths, 1)
+        return np.column_stack([first, stride, parts]), features
 
     def layout(self) -> tuple[np.ndarray, ...]:
         """For each group of features: whether it is dense, its parts, its width, and its first weight."""
         dense = [False, *(isinstance(block.rows, np.ndarray) for block in self.blocks)]
         parts = [1, *(block.n_parts for block in self.blocks)]
-        return np.array(dense), np.array(parts), np.array(self.widths), np.array([0, *self.offsets[:-1]])
+        return np.array(dense), np.array(parts), np.array(self.widths), np.array([0, *self.offsets[: len(self.blocks)]])
 
     def plain(self, w: np.ndarray) -> np.ndarray:
         return w[: self.n_plain]
@@ -125,7 +143,8 @@ class Space:
 
     def matrix(self, w: np.ndarray, b: int) -> np.ndarray:
         """A linear block's weights as a view of features by parts."""
-        block, flat = self.blocks[b], w[self.offsets[b] : self.offsets[b + 1]]
+        block = self.blocks[b]
+        flat = w[self.offsets[b] : self.offsets[b] + block.size]
         if isinstance(block.rows, SparseRows):
             return flat.reshape(block.rows.n_features, block.n_parts)
         return flat.reshape(block.n_parts, block.rows.shape[1]).T

@@ -14,9 +14,10 @@ from structmargin.native.simd import broadcast, load, prefetch, store
 from .rows import SparseRows
 
 SIMD_WIDTH = 8
+PAGE = 8  # parts in one page of a `PagedSpace`
 CACHED = 2**17  # weights that the processor's own cache holds
 SHORT_ROW = 64  # features of a row that is too short for the processor to run ahead along it
-_ROWS_AHEAD = 3
+ROWS_AHEAD = 3
 Row = tuple[np.ndarray, np.ndarray]  # features, and their values or none where all are 1
 
 
@@ -94,7 +95,7 @@ def _prefetch_parts(features: np.ndarray, matrix: np.ndarray) -> None:
 
 
 @force_inline
-def _row(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, r: int) -> Row:
+def row_at(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, r: int) -> Row:
     return indices[indptr[r] : indptr[r + 1]], values[indptr[r] : indptr[r + 1]]
 
 
@@ -103,12 +104,12 @@ def _multiply(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, chosen: np.ndarray, matrix: np.ndarray, out: np.ndarray
 ) -> None:
     for r in range(len(chosen)):
-        near, far = chosen[min(r + _ROWS_AHEAD, len(chosen) - 1)], chosen[min(r + 2 * _ROWS_AHEAD, len(chosen) - 1)]
-        if far != near + _ROWS_AHEAD:
-            prefetch_row(_row(indptr, indices, values, far))
+        near, far = chosen[min(r + ROWS_AHEAD, len(chosen) - 1)], chosen[min(r + 2 * ROWS_AHEAD, len(chosen) - 1)]
+        if far != near + ROWS_AHEAD:
+            prefetch_row(row_at(indptr, indices, values, far))
         if matrix.size >= CACHED and indptr[near + 1] - indptr[near] <= SHORT_ROW:
-            _prefetch_parts(_row(indptr, indices, values, near)[0], matrix)
-        features, own = row = _row(indptr, indices, values, chosen[r])
+            _prefetch_parts(row_at(indptr, indices, values, near)[0], matrix)
+        features, own = row = row_at(indptr, indices, values, chosen[r])
         if matrix.shape[1] >= SIMD_WIDTH:
             score_parts(row, matrix, out[r])
             continue

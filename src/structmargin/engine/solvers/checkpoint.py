@@ -32,7 +32,7 @@ class WarmState:
 
     @classmethod
     def of(cls, learner: Learner) -> "WarmState":
-        sets, objective = learner.dual.sets.to_state(), learner.objective
+        sets, objective = learner.stored_sets(), learner.objective
         point = learner.iterate.averaged.copy() if learner.space.kernel_block is None else np.zeros(0)
         return cls(sets, learner.problem.fingerprints(), objective.powers, _shape(learner), objective.C, point)
 
@@ -40,12 +40,13 @@ class WarmState:
         """Keep the constraints of the examples that are still the same, and in the same place."""
         if self.powers != learner.objective.powers or self.shape != _shape(learner):
             return
+        sets = learner.arranged_for(self.sets) if "cuts" in self.sets else self.sets
         now = learner.problem.fingerprints()
         keep, common = np.zeros(len(now), bool), min(len(now), len(self.fingerprints))
         keep[:common] = now[:common] == self.fingerprints[:common]
         ratio = learner.objective.C / self.C
         at_bounds = learner.objective.penalty == "linear" and 0 < ratio < np.inf  # Most masses are at their bound.
-        learner.dual.load(self.sets, keep, ratio if at_bounds else 1.0)
+        learner.dual.load(sets, keep, ratio if at_bounds else 1.0)
         learner.dual.add_to_weights()
         learner.update_average()
         if keep.any() and len(self.point) == learner.space.size:  # These are the best weights known.
@@ -86,9 +87,9 @@ class Checkpoint:
                 self._carry_over(state)
             changed = [name for name, value in self.identity.items() if state["identity"][name] != value]
             if not changed:
-                n = self.learner.dual.n_examples
-                checks.require(len(state["sets"]["sizes"]) == n, "it has another number of examples")
-                self.learner.dual.load(state["sets"])
+                n, sets = self.learner.dual.n_examples, self.learner.arranged_for(state["sets"])
+                checks.require(len(sets["sizes"]) == n, "it has another number of examples")
+                self.learner.dual.load(sets)
                 self.learner.dual.add_to_weights()
                 checks.history(state["history"])
         if changed and self._stage:  # The first stage has vouched for the run. This file is of other completions.
@@ -102,12 +103,12 @@ class Checkpoint:
         return state["history"]
 
     def save(self, history: History) -> None:
-        state = {"identity": self.identity, "sets": self.learner.dual.sets.to_state(), "history": history}
+        state = {"identity": self.identity, "sets": self.learner.stored_sets(), "history": history}
         container.write(self.path, "checkpoint", state, compress=False)
 
     def _carry_over(self, state: State) -> None:
         """Make the state fit today's features, if its constraints are true. Its history is of the former ones."""
-        if sets := carried_over(state["sets"], self.learner.problem, self.learner.objective):
+        if sets := carried_over(state["sets"], self.learner.given, self.learner.objective):
             state.update(sets=sets, history=[], identity=state["identity"] | {_DATA: self.identity[_DATA]})
 
 
@@ -130,8 +131,8 @@ class Saver:
 def _data_digest(learner: Learner) -> str:
     space = learner.space
     parts: list[object] = [
-        learner.problem.fingerprints(),
-        learner.sample_weights,
+        learner.given.fingerprints(),
+        learner.given_weights,
         space.prior,
         space.floor,
         _shape(learner),

@@ -20,6 +20,8 @@ from .steps import Comparison, SearchResult, Status
 if TYPE_CHECKING:
     from .stored_qp import Constraints
 
+Sets = dict[str, np.ndarray]  # working sets as a checkpoint stores them
+
 _ACCURACY = 0.1  # of an example's QP in one visit. More is wasted, since the other examples soon change that QP.
 _PATIENCE = 3  # visits that a constraint may spend at β = 0. Those idle for longer seldom come back.
 _CHUNK = 512  # examples visited in one compiled call. Between calls, the average is updated and Ctrl-C is heard.
@@ -55,6 +57,7 @@ class Learner:
         self._n_given = len(sample_weights)
         sample_weights = sample_weights if problem.part_of is None else sample_weights[problem.part_of]
         self.sample_weights, self.everything = sample_weights, np.arange(problem.n_examples)
+        self.given, self.given_weights = problem, sample_weights  # These identify a checkpoint's data.
         self.iterate = iterate or Iterate(self.space, threads)
         self.dual = Dual(problem, self.objective, sample_weights, threads, self.iterate)
         self.oracle = Oracle(problem, self.objective, threads)
@@ -92,6 +95,13 @@ class Learner:
     def status(self) -> Status:
         current = self.dual.value()
         return Status(self.iterate.best_dual, current, self.dual.n_constraints, self.unbounded)
+
+    def stored_sets(self) -> Sets:
+        return self.dual.sets.to_state()
+
+    def arranged_for(self, sets: Sets) -> Sets:
+        """Prepare to take over some `stored_sets`, and return them as `Dual.load` needs them."""
+        return sets
 
     # Coordinate steps.
 
@@ -214,7 +224,7 @@ class Learner:
 
     def search(self, scale: float, full: bool, pipelined: bool = False) -> SearchResult:
         dual, objective, exact = self.dual, self.objective, full and self._certify
-        w = self.iterate.averaged if scale == 1 else scale * self.iterate.averaged
+        w = self.iterate.roomy_average if scale == 1 else scale * self.iterate.averaged
         order, slacks, feasible_scale, kept = self.everything, np.zeros(dual.n_examples), 1.0, []
         bounds = np.zeros(dual.n_examples)
         if pipelined := pipelined and self.space.kernel_block is None:

@@ -12,8 +12,7 @@ from structmargin.storage import checks
 
 from ..objective import Objective
 from ..problem import Candidates, Problem
-
-Sets = dict[str, np.ndarray]  # working sets as a checkpoint stores them
+from .learner import Sets
 
 
 def carried_over(sets: Sets, problem: Problem, objective: Objective) -> Sets | None:

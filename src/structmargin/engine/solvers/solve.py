@@ -12,6 +12,7 @@ import numpy as np
 from structmargin.native.blas import one_blas_thread
 from structmargin.native.threads import Threads
 
+from ..pieces import PiecewiseProblem
 from ..problem import Problem
 from ..scoring.scorers import Weights
 from ..scoring.space import Space
@@ -24,6 +25,7 @@ from .dual_ascent import dual_ascent
 from .kernel_bounds import explaining_overflow, review_kernel
 from .kernel_learner import KernelLearner
 from .learner import Learner
+from .piecewise_learner import PiecewiseLearner
 from .run import Run
 from .steps import Steps
 
@@ -51,6 +53,12 @@ def _return_freed_memory() -> None:
         trim(ctypes.c_size_t(0))
 
 
+def _learner(problem: Problem, settings: Settings, weights: np.ndarray, threads: Threads) -> Learner:
+    if isinstance(problem, PiecewiseProblem):
+        return PiecewiseLearner(problem, settings, weights, threads)
+    return (Learner if problem.space.kernel_block is None else KernelLearner)(problem, settings, weights, threads)
+
+
 def solve(
     problem: Problem, settings: Settings, weights: np.ndarray, warm: WarmState | None = None, stage: int = 0
 ) -> Solution:
@@ -58,9 +66,9 @@ def solve(
     problem.check(settings.objective, settings.certify)
     if problem.space.size >= _MANY_WEIGHTS:
         _return_freed_memory()
+    problem = problem.rearranged(settings)
     with Threads(settings.n_jobs) as threads, one_blas_thread(), explaining_overflow(problem.space):
-        kind = Learner if problem.space.kernel_block is None else KernelLearner
-        learner = kind(problem, settings, weights, threads)
+        learner = _learner(problem, settings, weights, threads)
         checkpoint = None if settings.checkpoint is None else Checkpoint(learner, settings, stage)
         saver = Saver(settings, checkpoint.save if checkpoint else None)
         run = Run(settings, saver.after_pass)
@@ -90,7 +98,7 @@ def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Sol
         results.update({name: entry[name] for entry in run.history[-1:] for name in ("dual", "n_constraints")})
     else:
         if certificate.scale != 1:
-            steps.iterate.averaged *= certificate.scale
+            steps.iterate.averaged[:] *= certificate.scale
         met = steps.objective.hard and math.isfinite(certificate.primal)
         slacks = np.zeros_like(steps.slacks()) if met else steps.slacks()
         results.update(dual=certificate.dual, slacks=slacks, converged=bool(run.accepts(certificate)))

@@ -102,11 +102,9 @@ def _cell_vectors(space: Space, cells: np.ndarray) -> sparse.csr_array:
             continue
         if isinstance(block.rows, SparseRows):
             chosen = block.rows.to_scipy()[input_rows[own]].tocoo()
-            places = chosen.col.astype(np.int64) * block.n_parts + parts[own][chosen.row]
         else:
             chosen = sparse.coo_array(block.rows[input_rows[own]])
-            places = parts[own][chosen.row] * block.rows.shape[1] + chosen.col
-        pieces.append((chosen.data, own[chosen.row], offset + places))
+        pieces.append((chosen.data, own[chosen.row], space.positions(b, chosen.col, parts[own][chosen.row])))
     values, numbers, places = map(np.concatenate, zip(*pieces, strict=True))
     return sparse.csr_array((values, (numbers, places)), shape=(len(cells), space.size))
 

@@ -86,6 +86,8 @@ def warmup() -> None:
     ]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
+        many = [list(map(str, range(48)))]  # labels, whose search is pruned and whose weights are in pages
+        SequenceModel.with_defaults(max_iter=1, n_hash=2**17).fit(many, many)
         for X, params in settings:
             model = SequenceModel.with_defaults(max_iter=20, **params).fit(X, tags)
             model.predict_kbest(X, 2)

@@ -7,8 +7,9 @@ import numpy as np
 from structmargin.base.partial_labels import Observed
 from structmargin.engine.latent import Changes, LatentProblem
 from structmargin.engine.objective import Objective
-from structmargin.engine.problem import Candidates, fingerprint
+from structmargin.engine.problem import Candidates, Problem, fingerprint
 from structmargin.engine.scoring.space import Space
+from structmargin.engine.settings import Settings
 from structmargin.errors import ExampleError
 from structmargin.ragged import bounds_of, ranges
 
@@ -80,6 +81,10 @@ class LatentSequenceProblem(SequenceProblem, LatentProblem):
             return self.violated(examples, lattice, tokens, truth, costs, objective, exact)
         found = most_violated_zero_one(lattice, truth, costs.matrix[costs.rows] > 0, objective)
         return self.candidates(examples, lattice, tokens, truth, found.paths, _whole(lattice, found))
+
+    def rearranged(self, settings: Settings) -> Problem:
+        """The rounds pass flat weights and whole sequences' constraints on to each other."""
+        return self
 
     def rebuild(self, stored: Candidates) -> None:
         """No checkpoint of format 1 had unknown labels."""

@@ -1,19 +1,24 @@
 """Tagged sequences as a problem for the solvers."""
 
+import copy
 from itertools import pairwise
 
 import numpy as np
 
 from structmargin.engine.objective import Objective
 from structmargin.engine.problem import PLAIN, Candidates, Problem, fingerprint
+from structmargin.engine.scoring.paged import PagedSpace
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.engine.scoring.space import Block, Space
+from structmargin.engine.settings import Settings
 from structmargin.errors import LimitError
 from structmargin.native.jit import inline, kernel
 
+from .piecewise_problem import PiecewiseSequenceProblem, count_pieces
 from .search.chain import Costs, Lattice
 from .search.fronts import FrontsTooLarge
 from .search.most_violated import Taggings, candidate_taggings, most_violated
+from .search.pruned import MANY_LABELS
 
 
 class SequenceProblem(Problem):
@@ -39,6 +44,16 @@ class SequenceProblem(Problem):
         self.starts, self.truth, self.n_labels = starts, truth, n_labels
         self.costs, self.barriers = costs, barriers
         self.n_examples, self.row_starts = len(starts) - 1, starts
+
+    def rearranged(self, settings: Settings) -> Problem:
+        problem = copy.copy(self)
+        if PagedSpace.suits(self.space) and not settings.warm_start:  # A warm start needs the flat weights again.
+            problem.space = PagedSpace(self.space)
+        objective, has_pieces = settings.objective, count_pieces(self).mean() > 1.1
+        adds_up = objective.additive and not objective.hard and self.costs is not None
+        if has_pieces and adds_up and settings.solver == "dual_ascent" and self.space.kernel_block is None:
+            return PiecewiseSequenceProblem(problem)
+        return problem
 
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
         starts, tokens, truth = _gather(self.starts, self.truth, examples)
@@ -112,7 +127,7 @@ class SequenceProblem(Problem):
     def search_cost(self, objective: Objective) -> float:
         """Estimated nanoseconds for one sequence. The search over λ and the exact search take about three decodes."""
         k = self.n_labels
-        decode = 30 + k + 0.1 * k * k
+        decode = 30 + k + 0.1 * k * (k if self.has_edges else min(k, MANY_LABELS))
         token = sum(map(_scoring_cost, self.space.blocks)) + (3 if self.has_shortcut(objective) else 1) * decode
         return 500 + token * len(self.truth) / max(self.n_examples, 1)
 
@@ -122,7 +137,8 @@ def _scoring_cost(block: Block) -> float:
     if block.kernel:
         return block.n_parts
     if isinstance(block.rows, SparseRows):
-        return 0.6 * block.n_parts * len(block.rows.indices) / max(len(block.rows), 1)
+        per_feature = min(0.6 * block.n_parts, 20 + 0.15 * block.n_parts)  # Long runs of weights are read faster.
+        return per_feature * len(block.rows.indices) / max(len(block.rows), 1)
     return (0.5 + 0.05 * block.n_parts) * block.rows.shape[1]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from structmargin.native.jit import inline, no_alloc_kernel, subroutine
 
+from . import pruned
 from .simd import max_plus, padded
 
 
@@ -100,10 +101,10 @@ class Sweep:
         is still the truth, the gain is −inf.
         """
         lattice, loss, gain = self.lattice, np.empty(len(chosen)), np.empty(len(chosen))
-        _decode_against(
-            lattice.starts, lattice.unary, lattice.pairs, self.incoming, self.forward, self.paths,
-            truth, *costs, bonus, chosen, exclude_truth, loss, gain,
-        )  # fmt: skip
+        tables = lattice.starts, lattice.unary, lattice.pairs, self.incoming, self.forward
+        if is_filled := pruned.pays(lattice.pairs, len(lattice.unary)):
+            pruned.fill_tables(*tables, *costs, bonus, chosen)
+        _decode_against(*tables, self.paths, truth, *costs, bonus, chosen, is_filled, exclude_truth, loss, gain)
         return loss, gain
 
     def complete(self, paths: np.ndarray, first: int, token: int) -> None:
@@ -239,6 +240,7 @@ def _decode_against(
     cost_rows: np.ndarray,
     bonus: np.ndarray,
     chosen: np.ndarray,
+    is_filled: bool,
     exclude_truth: bool,
     loss: np.ndarray,
     gain: np.ndarray,
@@ -248,7 +250,7 @@ def _decode_against(
         loss[c], gain[c] = 0.0, -np.inf
         if lo == hi:
             continue
-        for t in range(lo, hi):
+        for t in range(hi if is_filled else lo, hi):
             _advance(lo, t, pairs, incoming, forward)
             row, right = np.uint64(t), np.uint64(cost_rows[t])
             for j in range(unary.shape[1]):

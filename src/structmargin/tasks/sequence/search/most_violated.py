@@ -23,7 +23,7 @@ from .runs import error_runs
 _FIRST_LAMBDA = {"slack": 0.12, "margin": 0.24}  # per unit of loss; near the best λ of a typical sentence
 _DAMPING = 0.35  # the share of the way to its target that λ moves, on a log scale; a whole step overshoots
 _ROUNDING = 1e-14  # a tagging must be more violated by this share of its loss, so that rounding decides nothing
-_MOST_RUNS = 8  # extra candidates per sequence; a solver's work on an example grows with the square of its constraints
+MOST_RUNS = 8  # extra candidates per sequence; a solver's work on an example grows with the square of its constraints
 
 
 class MostViolated(NamedTuple):
@@ -174,7 +174,7 @@ def _list_taggings(
         count += 1
         while stop < len(violations) and run_sequence[stop] == n:
             stop += 1
-        for _ in range(_MOST_RUNS if stop - first > 1 else 0):
+        for _ in range(MOST_RUNS if stop - first > 1 else 0):
             best = first
             for run in range(first + 1, stop):
                 if violations[run] > violations[best]:
