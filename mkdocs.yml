@@ -24,6 +24,7 @@ nav:
       - Your own structure: own-structure.md
       - Losses for PyTorch: torch.md
       - Incomplete labels: incomplete.md
+      - Carrying on from a model: updating.md
   - Using it:
       - The command line: command-line.md
       - Objectives, the certificate and C: objectives.md

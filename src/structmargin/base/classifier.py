@@ -66,6 +66,14 @@ class ClassifierModel(Model[SurveyT]):
     def predict_proba(self, X: object) -> np.ndarray:
         """A row for each input and a column for each class."""
 
+    @property
+    def is_calibrated(self) -> bool:
+        return self.calibration is not None
+
+    @property
+    def label_names(self) -> list[object]:
+        return [tuple(label) if isinstance(label, list) else label for label in self.classes.tolist()]
+
     def decision_function(self, X: object) -> np.ndarray:
         scores = self.scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

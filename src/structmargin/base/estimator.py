@@ -10,10 +10,12 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 
 from structmargin.engine.scoring.scorers import KernelScorer, LinearScorer
+from structmargin.errors import InputError
 from structmargin.tables.features import TableFeatures
 
 from .classifier import ClassifierModel, is_precomputed
-from .model import Model, raise_or_warn
+from .model import AnyModel, Model, raise_or_warn
+from .model_file import load_model
 from .parameters import Parameters
 from .predictor import Predictor, RowPredictor
 from .single_label import SingleLabelModel
@@ -26,6 +28,15 @@ S = TypeVar("S", KernelScorer, LinearScorer)
 
 def _result(name: str, doc: str) -> property:
     return property(lambda self: self._model.results[name], doc=doc)
+
+
+def _model_of(init: object) -> AnyModel:
+    if isinstance(init, str | os.PathLike):
+        return load_model(init)
+    last = init.steps[-1][1] if isinstance(init, BaseEstimator) and hasattr(init, "steps") else init
+    if not isinstance(last, Predictor):
+        raise InputError(f"init must be a fitted estimator or the path of a model file, not {type(init).__name__}")
+    return last._model
 
 
 class BaseSVM(Parameters, Predictor[M], BaseEstimator):
@@ -48,16 +59,39 @@ class BaseSVM(Parameters, Predictor[M], BaseEstimator):
         """The part of `gap_` between the outputs that the search found and its bounds; 0 where it was exact."""
         return float(self._model.results.get("search_gap", 0.0))
 
-    def fit(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: object, y: object, sample_weight: ArrayLike | None = None, *, init: object = None) -> Self:
         """Train, and certify the result.
 
+        `init` is a fitted estimator or a model file. Training starts from its weights, and seeks the same optimum.
         Ctrl-C leaves the estimator fitted with the work so far, and is then raised again.
         """
-        model = self._new_model()
-        solution = model.train(X, y, sample_weight, vars(self).pop("_warm_state", None))
+        model, earlier = self._new_model(), None if init is None else _model_of(init)
+        solution = model.train(X, y, sample_weight, vars(self).pop("_warm_state", None), earlier)
         self._fitted, self._warm_state = model, solution.warm_state
         raise_or_warn(solution, ConvergenceWarning)
         return self
+
+    def update(
+        self, X: object, y: object, sample_weight: ArrayLike | None = None, *, hold: float | str = "auto"
+    ) -> Self:
+        """Learn from new examples alone, regularising towards the present weights. Features and labels may be new.
+
+        With a number for `hold`, the objective is ½‖w − w₀‖² plus the new examples' slacks at the price C / hold. With
+        "auto", each feature is held as firmly as the earlier examples have settled its weights. The certificate and
+        the other results are then the update's. After an error or Ctrl-C, the estimator is as it was.
+        """
+        from .carrying import updated, warn_of_lost_calibration  # prediction needs no solver
+
+        model, solution = updated(self._model, X, y, sample_weight, hold, self._params())
+        raise_or_warn(solution, ConvergenceWarning)
+        warn_of_lost_calibration(self._model, model)
+        self._fitted, self._warm_state = model, None
+        return self
+
+    @property
+    def n_updates_(self) -> int:
+        """The updates since the last `fit`."""
+        return int(self._model.results.get("n_updates", 0))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically. `structmargin.load` reads it."""

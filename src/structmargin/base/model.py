@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from structmargin.engine.solvers.checkpoint import WarmState
     from structmargin.engine.solvers.solve import Solution
 
+    from .carrying import Carrier
     from .trainer import Trainer
 
 SurveyT = TypeVar("SurveyT")
@@ -56,21 +57,30 @@ class Model(ABC, Generic[SurveyT]):
         """An untrained model with these parameters, and the defaults of the others."""
         return cls(cls.parameter_class(**params)._params())
 
-    def fit(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: object, y: object, sample_weight: ArrayLike | None = None, init: "AnyModel | None" = None) -> Self:
         """Train, and warn if the solver did not converge. Ctrl-C keeps the work so far, and is raised again."""
-        raise_or_warn(self.train(X, y, sample_weight))
+        raise_or_warn(self.train(X, y, sample_weight, init=init))
         return self
 
     def train(
-        self, X: object, y: object, sample_weight: ArrayLike | None = None, warm: "WarmState | None" = None
+        self,
+        X: object,
+        y: object,
+        sample_weight: ArrayLike | None = None,
+        warm: "WarmState | None" = None,
+        init: "AnyModel | None" = None,
     ) -> "Solution":
         """Train in this process. The caller passes the solution to `raise_or_warn`, and may keep its warm state."""
-        from .trainer import LocalTrainer  # prediction needs no solver
+        from .carrying import StartingTrainer  # prediction needs no solver
+        from .trainer import LocalTrainer
 
         settings = Settings.from_params(self.params_in_force)
         X, y = self.validate(X, y)
         X, y, weights, kept = weighted_examples(X, y, self.sample_weights(y, sample_weight))
-        trainer = LocalTrainer(X, y, weights, settings, warm if settings.warm_start else None)
+        kind = LocalTrainer if init is None else StartingTrainer
+        trainer = kind(X, y, weights, settings, warm if settings.warm_start else None)
+        if isinstance(trainer, StartingTrainer) and init is not None:
+            trainer.start_from(init, self)
         with renumbering(kept):
             self.learn(trainer)
         return self.keep_results(trainer.solution, kept)
@@ -145,6 +155,10 @@ class Model(ABC, Generic[SurveyT]):
         """Encode a shard with those labels and features, so that every shard's weights have the same layout."""
         raise NotImplementedError
 
+    def carrier(self, old: Self) -> "Carrier[Self]":
+        """What lets this untrained model start from the weights of `old`, or be its update."""
+        raise InputError(f"the {self.name} task cannot carry on from a trained model")
+
     def check_cluster(self) -> None:
         """Refuse to train on a cluster, if the task or its parameters do not allow that."""
         if type(self).survey is Model.survey:
@@ -163,6 +177,15 @@ class Model(ABC, Generic[SurveyT]):
     @property
     def has_kernel(self) -> bool:
         return self.params.get("kernel", "linear") != "linear"
+
+    @property
+    def is_calibrated(self) -> bool:
+        return False
+
+    @property
+    def label_names(self) -> list[object]:
+        """The labels, where outputs are made of any."""
+        return []
 
     # What every task defines.
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from structmargin import registry
+from structmargin.engine.curvature import check_curvatures
 from structmargin.errors import InputError
 from structmargin.storage import checks, codec, container
 from structmargin.storage.atomic import Path
@@ -94,4 +95,8 @@ def _checked_results(results: State) -> State:
     for name, kind in {**kinds, "n_iter": int, "n_constraints": int, "slacks": np.ndarray, "history": list}.items():
         checks.require(isinstance(results[name], kind), f"its result {name} is of the wrong type")
     checks.history(results["history"])
+    checks.require(all(type(results.get(n, 0)) is int for n in ("n_updates", "n_seen")), "its updates are not counted")
+    checks.require(type(results.get("hold", 1.0)) is float, "its hold is not a number")
+    if "curvatures" in results:
+        check_curvatures(results["curvatures"])
     return results

@@ -15,6 +15,7 @@ from structmargin.engine.solvers.solve import Solution, solve
 
 from .model import AnyModel
 
+M = TypeVar("M", bound=AnyModel)
 P = TypeVar("P", bound=Problem)
 T = TypeVar("T")
 Convert = Callable[[object, object], tuple[object, object]]  # from one X and y to another
@@ -26,6 +27,7 @@ class Trainer(ABC):
     solution: Solution  # of the last `train`
     settings: Settings
     stage = 0  # the solves so far, each of which has its own checkpoint
+    updates = False  # whether the model is an earlier one's successor, and so keeps what that has chosen
 
     @abstractmethod
     def prepare(self, model: AnyModel) -> None:
@@ -44,8 +46,8 @@ class Trainer(ABC):
         """Give a `LatentProblem` the completions under these flat weights, and drop the outdated constraints."""
 
     @abstractmethod
-    def fit_other(self, model: AnyModel, convert: Convert) -> None:
-        """Train another model on `convert(X, y)`."""
+    def fit_other(self, model: M, convert: Convert) -> M:
+        """Train another model on `convert(X, y)`, and give it or, in an update, one that takes its place."""
 
     @abstractmethod
     def _solve(self, settings: Settings) -> Solution:
@@ -78,8 +80,8 @@ class LocalTrainer(Trainer):
         completed, self.warm = complete(self._problem, self.settings, self.weights, w, self.warm)
         return completed
 
-    def fit_other(self, model: AnyModel, convert: Convert) -> None:
-        model.fit(*convert(self.X, self.y))
+    def fit_other(self, model: M, convert: Convert) -> M:
+        return model.fit(*convert(self.X, self.y))
 
     def _solve(self, settings: Settings) -> Solution:
         solution = solve(self._problem, settings, self.weights, self.warm, self.stage)

@@ -14,7 +14,7 @@ import click
 from structmargin import __version__
 from structmargin.errors import InputError
 
-from . import compiling, demos, report, training, tuning, using
+from . import compiling, demos, report, training, tuning, updating, using
 from .console import note
 from .interrupts import interrupts
 
@@ -31,6 +31,7 @@ program = _Program(
     commands=[
         demos.demo,
         training.train,
+        updating.update,
         using.predict,
         using.evaluate,
         using.inspect,

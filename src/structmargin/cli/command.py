@@ -48,10 +48,10 @@ class Call:
         return {name: value for name, value in self.values(options).items() if source(name) != ParameterSource.DEFAULT}
 
     def files(self) -> list[str]:
-        """The paths that options such as `--template` name."""
+        """The paths that options such as `--template` name. The model of `--init` is not one: it may be replaced."""
         params = self.context.command.get_params(self.context)
         options = [param for param in params if isinstance(param, click.Option) and isinstance(param.type, click.Path)]
-        values = self.given(options).values()
+        values = self.given([option for option in options if option.name != "init"]).values()
         return [path for value in values for path in (value if isinstance(value, tuple) else [value])]
 
 

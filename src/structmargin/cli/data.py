@@ -70,7 +70,7 @@ def read_labelled(
         chunk.source = None
         chunks.append(chunk)
     examples = chunks[0] if len(chunks) == 1 else _join(plugin, chunks)
-    if purpose == "train":
+    if purpose == "train" and model is None:
         with located(examples):
             plugin.review(examples, reading)
     return examples

@@ -88,7 +88,7 @@ class Plugin(ABC, Generic[M]):
         """Read one DATA argument (a file, folder, archive or "-") in chunks of bounded size.
 
         `purpose` is "train" or "evaluate", which need labels, or "predict", which takes input with or without them
-        and keeps every example. `model` is None in training and for `tune`'s held-out file.
+        and keeps every example. `model` is None in a first training and for `tune`'s held-out file.
 
         `reading` holds the reading options that the user gave, `format` and `encoding` among them; use `.get`. In
         training, add to it what later reads must know (the label's column, the number of columns), before the first
@@ -121,6 +121,18 @@ class Plugin(ABC, Generic[M]):
 
     def finish(self, model: M, examples: Examples | None, options: Options, reading: Options) -> None:
         """Change the trained model before it is saved. `examples` is None where a cluster holds them."""
+
+    def remembers_training(self, reading: Options) -> bool:
+        """Whether a model's `reading` lets `update` read as in training. If not, it reads as `evaluate` does."""
+        return True
+
+    def new_truths(self, model: M, examples: Examples, reading: Options) -> Any:
+        """The labels of an update's examples, in the model's own types and spellings. This replaces `review`."""
+        return self.truths(model, examples)
+
+    def finish_update(self, model: M, options: Options, reading: Options) -> None:
+        """`finish` for an updated model, whose earlier examples are not at hand."""
+        self.finish(model, None, options, reading)
 
     def before_predicting(self, reading: Reading, options: Options) -> None:
         """Add to `reading` what `read` must know of `render`'s options, such as the columns to keep."""

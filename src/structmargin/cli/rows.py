@@ -98,9 +98,13 @@ class RowPlugin(Plugin[M]):
             labels = None if purpose == "predict" else self.labels_of(records, reading, purpose)
             keys = Keys.of(records, reading) if purpose == "predict" else None
             examples = Examples(records.X, labels, records.place, records.weights, source=keys)
-            if purpose == "evaluate" and records.format == "svmlight" and reading.get("zero_is_unlabelled"):
+            is_later = purpose == "evaluate" or (purpose == "train" and model is not None)
+            if is_later and records.format == "svmlight" and reading.get("zero_is_unlabelled"):
                 self._drop_unlabelled(examples)
             yield examples
+
+    def remembers_training(self, reading: Options) -> bool:
+        return "tabular" in reading
 
     def review(self, examples: Examples, reading: Reading) -> None:
         from structmargin.tables.formats.label_column import LABEL_NAMES

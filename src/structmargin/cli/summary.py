@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _RESULTS = ("primal", "dual", "gap", "converged", "n_iter", "n_constraints")
 _OF_SEARCHES = ("searches", "search_gap", "exhausted")  # only where a task has several searches, or one gave bounds
+_OF_UPDATES = ("n_updates", "hold")
 _SETTINGS = ("C", "rescaling", "penalty", "loss", "solver", "kernel", "pairwise")
 
 
@@ -23,7 +24,7 @@ def summarise(model: "AnyModel") -> dict[str, Any]:
     if not isinstance(settings.get("loss", ""), str):
         settings["loss"] = "costs"
     results = {name: model.results[name] for name in _RESULTS}
-    results |= {name: model.results[name] for name in _OF_SEARCHES if name in model.results}
+    results |= {name: model.results[name] for name in (*_OF_SEARCHES, *_OF_UPDATES) if name in model.results}
     return {"task": model.name, "settings": settings, "n_features": model.n_features, **results, **_schema(model)}
 
 
@@ -75,6 +76,11 @@ def describe(summary: dict[str, Any]) -> list[str]:
     return [
         one_line(f"{summary['task'].capitalize()} model with {counted(summary['n_features'], 'feature')}: {settings}"),
         f"{ending} after {work}; {proof}.",
+        *(
+            [f"That is for the objective of update {n}, not for all the data."]
+            if (n := summary.get("n_updates"))
+            else []
+        ),
         *([one_line(f"Searched by {searches}.")] if searches else []),
         *(f"  {one_line(line)}" for line in Schema(**summary.get("schema", {"columns": {}})).lines()),
     ]

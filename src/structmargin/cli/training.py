@@ -38,6 +38,7 @@ _CHECKPOINT = [
     option("--checkpoint", metavar="FILE", help="Save the solver's state here now and then, and resume from it."),
     option("--checkpoint-interval", type=options.AMOUNT, metavar="SECONDS", help="Between checkpoints. Default: 60."),
 ]
+_MODEL_FILE = click.Path(exists=True, dir_okay=False)
 _KERNELS_WITH = {"gamma": ("rbf", "poly"), "degree": ("poly",), "coef0": ("poly",)}
 _PARAMETERS = [options.C, *options.SOLVER_OPTIONS, *_CHECKPOINT]
 
@@ -51,6 +52,8 @@ def _train(call: Call) -> None:
     check_call(call)
     reading = reading_for(call)
     if call["scheduler"] or call["workers"]:
+        if call["init"]:
+            raise click.UsageError("--init is for training in one process, not on a cluster", call.context)
         from .cluster import connected, fit_shards, settle_reading
 
         with connected(call) as client:
@@ -60,12 +63,15 @@ def _train(call: Call) -> None:
                 fit_shards(call, reading, model, client)
         examples = None
     else:
+        from structmargin.base.model_file import load_model
+
         require_paths(call["data"])
+        init = load_model(call["init"]) if call["init"] else None
         examples = read_labelled(call.plugin, call["data"], reading)
         params = parameters(call, reading)
         if call["checkpoint"] and os.path.exists(call["checkpoint"]) and not call["quiet"]:
             note(f"Resuming from {call['checkpoint']}")
-        model = fit(call, reading, params, examples)
+        model = fit(call, reading, params, examples, init)
     show(finish(call, reading, model, examples, start), call["as_json"])
 
 
@@ -90,11 +96,13 @@ def new_model(call: Call, params: Options) -> "AnyModel":
     return registry.task(call["task"]).model()(params)
 
 
-def fit(call: Call, reading: Reading, params: Options, examples: Examples) -> "AnyModel":
+def fit(
+    call: Call, reading: Reading, params: Options, examples: Examples, init: "AnyModel | None" = None
+) -> "AnyModel":
     with training_on(examples, call):
         model = new_model(call, params)
         with saving_partial(call, reading, [model]):
-            return model.fit(examples.X, examples.y, examples.weights)
+            return model.fit(examples.X, examples.y, examples.weights, init)
 
 
 @contextmanager
@@ -130,6 +138,7 @@ train = TaskCommand(
         DATA,
         OUTPUT,
         options.C,
+        option("--init", metavar="MODEL", type=_MODEL_FILE, help="Start from this model's weights, to finish sooner."),
         *COMMON,
         *_CHECKPOINT,
         option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster; each DATA is a shard."),

@@ -6,6 +6,7 @@ import numpy as np
 
 from structmargin.engine.dual.damping import DampingSchedule
 from structmargin.engine.dual.iterate import Iterate
+from structmargin.engine.problem import Guess
 from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.effort import QPSize, exact_solve_cost
 from structmargin.engine.solvers.line_search import Margins
@@ -32,6 +33,7 @@ class Rounds:
         self.iterate = Iterate(next(iter(outlines.values())).space)
         self.exact = settings.certify and all(outline.exact for outline in outlines.values())
         self.has_shortcut = any(outline.has_shortcut for outline in outlines.values())
+        self.guess: Guess | None = None
         self.has_few_slacks = all(outline.has_few_slacks for outline in outlines.values())
         self.n_rounds = 0
         self._starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))

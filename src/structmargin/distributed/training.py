@@ -11,7 +11,7 @@ import numpy as np
 from distributed import Client
 
 from structmargin.base.model import AnyModel, raise_or_warn
-from structmargin.base.trainer import Convert, P, T, Trainer
+from structmargin.base.trainer import Convert, M, P, T, Trainer
 from structmargin.engine.latent import Completed
 from structmargin.engine.settings import Settings
 from structmargin.engine.solvers.certificate import Certificate
@@ -119,8 +119,9 @@ class ClusterTrainer(Trainer):
         self._start = w if all(carries_on) else None
         return Completed(sum(n_changed), sum(penalties), all(exact), all(carries_on))
 
-    def fit_other(self, model: AnyModel, convert: Convert) -> None:
+    def fit_other(self, model: M, convert: Convert) -> M:
         raise_or_warn(train(model, self.pool.sources, self.pool.client, convert))
+        return model
 
     def _solve(self, settings: Settings) -> Solution:
         pool, for_shards = self.pool, replace(self._for_shards, warm_start=settings.warm_start)

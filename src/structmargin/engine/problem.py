@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .inheritance import Inheritance
 from .objective import Objective
 from .settings import Settings
 
@@ -65,6 +66,14 @@ class Candidates(NamedTuple):
         )
 
 
+class Guess(NamedTuple):
+    """What an earlier model says of the optimum."""
+
+    inheritance: Inheritance
+    curvatures: np.ndarray  # as `Dual.curvatures` would give them there
+    may_suffice: bool  # whether the examples may be the same, so that only a proof of these weights is missing
+
+
 class Problem(ABC):
     """Training examples, the space of their weights, and the search for violated outputs."""
 
@@ -77,6 +86,7 @@ class Problem(ABC):
     row_starts: np.ndarray | None = None  # example i owns the kernel block's rows [i]:[i + 1]; None is a row each
     # Where the user's examples are split into parts whose slacks add up: for each example here, the user's.
     part_of: np.ndarray | None = None
+    guess: Guess | None = None
 
     @abstractmethod
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:

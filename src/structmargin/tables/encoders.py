@@ -208,7 +208,7 @@ def fit_counted(survey: ColumnSurvey, kind: str, n_rows: int, min_count: int) ->
     """The encoder of a column of categories or text."""
     counts = survey.counts(kind)
     if kind == "category" and survey.kind is None:
-        counts = _in_one_spelling(counts)
+        counts = in_one_spelling(counts)
     values = sorted(value for value, n in counts.items() if n >= min_count)
     if kind == "category":
         return Category([""] * (n_rows - survey.n_present >= min_count) + values, survey.spelling)
@@ -216,7 +216,7 @@ def fit_counted(survey: ColumnSurvey, kind: str, n_rows: int, min_count: int) ->
     return Text(values, survey.spelling, inverse_frequencies(frequencies, n_rows))
 
 
-def _in_one_spelling(counts: Counter[str]) -> Counter[str]:
+def in_one_spelling(counts: Counter[str]) -> Counter[str]:
     """Count words such as `Red` and `red` under their commonest spelling. `a` and `A` are codes, and stay apart."""
     merged, spellings = Counter[str](), dict[str, str]()
     for value in sorted(counts, key=lambda value: (-counts[value], value)):

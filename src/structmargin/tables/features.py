@@ -179,8 +179,11 @@ class TableFeatures(PicklesAsState):
 
     def _rows(self, X: object) -> Rows:
         """The features in the layout that the solvers read."""
-        encoders, table = dict(self._fitted()), Table.from_any(X)
-        cells = self._find(table)
+        self._fitted()
+        return self._rows_of(table := Table.from_any(X), self._find(table))
+
+    def _rows_of(self, table: Table, cells: dict[str, Cells]) -> Rows:
+        encoders = dict(self._encoders)
         measured = {name: encoder for name, encoder in encoders.items() if isinstance(encoder, Number)}
         for name, encoder in measured.items():
             if encoder.kind == "date" and table.date_order:

@@ -62,7 +62,7 @@ class Iterate:
         self.best_dual = 0.0  # With damping the dual may fall for a while, but every value that it had is a bound.
         self._term = _NO_TERM
         self._set_plain(space.prior)
-        space.plain(self.averaged)[:] = space.plain(self.w)
+        space.with_prior(self.averaged)[:] = space.with_prior(self.w)
 
     @property
     def w(self) -> np.ndarray:
@@ -80,7 +80,7 @@ class Iterate:
         self.w[piece] = self.averaged[piece] = 0.0
 
     def _set_plain(self, unclipped: np.ndarray) -> None:
-        self.space.plain(self.w)[:] = unclipped
+        self.w[: len(unclipped)] = unclipped
         self.unclipped[:] = self.w[: len(self.unclipped)]
         self.space.clip(self.w)
 
@@ -115,15 +115,22 @@ class Iterate:
 
     def dual_value(self, other_terms: float) -> float:
         """The dual objective, given its terms without w. The term in w is ½‖w₀‖² − ½‖v‖²."""
-        plain, prior = self.space.plain(self.w), self.space.prior
-        growth = self._block_norm(self.w) + float((plain - prior) @ (plain + prior)) + _undamped(self.w, self._term)[0]
-        value = other_terms - growth / 2 - _PRIOR_ROUNDING * float(np.sum(prior[plain != prior] ** 2))
+        plain, prior = self.space.with_prior(self.w), self.space.prior
+        change = plain - prior
+        growth = self._block_norm(self.w) + float(change @ change + 2 * (change @ prior))
+        growth += _undamped(self.w, self._term)[0]
+        value = other_terms - growth / 2 - _PRIOR_ROUNDING * self._moved_prior(change)
         if not np.isfinite(value):
             raise ObjectiveOverflow(
                 "the objective overflowed: the features or the losses are too large; scale them down"
             )
         self.best_dual = max(self.best_dual, value)
         return value
+
+    def _moved_prior(self, change: np.ndarray) -> float:
+        """The squared norm of the prior where w has left it. For a prior on the blocks, a bound on that is quicker."""
+        prior = self.space.prior
+        return float(prior @ prior if len(prior) > self.space.n_plain else np.sum(prior[change != 0] ** 2))
 
     def regulariser(self) -> float:
         """½‖averaged − w₀‖²."""
@@ -132,7 +139,7 @@ class Iterate:
     def _block_norm(self, w: np.ndarray) -> float:
         if self.space.kernel_block is not None:
             return self.space.block_norm(w)
-        blocks = w[self.space.n_plain :]
+        blocks = w[len(self.space.prior) :]
         return sum(self._in_pieces(lambda piece: float(blocks[piece] @ blocks[piece])))
 
     def proximal_gap(self) -> float:

@@ -95,6 +95,11 @@ class PagedSpace(Space):
         """For a sparse block this is a copy."""
         return self._some_weights(w, b, slice(None)) if b in self.page_bases else super().matrix(w, b)
 
+    def put(self, w: np.ndarray, b: int, first: int, weights: np.ndarray) -> None:
+        """`w` must have room for the pages that this adds."""
+        features, parts = np.nonzero(weights)
+        w[self.positions(b, first + features, parts)] = weights[features, parts]
+
     def _some_weights(self, w: np.ndarray, b: int, features: slice) -> np.ndarray:
         table, pages = self._table(b)[features], w[self._first_page :].reshape(-1, PAGE)
         return pages.take(table, axis=0).reshape(len(table), -1)[:, : self.blocks[b].n_parts]

@@ -53,9 +53,13 @@ def input_block(rows: Rows, n_parts: int, params: Mapping[str, Any]) -> Block:
 class Space:
     """Reads flat weight vectors. `prior` and `nonnegative` apply to the plain vector.
 
+    An update replaces the attribute `prior` by one for all the weights, which must then be linear.
+
     A sparse block keeps each feature's parts side by side, so that scoring a row adds vectors. A dense block keeps each
     part's features side by side, so that a cell's score and update are vector operations.
     """
+
+    rounding = 0.0  # In an update, whose optimum may be next to 0, bounds that are this close have met.
 
     def __init__(
         self,
@@ -135,6 +139,10 @@ class Space:
     def plain(self, w: np.ndarray) -> np.ndarray:
         return w[: self.n_plain]
 
+    def with_prior(self, w: np.ndarray) -> np.ndarray:
+        """The weights that `prior` applies to."""
+        return w[: len(self.prior)]
+
     def clip(self, w: np.ndarray) -> np.ndarray:
         """Raise the non-negative weights to their bound, in place."""
         bounded = w[: len(self.floor)]
@@ -148,6 +156,10 @@ class Space:
         if isinstance(block.rows, SparseRows):
             return flat.reshape(block.rows.n_features, block.n_parts)
         return flat.reshape(block.n_parts, block.rows.shape[1]).T
+
+    def put(self, w: np.ndarray, b: int, first: int, weights: np.ndarray) -> None:
+        """Set the weights of a linear block's features from `first` on, which are 0, to a matrix of them by parts."""
+        self.matrix(w, b)[first : first + len(weights)] = weights
 
     def kernel_views(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The kernel block's coefficients and scores, each of rows by parts."""
@@ -166,7 +178,9 @@ class Space:
         return block.rows.take(rows, axis=0) @ self.matrix(w, b)
 
     def block_norm(self, w: np.ndarray) -> float:
-        """The squared norm of all weights but the plain vector, in the joint feature space."""
+        """The squared norm of the weights that have no prior, in the joint feature space."""
+        if len(self.prior) == self.size:
+            return 0.0
         total = 0.0
         for block, start, stop in zip(self.blocks, self.offsets, self.offsets[1:], strict=False):
             total += float(np.vdot(*self.kernel_views(w)) if block.kernel else w[start:stop] @ w[start:stop])
@@ -174,7 +188,7 @@ class Space:
 
     def regulariser(self, w: np.ndarray, of_blocks: float | None = None) -> float:
         """½‖w − w₀‖². `of_blocks` is `block_norm(w)`, where the caller has it."""
-        change = self.plain(w) - self.prior
+        change = self.with_prior(w) - self.prior
         return max(0.0, float((self.block_norm(w) if of_blocks is None else of_blocks) + change @ change) / 2)
 
     def unpack(self, w: np.ndarray) -> Weights:

@@ -105,6 +105,10 @@ class BestWeights:
         self._weights: np.ndarray | None = None
         self._primal = self._previous = math.inf  # of the copy, and of the last pass
 
+    def keep(self, weights: np.ndarray, primal: float) -> None:
+        """Start with weights whose primal is known."""
+        self._weights, self._primal = weights, primal
+
     def or_better(self, certificate: Certificate, run: "Run", last: bool) -> Certificate:
         """Take note of a full search. If the run can end with better weights from before, return to those."""
         steps, primal, epsilon = self._steps, certificate.primal, run.settings.epsilon

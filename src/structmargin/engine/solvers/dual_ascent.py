@@ -11,6 +11,7 @@ from .run import QP_SOLVED, Run
 from .steps import Steps
 
 _ONLINE_PASSES = 4  # at most. They search on one thread and prove nothing, so they pay only while w moves fast.
+_ONLINE_PASSES_FROM_GUESS = 2
 _STEP = 0.2  # of the way from the best weights so far to the QP's solution
 _STALL = 0.01  # of the gap: the least that the dual gains in a pass that makes progress
 
@@ -23,8 +24,11 @@ def dual_ascent(steps: Steps, run: Run) -> Certificate:
     the working sets' QP exactly instead.
     """
     tol, epsilon = run.settings.tol, run.settings.epsilon
+    best = BestWeights(steps)
+    if steps.guess and steps.guess.may_suffice and not steps.objective.hard:
+        best.keep(steps.iterate.averaged.copy(), certify(steps).primal)
     _online_passes(steps, run)
-    best, schedule, scaling = BestWeights(steps), ExactSolveSchedule(tol), _Scaling(steps, run)
+    schedule, scaling = ExactSolveSchedule(tol), _Scaling(steps, run)
     centre = _Centre(steps) if steps.has_few_slacks and epsilon is None and not steps.objective.hard else None
     near, worth_proving = False, tol  # `near` says that the next pass may be the last, so needs the full search.
     while True:
@@ -70,7 +74,7 @@ def _online_passes(steps: Steps, run: Run) -> None:
         gaps = steps.online_pass()
         status = steps.status()
         run.record(max(status.current_dual + gaps + steps.iterate.proximal_gap(), status.dual), status)
-        moving = gaps > status.dual and run.n_iter < _ONLINE_PASSES
+        moving = gaps > status.dual and run.n_iter < (_ONLINE_PASSES_FROM_GUESS if steps.guess else _ONLINE_PASSES)
 
 
 def _expected_gap(run: Run) -> float:

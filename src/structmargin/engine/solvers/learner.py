@@ -8,7 +8,7 @@ from structmargin.engine.dual.arrays import ENTRIES
 from structmargin.engine.dual.damping import DampingSchedule
 from structmargin.engine.dual.iterate import Iterate
 from structmargin.engine.dual.state import HARD_CAPACITY, Dual
-from structmargin.engine.problem import Candidates, Problem
+from structmargin.engine.problem import Candidates, Guess, Problem
 from structmargin.engine.settings import Settings
 from structmargin.native.threads import Threads
 
@@ -65,6 +65,7 @@ class Learner:
         self.exact, self._certify = problem.exact and settings.certify, settings.certify
         self.has_shortcut = problem.has_shortcut(self.objective)
         self.has_few_slacks = problem.has_few_slacks
+        self.guess: Guess | None = None
         self._damping = DampingSchedule(self.space)
         self._found: Candidates | None = None  # by the last search, until they are stored
         self._slacks = np.zeros(problem.n_examples)  # of the outputs found
@@ -108,7 +109,8 @@ class Learner:
     def online_pass(self) -> float:
         dual = self.dual
         start = self.problem.starting_weights() if dual.n_added == dual.n_constraints == 0 else None
-        self.begin_pass()
+        if self.guess is None or self.iterate.n_averaged:
+            self.begin_pass()
         for batch in cut(self.random.permutation(self.everything), self.oracle.batch_size):
             found = self.oracle.search(batch, dual.w if start is None else start, False)
             dual.offer(batch, found)
@@ -116,6 +118,12 @@ class Learner:
         gaps = float(dual.gaps.sum())
         self.sweep()
         return gaps
+
+    def start_from(self, guess: Guess) -> None:
+        """Centre the proximal term on the guess. Weights give no β, but the first steps are then taken near them."""
+        guess.inheritance.write(self.space, self.iterate.roomy_average)
+        self.iterate.set_damping(self._damping.damping(guess.curvatures))
+        self.guess = guess
 
     def add_and_sweep(self) -> None:
         if self._found is not None:

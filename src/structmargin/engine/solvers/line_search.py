@@ -36,7 +36,7 @@ def best_scale(objective: Objective, space: Space, w: np.ndarray, stored: Margin
     if not len(stored.counts):
         return 1.0, math.inf, math.inf
     starts = np.cumsum(stored.counts) - stored.counts
-    of_blocks, plain = space.block_norm(w), space.plain(w)
+    of_blocks, plain = space.block_norm(w), space.with_prior(w)
     # ‖t·plain − w₀‖² is expanded around t = 1, where a large prior does not cancel.
     change = plain - space.prior
     at_one, slope, curvature = float(change @ change), 2 * float(change @ plain), float(plain @ plain)

@@ -17,8 +17,10 @@ _SMALL_SHARE = 0.25  # of `tol`: a part of the gap that is not worth more passes
 class Run:
     """Counts passes, records and shows each, and says when to stop."""
 
-    def __init__(self, settings: Settings, after_pass: Callable[["Run"], None] | None = None) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: Settings, after_pass: Callable[["Run"], None] | None = None, rounding: float = 0.0
+    ) -> None:
+        self.settings, self._rounding = settings, rounding
         self.history: History = []
         self.n_iter = 0
         self.unbounded = False  # a hard margin's dual has grown without bound
@@ -47,6 +49,8 @@ class Run:
 
     def accepts(self, certificate: Certificate) -> bool:
         """The stopping rule: the paper's where `epsilon` is set, else the relative gap."""
+        if self._rounding and certificate.primal - certificate.dual <= self._rounding:
+            return True
         if self.settings.epsilon is None:
             return certificate.gap <= self.settings.tol
         return certificate.excess <= self.settings.epsilon and certificate.stored_gap <= QP_SOLVED

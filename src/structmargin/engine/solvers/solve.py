@@ -12,6 +12,7 @@ import numpy as np
 from structmargin.native.blas import one_blas_thread
 from structmargin.native.threads import Threads
 
+from ..curvature import Curvatures
 from ..pieces import PiecewiseProblem
 from ..problem import Problem
 from ..scoring.scorers import Weights
@@ -66,20 +67,25 @@ def solve(
     problem.check(settings.objective, settings.certify)
     if problem.space.size >= _MANY_WEIGHTS:
         _return_freed_memory()
-    problem = problem.rearranged(settings)
+    guess, problem = problem.guess, problem.rearranged(settings)
     with Threads(settings.n_jobs) as threads, one_blas_thread(), explaining_overflow(problem.space):
         learner = _learner(problem, settings, weights, threads)
         checkpoint = None if settings.checkpoint is None else Checkpoint(learner, settings, stage)
         saver = Saver(settings, checkpoint.save if checkpoint else None)
-        run = Run(settings, saver.after_pass)
+        run = Run(settings, saver.after_pass, problem.space.rounding)
         if checkpoint and (history := checkpoint.resume()) is not None:
             run.resume(history)
         elif warm:
             warm.start(learner)
+        if guess and not learner.dual.n_constraints:
+            learner.start_from(guess)
         solution = conclude(cutting_plane if settings.solver == "cutting_plane" else dual_ascent, learner, run)
         saver.save(run)
         if searches := problem.searches():
             solution.results["searches"] = searches
+        if problem.space.kernel_block is None:
+            curvatures = Curvatures.of(problem.space, learner.dual.curvatures(), float(learner.dual.masses.sum()))
+            solution.results["curvatures"] = curvatures.to_state()
         review_kernel(problem.space, solution, settings.tol)
         if settings.warm_start:
             solution.warm_state = WarmState.of(learner)

@@ -6,6 +6,7 @@ import numpy as np
 
 from structmargin.engine.dual.iterate import Iterate
 from structmargin.engine.objective import Objective
+from structmargin.engine.problem import Guess
 
 from .line_search import Margins
 
@@ -43,6 +44,7 @@ class Steps(Protocol):
     exact: bool  # whether a full search proves the primal
     has_shortcut: bool  # whether there is a cheaper search than the full one, which may miss the maximum
     has_few_slacks: bool  # as in `Problem`
+    guess: Guess | None  # the averaged weights at the start, if an earlier model gave them
 
     @property
     def search_cost(self) -> float:

@@ -53,7 +53,7 @@ def solve_stored(space: Space, constraints: Constraints) -> QPSolution:
     """Maximise the dual over the stored constraints, of which there must be at least one."""
     count = len(constraints.offsets)
     prior = np.zeros(space.size)
-    prior[: space.n_plain] = space.prior
+    space.with_prior(prior)[:] = space.prior
     rows, offsets, groups = _standard_form(space, constraints, prior)
     columns = np.unique(rows.indices)
     rows = rows[:, columns]

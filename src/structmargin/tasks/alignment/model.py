@@ -1,6 +1,6 @@
 """Learning scores under which the best alignments reproduce reference alignments."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -16,6 +16,9 @@ from .metrics import LOSSES, q_score
 from .predictor import AlignmentPredictor
 from .problem import AlignmentProblem
 from .scoring import AligningModel, AligningParameters, survey_of
+
+if TYPE_CHECKING:
+    from .carrying import AlignmentCarrier
 
 
 @parameters
@@ -66,6 +69,11 @@ class AlignmentModel(AligningModel):
         batch = self.batch(X)
         self.adopt([survey_of(batch)])
         return AlignmentProblem(self, batch, items_of(y, "a list of alignments"))
+
+    def carrier(self, old: "AlignmentModel") -> "AlignmentCarrier":
+        from .carrying import AlignmentCarrier  # prediction needs no solver
+
+        return AlignmentCarrier(old, self)
 
     def predict(self, X: object) -> list[Alignment]:
         return self.align_batch(self.batch(pairs_of(X, self.reading.get("names", []))))

@@ -23,6 +23,7 @@ from . import state as state_of
 from . import structure as user
 
 if TYPE_CHECKING:
+    from .carrying import StructuralCarrier
     from .problem import KernelProblem
 
 
@@ -96,7 +97,7 @@ class StructuralModel(LatentModel[Survey]):
                     "sets it from the list of prepared structures, or give the structure its sizes before training."
                 )
 
-    def problem(self, X: object, y: object) -> Problem:
+    def problem(self, X: object, y: object, has_prior: bool = True) -> Problem:
         from .problem import FeatureProblem, KernelProblem, LatentFeatureProblem  # prediction needs no SciPy or Numba
 
         X, y = user.one_by_one(X), user.one_by_one(y)
@@ -108,7 +109,7 @@ class StructuralModel(LatentModel[Survey]):
             problem = self._kernel_problem = KernelProblem(self.structure, X, y)
         else:
             kind = LatentFeatureProblem if self.n_latent else FeatureProblem
-            problem = kind(self.structure, X, y, self.size, self.params["prior"])
+            problem = kind(self.structure, X, y, self.size, self.params["prior"] if has_prior else None)
         if self.n_latent or self.params["warm_start"] or self.params["checkpoint"] is not None:
             problem.fingerprints()  # before the searches can change the structure's caches and counters
         return problem
@@ -162,6 +163,11 @@ class StructuralModel(LatentModel[Survey]):
     @property
     def n_features(self) -> int:
         return len(self.w)
+
+    def carrier(self, old: "StructuralModel") -> "StructuralCarrier":
+        from .carrying import StructuralCarrier  # prediction needs no solver
+
+        return StructuralCarrier(old, self)
 
     def to_state(self) -> State:
         if not state_of.is_plain(self.support_pairs):

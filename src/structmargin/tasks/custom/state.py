@@ -62,10 +62,10 @@ def _code(code: object) -> str:
     return repr(sorted(map(repr, code)) if isinstance(code, frozenset) else code)
 
 
-def prepare(structure: UserStructure, X: object, y: object) -> dict[str, str | None]:
-    """Run the structure's `prepare`. Returns the attributes that it set or changed, each with its digest before."""
+def prepare(structure: UserStructure, X: object, y: object, method: str = "prepare") -> dict[str, str | None]:
+    """Run the structure's method. Returns the attributes that it set or changed, each with its digest before."""
     before = {name: (value, digest(value)) for name, value in attributes(structure).items()}
-    structure.prepare(X, y)
+    getattr(structure, method)(X, y)
     changed: dict[str, str | None] = {}
     for name, value in attributes(structure).items():
         if name not in before:

@@ -52,6 +52,8 @@ class Structure:
 
     - `prepare(X, y)`: runs once before training, to set vocabularies and sizes.
     - `merge(shards)`: on a cluster, sets the same from a list of copies that were each prepared on one shard.
+    - `weight_names()`: a name for each weight, by which `init` and `update` find it again if the sizes change.
+    - `grow(X, y)`: runs before an update, in place of `prepare`, to extend the vocabularies. It needs `weight_names`.
     - `outputs(x)`: all outputs. It replaces every search, in every formulation.
     - `most_violated(x, y_true, w, objective)`: the output with the highest `objective.violation(loss, margin)`, where
       the margin is <w, Ψ(x, y_true) − Ψ(x, y)>. It serves slack rescaling and the quadratic penalty.

@@ -55,11 +55,12 @@ class RuleCounts:
 class Grammar:
     """Numbered symbols and rules. The rules' weights lie in the order: binary rules, unary chains, roots.
 
-    The numbering depends on the counts alone, not on the order in which trees or shards came.
+    The numbering depends on the counts alone, not on the order in which trees or shards came. The counts `ranking`
+    decide which labels and contexts get weights of their own; an update keeps those of the first training.
     """
 
-    def __init__(self, counts: RuleCounts) -> None:
-        self.counts = counts
+    def __init__(self, counts: RuleCounts, ranking: RuleCounts | None = None) -> None:
+        self.counts, self.ranking = counts, ranking or counts
         found = {symbol for rule in (*counts.binaries, *counts.chains) for symbol in rule} | set(counts.roots)
         self.symbols = sorted(found)
         self._number = number = {symbol: index for index, symbol in enumerate(self.symbols)}
@@ -140,11 +141,13 @@ class Grammar:
         def rows(counted: Iterable[tuple[tuple[Symbol, ...], int]]) -> list[list[int]]:
             return sorted([count, *(number[symbol] for symbol in rule)] for rule, count in counted)
 
+        ranking = [rows(rules.items()) for rules in (self.ranking.binaries, self.ranking.chains)]
         return {
             "symbols": [[k, label, list(above), [list(s) for s in ahead]] for k, label, above, ahead in self.symbols],
             "binaries": np.array(rows(counts.binaries.items()), np.int64).reshape(-1, 4),
             "chains": rows(counts.chains.items()),
             "roots": np.array(rows(((root,), count) for root, count in counts.roots.items()), np.int64),
+            **({} if self.ranking is counts else {"ranking": ranking}),
         }
 
     @classmethod
@@ -170,18 +173,19 @@ class Grammar:
         chains = counter(state["chains"])
         builders = [rule[0] for rule in binaries] + [symbol for chain in chains for symbol in chain[:-1]]
         require(roots and chains and all(symbol[0] != TAG for symbol in builders), "the grammar is malformed")
-        return cls(RuleCounts(binaries, chains, Counter({root: count for (root,), count in roots.items()})))
+        ranking = RuleCounts(*map(counter, state["ranking"])) if "ranking" in state else None
+        return cls(RuleCounts(binaries, chains, Counter({root: count for (root,), count in roots.items()})), ranking)
 
     def _lay_out(self) -> Tables:
         number, n_symbols = self._number, len(self.symbols)
         labelled, counted, parts = self._number_labels()
-        column = self._number_columns()
+        column = self.column_of = self._number_columns()
         groups = {group: index for index, group in enumerate(dict.fromkeys(map(_group, self.binaries)))}
         binary = [
             (
                 *(column.get(context, 0) for context in _boundary_contexts(rule)),
                 *(number[symbol] for symbol in rule),
-                self._part[rule[0][:2]],
+                self.part_of[rule[0][:2]],
                 groups[_group(rule)],
             )
             for rule in self.binaries
@@ -229,24 +233,24 @@ class Grammar:
         occurrences = []
         for chain in self.chains:
             own = Counter(symbol[:2] for symbol in chain if symbol[0] != TAG)
-            frequency.update({label: count * self.counts.chains[chain] for label, count in own.items()})
+            frequency.update({label: count * self.ranking.chains[chain] for label, count in own.items()})
             occurrences.append([(label, time) for label, count in own.items() for time in range(count)])
         self.n_parts = max(1, min(len(frequency), MAX_PARTS))
-        self._part = {label: min(rank, self.n_parts - 1) for rank, label in enumerate(_by_frequency(frequency))}
+        self.part_of = {label: min(rank, self.n_parts - 1) for rank, label in enumerate(_by_frequency(frequency))}
         number = {label: index for index, label in enumerate(sorted({label for own in occurrences for label in own}))}
         return (
             [sorted(number[label] for label in own) for own in occurrences],
             [kind == PHRASE and name != FOREST for (kind, name), _ in number],
-            [self._part[label] for label, _ in number],
+            [self.part_of[label] for label, _ in number],
         )
 
     def _number_columns(self) -> dict[_Context, int]:
         """Give the most frequent boundary contexts their columns of `Batch.joined`, counting from 1."""
         frequency: Counter[_Context] = Counter()
         for rule in self.binaries:
-            frequency.update(dict.fromkeys(_boundary_contexts(rule), self.counts.binaries[rule]))
+            frequency.update(dict.fromkeys(_boundary_contexts(rule), self.ranking.binaries[rule]))
         for chain in self.unaries:
-            frequency.update(dict.fromkeys([(START, chain), (END, chain)], self.counts.chains[chain]))
+            frequency.update(dict.fromkeys([(START, chain), (END, chain)], self.ranking.chains[chain]))
         kept = _by_frequency(frequency)[: MAX_COLUMNS - 1]
         self.n_columns = len(kept) + 1
         return {context: column for column, context in enumerate(kept, 1)}

@@ -42,6 +42,8 @@ if TYPE_CHECKING:
     from structmargin.base.trainer import Trainer
     from structmargin.tasks.sequence.model import SequenceModel
 
+    from .carrying import GrammarCarrier
+
 _CHOICES = {"loss": tree_search.LOSSES, "input": ("tags", "words"), "features": ("auto", "spans", "rules")}
 _TOPS = (None, *WRAPPERS)
 _LARGEST_WEIGHT = 1e100  # no sum of such weights overflows
@@ -110,7 +112,7 @@ class GrammarModel(Model[_Survey]):
             tagger = SequenceModel.with_defaults(
                 C=0.1, tol=0.1, constraints="none", min_count=2, n_jobs=self.params["n_jobs"], random_state=seed
             )
-            trainer.fit_other(tagger, lambda X, y: self.tagging_examples(self.true_trees(X, y)))
+            tagger = trainer.fit_other(tagger, lambda X, y: self.tagging_examples(self.true_trees(X, y)))
             self.tagger = tagger
         self.finish(trainer.train())
 
@@ -118,8 +120,8 @@ class GrammarModel(Model[_Survey]):
         """The checked and cleaned trees of training examples."""
         return training_trees(as_sentences(X, self.params["input"]), y, self.params["function_tags"])
 
-    def _read(self, X: object, y: Any) -> _Shard:
-        sentences, wanted = as_sentences(X, self.params["input"]), self.params["features"]
+    def _read(self, X: object, y: Any, features: str | None = None) -> _Shard:
+        sentences, wanted = as_sentences(X, self.params["input"]), features or self.params["features"]
         trees = training_trees(sentences, y, self.params["function_tags"])
         if not trees:
             raise InputError("there are no trees to train on")
@@ -243,6 +245,11 @@ class GrammarModel(Model[_Survey]):
 
     def rule_weights(self) -> dict[str, float]:
         return dict(zip(self.grammar.rule_names(), self.weights.plain.tolist(), strict=True))
+
+    def carrier(self, old: "GrammarModel") -> "GrammarCarrier":
+        from .carrying import GrammarCarrier  # prediction needs no solver
+
+        return GrammarCarrier(old, self)
 
     def to_state(self) -> State:
         tagger = self.tagger and {"params": self.tagger.params | {"n_jobs": None}, "state": self.tagger.to_state()}

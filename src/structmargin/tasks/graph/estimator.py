@@ -48,14 +48,36 @@ class GraphSVM(GraphParameters, GraphPredictor, BaseSVM[GraphModel]):
 
     _model_class = GraphModel
 
-    def fit(self, X: object, y: object, sample_weight: ArrayLike | None = None, node_weight: object = None) -> Self:
+    def fit(
+        self,
+        X: object,
+        y: object,
+        sample_weight: ArrayLike | None = None,
+        node_weight: object = None,
+        *,
+        init: object = None,
+    ) -> Self:
         """Train, and certify the result. `node_weight` has the form of y, and multiplies each node's loss.
 
         Ctrl-C leaves the estimator fitted with the work so far, and is then raised again.
         """
         if node_weight is not None:
             X, y = self._new_model().with_node_weights(X, y, node_weight)
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, init=init)
+
+    def update(
+        self,
+        X: object,
+        y: object,
+        sample_weight: ArrayLike | None = None,
+        node_weight: object = None,
+        *,
+        hold: float | str = "auto",
+    ) -> Self:
+        """Learn from new graphs alone, regularising towards the present weights. `node_weight` is as for `fit`."""
+        if node_weight is not None:
+            X, y = self._model.with_node_weights(X, y, node_weight)
+        return super().update(X, y, sample_weight, hold=hold)
 
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         """The share of nodes labelled right. A graph's weight goes to each of its nodes."""

@@ -29,9 +29,11 @@ from .pairwise import EdgeScorer, Pairwise, check_kind
 from .predictor import GraphPredictor
 
 if TYPE_CHECKING:
+    from structmargin.base.model import AnyModel
     from structmargin.engine.solvers.checkpoint import WarmState
     from structmargin.engine.solvers.solve import Solution
 
+    from .carrying import GraphCarrier
     from .terms import Layout
 
 T = TypeVar("T")
@@ -117,10 +119,15 @@ class GraphModel(Model[_Survey]):
     # Training.
 
     def train(
-        self, X: object, y: object, sample_weight: ArrayLike | None = None, warm: "WarmState | None" = None
+        self,
+        X: object,
+        y: object,
+        sample_weight: ArrayLike | None = None,
+        warm: "WarmState | None" = None,
+        init: "AnyModel | None" = None,
     ) -> "Solution":
         try:
-            return super().train(X, y, sample_weight, warm)
+            return super().train(X, y, sample_weight, warm, init)
         except GraphError as error:
             if not isinstance(X, NodeSubset):
                 raise
@@ -271,6 +278,15 @@ class GraphModel(Model[_Survey]):
             name, weight = self.edge_feature_name(feature), float(weights[feature, part])
             pairs.append({"first": first, "second": second, "feature": name, "weight": weight})
         return pairs
+
+    @property
+    def label_names(self) -> list[object]:
+        return list(self.labels.numbers)
+
+    def carrier(self, old: "GraphModel") -> "GraphCarrier":
+        from .carrying import GraphCarrier  # prediction needs no solver
+
+        return GraphCarrier(old, self)
 
     def to_state(self) -> State:
         return {

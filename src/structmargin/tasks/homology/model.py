@@ -1,6 +1,7 @@
 """The paper's alignment task: scores under which a homologue's alignment beats every local alignment to every decoy."""
 
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,9 @@ from .database import Ranker, search
 from .hits import Hit
 from .predictor import HomologyPredictor
 from .problem import HomologyProblem, homologues_of
+
+if TYPE_CHECKING:
+    from structmargin.tasks.alignment.carrying import AligningCarrier
 
 
 @parameters
@@ -83,6 +87,11 @@ class HomologyModel(AligningModel, LatentModel[Survey]):
         if not weights.any():
             raise InputError("there are no examples to score")
         return float(np.average(homologues_found(homologues_of(y, map(len, scores))[0], scores), weights=weights))
+
+    def carrier(self, old: "HomologyModel") -> "AligningCarrier[HomologyModel]":
+        from structmargin.tasks.alignment.carrying import AligningCarrier  # prediction needs no solver
+
+        return AligningCarrier(old, self)
 
     def to_state(self) -> State:
         return {**super().to_state(), **self.rounds_to_state()}

@@ -63,6 +63,21 @@ class MulticlassPlugin(ClassPlugin["MulticlassModel"]):
         if reading.setdefault("integer_labels", all(map(is_integer, set(examples.y)))):
             examples.y = [typed(label, reading) for label in examples.y]
 
+    def new_truths(self, model: "MulticlassModel", examples: Examples, reading: Options) -> list[object]:
+        """Labels are told apart as in training, so `a` may be a new class beside `A`."""
+        from structmargin.tables.formats.labels import one_spelling
+
+        choice, truths = reading.get("similar_labels"), self.truths(model, examples)
+        truths = [
+            text
+            if isinstance(label, str) and (choice == "keep" or (len(text) == 1 and len(model.labels) > 2))
+            else label
+            for text, label in zip(examples.y, truths, strict=True)
+        ]
+        new = Counter((label,) for label in truths if isinstance(label, str) and label not in model.labels.numbers)
+        usual = {old[0]: spelling[0] for old, spelling in one_spelling(dict(new.items()), choice).items()}
+        return [usual.get(label, label) if isinstance(label, str) else label for label in truths]
+
     def parameters(self, params: Given, reading: Options) -> Given:
         if (weights := params.get("class_weight")) == ("balanced",):
             params["class_weight"] = "balanced"

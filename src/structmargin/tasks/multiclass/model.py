@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,9 @@ from structmargin.errors import InputError
 from structmargin.storage.migrations import State
 
 from .predictor import MulticlassPredictor
+
+if TYPE_CHECKING:
+    from .carrying import MulticlassCarrier
 
 
 @parameters
@@ -159,6 +162,11 @@ class MulticlassModel(SingleLabelModel[tuple[State, np.ndarray]]):
     @property
     def feature_names(self) -> np.ndarray | None:
         return self.encoder.feature_names
+
+    def carrier(self, old: "MulticlassModel") -> "MulticlassCarrier":
+        from .carrying import MulticlassCarrier  # prediction needs no solver
+
+        return MulticlassCarrier(old, self)
 
     def to_state(self) -> State:
         return {

@@ -85,7 +85,7 @@ class MultiLabelPlugin(CalibratingPlugin["MultiLabelModel"]):
         if model is not None and model.targets.is_matrix and model.classes.dtype.kind == "i":
             reading["n_unnamed_labels"] = len(model.classes)
         for examples in super().read(path, reading, purpose, model):
-            if purpose == "evaluate":
+            if purpose == "evaluate" or (purpose == "train" and model is not None):
                 with located(examples):
                     examples.y = later_sets(examples.y, reading)
             yield examples
@@ -127,7 +127,9 @@ class MultiLabelPlugin(CalibratingPlugin["MultiLabelModel"]):
     def finish(self, model: "MultiLabelModel", examples: Examples | None, options: Options, reading: Options) -> None:
         import numpy as np
 
-        if not reading["tabular"] and "layout" in reading:  # Sparse ARFF gives a matrix whose columns have names.
+        if (
+            reading.get("tabular") is False and "layout" in reading
+        ):  # Sparse ARFF gives a matrix whose columns have names.
             model.encoder.columns = np.array(reading["layout"]["features"], object)
         super().finish(model, examples, options, reading)
 

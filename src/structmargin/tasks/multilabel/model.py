@@ -38,6 +38,8 @@ from .targets import Targets, compressed, dense, regular
 if TYPE_CHECKING:
     from structmargin.base.trainer import Trainer
 
+    from .carrying import MultiLabelCarrier
+
 _LOSSES = {"weighted_hamming": HAMMING, "hamming": HAMMING, "f1": F1, "zero_one": ZERO_ONE}
 
 
@@ -101,7 +103,7 @@ class MultiLabelModel(ClassifierModel[tuple[State, _LabelSurvey]]):
     def learn(self, trainer: "Trainer") -> None:
         """The scaling is fitted to the encoded rows, so a cluster poses its problems without it first."""
         trainer.prepare(self)
-        if self._normalizes and self.scaling is None:
+        if self._normalizes and self.scaling is None and not trainer.updates:
             self._fit_scaling(trainer.measure(_moments))
             trainer.repose(self)
         self.finish(trainer.train())
@@ -244,6 +246,11 @@ class MultiLabelModel(ClassifierModel[tuple[State, _LabelSurvey]]):
         return float(np.average(f1, weights=weights))
 
     # Saving.
+
+    def carrier(self, old: "MultiLabelModel") -> "MultiLabelCarrier":
+        from .carrying import MultiLabelCarrier  # prediction needs no solver
+
+        return MultiLabelCarrier(old, self)
 
     def to_state(self) -> State:
         return {

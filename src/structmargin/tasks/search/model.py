@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from functools import cached_property
 from numbers import Real
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +30,9 @@ from structmargin.tasks.homology.records import Record
 from .metrics import mean_quality, ranking_quality
 from .predictor import SearchPredictor
 from .problem import LENGTH_SCALE, SearchProblem, Shortlist, shortlists_of, with_flanks
+
+if TYPE_CHECKING:
+    from .carrying import SearchCarrier
 
 # Priors in half bits. The second is near the log-odds of DNA with 62% identity.
 _FOR_PROTEINS = Aligner("BLOSUM62", gap_open=-10, gap_extend=-0.75)
@@ -170,6 +173,15 @@ class SearchModel(AligningModel, LatentModel[Survey]):
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
         quality = self.quality(X, y)
         return mean_quality(quality, checked_weights(sample_weight, len(quality)))[0]
+
+    @property
+    def label_names(self) -> list[object]:
+        return list(self.labels.numbers)
+
+    def carrier(self, old: "SearchModel") -> "SearchCarrier":
+        from .carrying import SearchCarrier  # prediction needs no solver
+
+        return SearchCarrier(old, self)
 
     def to_state(self) -> State:
         codes = self.known.codes.astype(np.min_scalar_type(len(self.alphabet)))

@@ -50,10 +50,13 @@ class Shortlist(NamedTuple):
     decoys: np.ndarray
 
 
-def shortlists_of(ranker: Ranker, sequences: Sequences, families: np.ndarray, margin: float) -> dict[int, Shortlist]:
+def shortlists_of(
+    ranker: Ranker, sequences: Sequences, families: np.ndarray, margin: float, first: int = 0
+) -> dict[int, Shortlist]:
     """For each query, its best decoys under the ranker's scores, and the homologues that score closest to those.
 
-    A homologue that leads by far teaches nothing, and a query that has only such homologues is left out.
+    A homologue that leads by far teaches nothing, and a query that has only such homologues is left out. So are the
+    sequences before the `first`.
     """
     order = np.random.default_rng(0).permutation(len(families))
     by_family = order[np.argsort(families[order], kind="stable")]
@@ -62,7 +65,7 @@ def shortlists_of(ranker: Ranker, sequences: Sequences, families: np.ndarray, ma
     in_turns = by_family[np.argsort(np.concatenate([np.arange(len(own)) for own in members]), kind="stable")]
     if len(members) > _MOST_QUERIES:
         in_turns = order
-    queries = in_turns[np.bincount(families)[families[in_turns]] > 1][:_MOST_QUERIES]
+    queries = in_turns[(np.bincount(families)[families[in_turns]] > 1) & (in_turns >= first)][:_MOST_QUERIES]
     pool = np.sort(in_turns[:_MOST_STRANGERS])
 
     def choose(query: int) -> Shortlist:

@@ -81,8 +81,8 @@ class SequenceSVM(SequenceParameters, SequencePredictor, BaseSVM[SequenceModel],
         """Shrink the model: of the named or sparse features' weights, keep the largest `max_weights` above `threshold`.
 
         Features that have no weight left are dropped. Given the training data, this recomputes the certificate.
-        Without it, or if labels were unknown, `primal_`, `gap_` and `slacks_` become NaN, unless only zeros were
-        dropped.
+        Without it, after an update, or if labels were unknown, `primal_`, `gap_` and `slacks_` become NaN, unless only
+        zeros were dropped.
         """
         self._model.prune(max_weights, threshold, X, y, sample_weight)
         return self

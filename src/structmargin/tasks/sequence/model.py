@@ -58,6 +58,7 @@ from .short_path import decode_one
 from .weights import ChainWeights, check_lengths, has_kernel, token_rows
 
 if TYPE_CHECKING:
+    from .carrying import SequenceCarrier
     from .problem import SequenceProblem
 
 R = TypeVar("R")
@@ -224,6 +225,11 @@ class SequenceModel(LatentModel[_Survey]):
         if has_kernel(self.params):
             self.support = np.column_stack(locate(self._starts, weights.blocks[0].support))
 
+    def carrier(self, old: "SequenceModel") -> "SequenceCarrier":
+        from .carrying import SequenceCarrier  # prediction needs no solver
+
+        return SequenceCarrier(old, self)
+
     def to_state(self) -> State:
         return {
             "labels": self.labels.to_state(),
@@ -260,6 +266,14 @@ class SequenceModel(LatentModel[_Survey]):
     @property
     def classes(self) -> list[Any]:
         return self.rules.classes
+
+    @property
+    def label_names(self) -> list[object]:
+        return list(self.labels.numbers)
+
+    @property
+    def is_calibrated(self) -> bool:
+        return bool(self.calibrations)
 
     @property
     def scheme(self) -> str:
@@ -433,16 +447,18 @@ class SequenceModel(LatentModel[_Survey]):
             raise InputError(f"threshold must be a number of at least 0, not {threshold!r}")
         results, before = self.results, self.weights.count()
         recompute = (X is not None or y is not None) and not math.isnan(results["primal"]) and not self.n_latent
+        recompute &= "n_updates" not in results
         if recompute and not math.isclose(self._certify(X, y, sample_weight)[0], results["primal"], rel_tol=1e-6):
             raise InputError("X, y and sample_weight must be those of training: they give another primal value")
-        encoder = copy.copy(self.encoder)
+        encoder, whole = copy.copy(self.encoder), copy.copy(self)
         self.weights, self.encoder = self.weights.pruned(encoder, max_weights, threshold), encoder
+        self.carrier(whole).keep_curvatures()
         if self.weights.count() < before:
             cleared = math.nan, np.full(len(results["slacks"]), np.nan)
             primal, slacks = self._certify(X, y, sample_weight) if recompute else cleared
             gap = relative_gap(primal, results["dual"]) if recompute else math.nan
             converged = bool(gap <= self.params["tol"])
-            self.results = results | {"primal": primal, "gap": gap, "slacks": slacks, "converged": converged}
+            self.results = self.results | {"primal": primal, "gap": gap, "slacks": slacks, "converged": converged}
 
     def _certify(self, X: object, y: object, sample_weight: ArrayLike | None) -> tuple[float, np.ndarray]:
         """The primal value of the weights held, and the slacks."""

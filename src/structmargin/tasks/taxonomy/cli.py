@@ -101,6 +101,11 @@ class TaxonomyPlugin(ClassPlugin["TaxonomyModel"]):
             found = {old: usual.get(path, path) for old, path in steps.items()}
             examples.y = [mark.join(found[old]) if isinstance(old, str) else found[old] for old in examples.y]
 
+    def new_truths(self, model: "TaxonomyModel", examples: Examples, reading: Options) -> list[object]:
+        labels = self.truths(model, examples)
+        has_levels = model.node_labels.ndim > 1
+        return [(label,) if has_levels and not isinstance(label, tuple) else label for label in labels]
+
     def parameters(self, params: Given, reading: Options) -> Given:
         if "taxonomy" in params:
             from .formats.hierarchy_files import read_taxonomy

@@ -34,9 +34,12 @@ from .predictor import TaxonomyPredictor
 from .settings import attribute_map, is_auto, pair_costs
 
 if TYPE_CHECKING:
+    from structmargin.base.model import AnyModel
     from structmargin.base.trainer import Trainer
     from structmargin.engine.solvers.checkpoint import WarmState
     from structmargin.engine.solvers.solve import Solution
+
+    from .carrying import TaxonomyCarrier
 
 _SCORES_AT_ONCE = 2**20
 _WIDEST_MARGIN = 4.0  # larger node weights than this calls for would only slow training down
@@ -74,16 +77,21 @@ class TaxonomyModel(SingleLabelModel[tuple[State, list[Any]]]):
             self.params["taxonomy"] = plain_taxonomy(params["taxonomy"])
 
     def train(
-        self, X: object, y: object, sample_weight: ArrayLike | None = None, warm: "WarmState | None" = None
+        self,
+        X: object,
+        y: object,
+        sample_weight: ArrayLike | None = None,
+        warm: "WarmState | None" = None,
+        init: "AnyModel | None" = None,
     ) -> "Solution":
-        solution = super().train(X, y, sample_weight, warm)
+        solution = super().train(X, y, sample_weight, warm, init)
         if solution.warm_state:
             solution.warm_state.sets["node_weights"] = self.attributes.scale
         return solution
 
     def learn(self, trainer: "Trainer") -> None:
         trainer.prepare(self)
-        if self.chooses_weights:
+        if self.chooses_weights and not trainer.updates:
             self._choose_weights(trainer)
         self._training_rows = None
         self.finish(trainer.train())
@@ -280,6 +288,11 @@ class TaxonomyModel(SingleLabelModel[tuple[State, list[Any]]]):
 
         name = self.params["loss"] if isinstance(self.params["loss"], str) else "costs"
         return {"tree": taxonomy.tree_loss, "distance": taxonomy.distance}.get(name, cost)
+
+    def carrier(self, old: "TaxonomyModel") -> "TaxonomyCarrier":
+        from .carrying import TaxonomyCarrier  # prediction needs no solver
+
+        return TaxonomyCarrier(old, self)
 
     def to_state(self) -> State:
         return {

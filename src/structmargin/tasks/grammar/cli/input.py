@@ -32,7 +32,7 @@ def read_labelled(path: str, reading: Reading, purpose: str, task: Any) -> Itera
         raise InputError(f"to {purpose}, the data must be trees: --format penn")
     if purpose == "train" and "max_length" in reading:
         reading["max_training_length"] = reading.pop("max_length")
-    longest = reading.get("max_training_length" if task is None else "max_length")
+    longest = reading.get("max_training_length" if task is None or purpose == "train" else "max_length")
     plain = _wants_words(reading, task)
     n_kept = n_long = 0
     for source in sources(path, reading.get("encoding")):

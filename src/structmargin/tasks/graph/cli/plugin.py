@@ -112,6 +112,12 @@ class GraphPlugin(Plugin["GraphModel"]):
 
         return render(model, examples, options)
 
+    def new_truths(self, model: "GraphModel", examples: Examples, reading: Options) -> Any:
+        from .reading import settle_new_labels
+
+        settle_new_labels(model, examples)
+        return examples.y
+
     def truths(self, model: "GraphModel", examples: Examples) -> list[Any]:
         from .scores import truths
 

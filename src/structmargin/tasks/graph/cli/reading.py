@@ -75,6 +75,15 @@ def review(examples: Examples, reading: Reading) -> None:
         examples.X.labels, examples.place, _ = examples.y, examples.X.place, examples.X.whole
 
 
+def settle_new_labels(model: GraphModel, examples: Examples) -> None:
+    """`review` for an update, whose labels take the model's spellings and type."""
+    reading = {"integer_labels": model.labels.classes.dtype.kind in "iu"}
+    for labels in label_lists(examples):
+        labels[:] = [typed(x, reading) if isinstance(x, str) else x for x in in_model_types(model, labels)]
+    if not isinstance(examples.X, list):
+        examples.X.labels, examples.place, _ = examples.y, examples.X.place, examples.X.whole
+
+
 class _GraphLines:
     """The places of graphs on the lines of a file, and of their nodes."""
 

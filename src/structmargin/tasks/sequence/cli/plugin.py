@@ -112,6 +112,13 @@ class SequencePlugin(Plugin["SequenceModel"]):
         for line in describe_unknown(examples.y):
             note(line)
 
+    def new_truths(self, model: "SequenceModel", examples: Examples, reading: Options) -> Any:
+        self.review(examples, dict(reading))
+        return examples.y
+
+    def remembers_training(self, reading: Options) -> bool:
+        return "tokens" in reading
+
     def parameters(self, params: Given, reading: Options) -> Given:
         from .schema import SequenceSchema
 
@@ -142,7 +149,7 @@ class SequencePlugin(Plugin["SequenceModel"]):
         from .schema import SequenceSchema
         from .scores import describe_tokenizer
 
-        schema = SequenceSchema.from_state(reading["tokens"])
+        schema = SequenceSchema.from_state(reading.get("tokens", {}))
         if schema.words:  # so that Python finds the same columns in a data frame
             unused = (schema.words, *schema.keys, *schema.unused)
             others = [name for name in reading["layout"]["features"] if name not in unused]

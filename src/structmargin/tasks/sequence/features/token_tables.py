@@ -16,6 +16,7 @@ from structmargin.tables.cells import Cells
 from structmargin.tables.columns import find_columns, name_key
 from structmargin.tables.dates import DATES
 from structmargin.tables.features import TableFeatures
+from structmargin.tables.growing import grown
 from structmargin.tables.identifiers import Uniqueness
 from structmargin.tables.table import Table, as_strings
 
@@ -51,6 +52,13 @@ class TokenTables:
     def rows(self, sequences: Sequences) -> Rows:
         with self._joined(sequences) as table:
             return self._features._rows(table)
+
+    def grown(self, sequences: Sequences) -> "TokenTables":
+        """A copy that also has these sequences' terms and categories."""
+        more = TokenTables(None)
+        with self._joined(sequences) as table:
+            more._features = grown(self._features, table)[0]
+        return more
 
     @property
     def features(self) -> TableFeatures:
