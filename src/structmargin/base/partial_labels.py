@@ -42,6 +42,11 @@ def is_known(label: object) -> bool:
     return label is not None and not isinstance(label, frozenset | AnyBut)
 
 
+def is_unknown(label: object, masked: bool) -> bool:
+    """Whether a label as the user gave it says nothing. With `masked`, that includes `MASK`."""
+    return _normalised(label, masked) is None
+
+
 def normalised(labels: list[object], masked: bool = False) -> list[Hashable]:
     """The labels with None for each unknown one and a frozenset for each choice. With `masked`, `MASK` is unknown.
 
@@ -109,6 +114,12 @@ def resolved(label: Hashable, guess: Hashable) -> Hashable:
     if isinstance(label, frozenset):
         return guess if guess in label else OUTSIDE if OUTSIDE in label else min(label, key=str, default=None)
     return label
+
+
+def scored_pairs(labels: Iterable[Hashable], guesses: Iterable[Hashable]) -> list[tuple[Hashable, Hashable]]:
+    """The `resolved` label and the prediction, at each position that can be scored."""
+    pairs = ((resolved(label, guess), guess) for label, guess in zip(labels, guesses, strict=True))
+    return [pair for pair in pairs if pair[0] is not None]
 
 
 class Observed(NamedTuple):

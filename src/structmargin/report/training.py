@@ -28,10 +28,19 @@ def certificate(model: AnyModel) -> Section:
     if history:
         figures["solver's time"] = f"{history[-1]['seconds']:,.1f} s"
     sound = proven and results["converged"]
-    parts = [tag("p", _verdict(results), class_="verdict" if sound else "verdict doubtful"), tiles(figures)]
-    if latent := getattr(model, "n_latent", 0):
-        chosen = f"Training chose the missing part of the output for {counted(latent, 'example')}."
-        parts.append(note(f"{chosen} The bounds hold for its last choice, and the plots run through all its rounds."))
+    latent = getattr(model, "n_latent", 0)
+    parts = [
+        tag("p", _verdict(results, bool(latent)), class_="verdict" if sound else "verdict doubtful"),
+        tiles(figures),
+    ]
+    if latent:
+        unit = getattr(model, "latent_unit", "example")
+        chosen = f"Training chose the missing part of the output for {counted(latent, unit)}."
+        parts.append(
+            note(
+                f"{chosen} The bounds hold for its last choice, and the plots show the rounds from the first choice on."
+            )
+        )
     if not history:
         return Section("Certificate", [*parts, note("No pass was completed, so there is nothing to plot.")])
     plots = beside(picture(objective_curves(history)), picture(gap_curves(history, model.params)))
@@ -46,7 +55,7 @@ def _share(share: float) -> str:
     return f"{share:.2%}" if share >= 1e-4 or not share else f"{100 * share:.1g}%"
 
 
-def _verdict(results: dict[str, Any]) -> str:
+def _verdict(results: dict[str, Any], is_latent: bool) -> str:
     passes, primal = counted(results["n_iter"], "pass"), results["primal"]
     ending = "Interrupted" if results["interrupted"] else "Converged" if results["converged"] else "Stopped early"
     if results.get("exhausted"):
@@ -55,7 +64,8 @@ def _verdict(results: dict[str, Any]) -> str:
         return f"Stopped after {passes}. No bound holds: the kernel is not positive semi-definite, or is too imprecise."
     lower_bound = f"The optimum is at least {results['dual']:,.6g}."
     if math.isfinite(primal):
-        bounds = f"The lowest objective that any weights reach lies between {results['dual']:,.6g} and this model's"
+        start = "With the last completions, the" if is_latent else "The"
+        bounds = f"{start} lowest objective that any weights reach lies between {results['dual']:,.6g} and this model's"
         if share := results.get("search_gap"):
             loose = f"That is an upper bound, since the search was not exact, and {_share(share)} of gap is due to it."
             return f"{ending} after {passes}. {bounds} {primal:,.6g}. {loose}"

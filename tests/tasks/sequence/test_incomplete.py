@@ -13,6 +13,7 @@ from structmargin import InputError, SequenceSVM, load, read_spans
 from structmargin.base.partial_labels import agrees
 from structmargin.base.trainer import LocalTrainer
 from structmargin.metrics import chunk_report, token_report
+from structmargin.report.convergence import gap_curves, objective_curves
 from tests import qp
 from tests.cli.command_files import write
 from tests.cli.commands import run
@@ -91,6 +92,24 @@ def test_completions_obey_the_chunk_scheme():
         SequenceSVM().fit(WORDS[:2], [["B-PER", "I-PER", "B-LOC"], ["O", {"I-PER", "I-LOC"}, "O"]])
     with pytest.raises(InputError, match="sample 0, token 1: the choice of labels leaves none"):
         SequenceSVM().fit(WORDS[:1], [["a", set(), "b"]])
+
+
+@pytest.mark.parametrize(
+    "first", [np.array([2, -100, 0]), np.ma.array([2, 1, 0], mask=[0, 1, 0]), pd.Series([2, None, 0], dtype="Int64")]
+)
+def test_the_training_labels_serve_as_pins(first):
+    model = SequenceSVM(C=10).fit(WORDS[:2], [[0, 1, 2], [1, 2, 0]])
+    assert model.predict(WORDS[:1], allowed=[first]) == model.predict(WORDS[:1], allowed=[[2, None, 0]])
+
+
+def test_the_plots_part_the_rounds():
+    rounds = [0, 0, 1, 1, 2, 2]
+    entry = {"certified": False, "primal": 2.0, "dual": 1.0, "gap": 0.5}
+    history = [entry | {"pass": at, "round": number} for at, number in enumerate(rounds, 1)]
+    for curves in (objective_curves(history), gap_curves(history, {"tol": 0.01})):
+        line, marks = curves.series[0], curves.series[-1]
+        assert line.x.tolist() == [3, 4, 4.5, 5, 6] and np.isnan(line.y).tolist() == [0, 0, 1, 0, 0]
+        assert marks.name == "new round" and set(marks.x) == {4.5}
 
 
 def test_every_spelling_of_an_unknown_label_in_python():

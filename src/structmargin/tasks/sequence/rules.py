@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structmargin.base.partial_labels import is_known
+from structmargin.base.partial_labels import MASK, is_known, is_unknown
 from structmargin.errors import ExampleError, InputError, InputWarning, TokenWarning
 from structmargin.io.output import listed, quoted
 from structmargin.parameters import require_choice
@@ -191,7 +191,8 @@ class Rules:
         if allowed is None:
             return
         if not isinstance(allowed, Mapping):
-            if isinstance(allowed, str) or not isinstance(allowed, Sequence | np.ndarray) or len(allowed) != len(unary):
+            allowed = allowed.tolist() if hasattr(allowed, "tolist") else allowed
+            if isinstance(allowed, str) or not isinstance(allowed, Sequence) or len(allowed) != len(unary):
                 cause = (
                     f"allowed must be None, a dict by position, or a list with an entry for each of {len(unary)} tokens"
                 )
@@ -200,7 +201,7 @@ class Rules:
         for token, labels in allowed.items():
             if not isinstance(token, Integral) or not -len(unary) <= int(token) < len(unary):
                 raise ExampleError(example, f"allowed names position {token!r}, and there are {len(unary)} tokens")
-            if labels is not None:
+            if not is_unknown(labels, masked=MASK not in self.classes):
                 several = isinstance(labels, Iterable) and not isinstance(labels, str)
                 try:
                     codes = [self._code(label, "allowed") for label in (labels if several else [labels])]
