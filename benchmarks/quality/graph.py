@@ -1,6 +1,6 @@
 """Accuracy, gaps and times on graphs, and the memory of a large grid.
 
-    python -m benchmarks.quality.graph DATA [snakes horses cora grid]
+    python -m benchmarks.quality.graph DATA [snakes horses cora cora-140 grid]
 
 All models have the default C.
 """
@@ -126,6 +126,20 @@ def cora(data: Path) -> None:
     print(f"\nFrom a table of nodes, with the words as a text, and a file of edges: {scores['accuracy']:.2%}")
 
 
+def cora_140(data: Path) -> None:
+    """Only the labels of the 140 training nodes are known, in training and as pins."""
+    heading("cora-graph with 140 labels")
+    rows, edges, labels, splits = datasets.cora(data)
+    known, test, graph = splits == "train", splits == "test", Graph(rows, edges)
+    pins = np.where(known, labels, None)
+    for name, x, y in (("their subgraph", datasets.subgraph(rows, edges, known), labels[known]), ("all", graph, pins)):
+        for kind in ("potts", "full"):
+            model = GraphSVM(pairwise=kind)
+            seconds = timed_fit(model, [x], [y])
+            title = f"{kind}, trained on {name} in {model.n_rounds_} rounds"
+            row(title, model, seconds, [model.predict(graph, pins)[test]], [labels[test]])
+
+
 def _write_cora(folder: Path, rows: sparse.csr_array, edges: np.ndarray, labels: np.ndarray, known: np.ndarray) -> None:
     texts = [" ".join(f"word{word}" for word in words) for words in np.split(rows.indices, rows.indptr[1:-1])]
     nodes = [(f"paper{node}", text, label) for node, (text, label) in enumerate(zip(texts, labels, strict=True))]
@@ -158,7 +172,7 @@ def grid(_: Path) -> None:
             print(f"| {side} × {side} | {kind} | {scores} | {times} | {peak:.2f} |", flush=True)
 
 
-PARTS = {"grid": grid, "snakes": snakes, "horses": horses, "cora": cora}
+PARTS = {"grid": grid, "snakes": snakes, "horses": horses, "cora": cora, "cora-140": cora_140}
 
 if __name__ == "__main__":
     for part in sys.argv[2:] or PARTS:

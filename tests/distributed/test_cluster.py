@@ -135,6 +135,18 @@ def test_rounds_of_completing_unknown_labels(client, monkeypatch, loses_a_worker
     assert next(entry for entry in model.history_ if entry["round"] == model.n_rounds_)["dual"] > 0.9 * model.dual_
 
 
+def test_rounds_of_completing_the_labels_of_graphs(client):
+    from tests.tasks.graph.test_estimator import tiny_graphs
+    from tests.tasks.graph.test_incomplete import COSTS, OBSERVED, latent_objective
+
+    X, y = tiny_graphs(0)[0], [[0, 1, 2, 0], *OBSERVED[1:]]  # the first shard has no unknown label
+    model = distributed.fit(structmargin.GraphSVM(C=0.7, loss=COSTS), cut([0, 1, 3, 5], X, y), client)
+    assert (
+        model.settled_ and model.gap_ <= 0.01 and model.objectives_[-1] == pytest.approx(latent_objective(model, X, y))
+    )
+    assert all(after <= before * 1.011 for before, after in pairwise(model.objectives_))
+
+
 def test_shards_share_the_scaling_and_the_tree_of_labels(client):
     estimator, X, y = tiny.multilabel()
     alone = clone(estimator).set_params(tol=1e-4).fit(X, y)

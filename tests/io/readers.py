@@ -17,6 +17,9 @@ from structmargin.tables.table import Table, as_strings
 from structmargin.tasks.alignment.formats.matrices import matrix_text, read_matrix
 from structmargin.tasks.alignment.formats.pairs import read_pairs
 from structmargin.tasks.grammar import formats as treebank
+from structmargin.tasks.graph.formats.edge_files import EdgeFile, NodeNumbers
+from structmargin.tasks.graph.formats.json_graphs import read_graphs
+from structmargin.tasks.graph.inputs import Graphs
 from structmargin.tasks.homology.formats import read_queries
 from structmargin.tasks.sequence.formats.conll import read_conll
 from structmargin.tasks.sequence.formats.conllu import read_conllu
@@ -108,6 +111,17 @@ def _template(path):
     return {kind: patterns._patterns for kind, patterns in template._patterns.items()}
 
 
+def _graphs(path):
+    items = list(read_graphs(source(path), {}, "train"))
+    ends = Graphs([item.graph for item in items]).ends.tolist()
+    return [(plain(item.graph.nodes), item.truth.labels) for item in items], ends
+
+
+def _edges(path):
+    ends, features = EdgeFile(source(path)).edges(NodeNumbers(["ann", "José", "7"]), {}, True)
+    return ends.tolist(), None if features is None else features.tolist()
+
+
 class Reader(NamedTuple):
     name: str  # of its sample file
     read: Callable
@@ -172,6 +186,20 @@ READERS = [
         '{"text": "José in Rome", "label": [[0, 4, "PER"]]}\n'
         '{"text": "Rome", "spans": [{"start": 0, "end": 4, "label": "LOC", "text": "Rome"}]}\n',
     ),
+    Reader(
+        "graphs.jsonl",
+        _graphs,
+        '{"nodes": [[1, 2], [3, 4.5]], "edges": [[0, 1, 2]], "labels": ["é", null]}\n'
+        '{"grid": [[[1, 2], [0, 1]]], "labels": [["a", "é"]]}\n',
+    ),
+    Reader(
+        "links.json",
+        _graphs,
+        '{"nodes": [{"id": "é", "w": [1, 2], "label": 1}, {"id": 7, "w": [3]}],\n'
+        ' "links": [{"source": "é", "target": 7, "weight": 2}]}\n',
+    ),
+    Reader("links.csv", _edges, "source,target,weight\nann,José,1.5\n7,ann,2\n"),
+    Reader("terms.jsonl", _table, '{"w": [1, 20], "label": "é"}\n{"w": [3], "label": "y"}\n'),
     Reader("template", _template, "# é\nU00:%x[0,0]\nU01:%x[-1,0]/%x[1,1]\nB\nB1:%x[0,1]\n"),
 ]
 

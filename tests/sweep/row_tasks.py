@@ -1,4 +1,4 @@
-"""Problems whose inputs are rows of numbers: multiclass, taxonomy, sequence, and a user's structure."""
+"""Problems whose inputs are rows of numbers: multiclass, taxonomy, sequence, graph, and a user's structure."""
 
 from functools import reduce
 
@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from structmargin import MulticlassSVM, SequenceSVM, StructuralSVM, TaxonomySVM
+from structmargin import Graph, GraphSVM, MulticlassSVM, SequenceSVM, StructuralSVM, TaxonomySVM
 from tests.tasks.custom import own_structures
+from tests.tasks.graph import brute as graph_brute
 from tests.tasks.sequence import brute as sequence_brute
 from tests.tasks.taxonomy import brute as taxonomy_brute
 
@@ -124,6 +125,34 @@ def sequence(case):
         if model.kernel == "linear" and not sparse.issparse(rows):
             case.weights = lambda: sequence_brute.flat_weights(model)
     case.finish(model, [rows[part] for part in parts], y)
+
+
+def graph(case):
+    """Random graphs with cycles. The large ones have few enough nodes for the search to stay exact."""
+    n_labels, width = case.count((2, 3), (2, 4)), case.pick(0, 2)
+    ends = np.cumsum([case.count((1, 4), (3, 6)) for _ in range(case.count((4, 7), (60, 100)))])
+    labels, pairwise = case.labels(ends[-1], n_labels), case.option("pairwise", "full", "symmetric", "potts")
+    loss = case.option("loss", "hamming", "hamming", case.costs(n_labels))
+    kernels = ["sparse" if kind == "precomputed" else kind for kind in KERNELS]
+    rows, lifted = with_kernel(case, case.clusters(labels, case.count((2, 4), (3, 8))), kernels)
+    X, explicit, y = [], [], []
+    for part in map(slice, [0, *ends[:-1]], ends):
+        y.append(labels[part])
+        pairs = np.column_stack(np.triu_indices(len(y[-1]), 1))
+        edges = pairs[(case.random.random(len(pairs)) < 0.6) | (not X)]
+        features = case.random.random((len(edges), width)) if width else None
+        X.append(Graph(rows[part], edges, features))
+        explicit.append(Graph(lifted[part], edges, features))
+    model, costs = GraphSVM(**case.params), None if isinstance(loss, str) else loss
+    if not case.large and any(len(x.edges) for x in X):
+        bounded = range(max(width, 1) * (pairwise == "potts"))
+        case.outputs = lambda: {
+            "examples": graph_brute.all_outputs(explicit, y, pairwise, n_labels, costs),
+            "nonnegative": bounded,
+        }
+        if model.kernel == "linear":
+            case.weights = lambda: graph_brute.weights_of(model)
+    case.finish(model, X, y)
 
 
 def structure(case):

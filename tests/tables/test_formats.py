@@ -238,8 +238,8 @@ def test_a_workbooks_own_numbers_ignore_the_decimal_mark(save):
 
 
 def test_json_rows_may_nest_and_differ(save):
-    rows = [{"a": {"b": [1, 2]}, "y": "p"}, {"t": True, "y": "q"}, {"a": {"b": [3]}, "y": "p", "more": 1}]
-    found = {"a.b.0": [1, None, 3], "a.b.1": [2, None, None], "t": ["", "true", ""], "more": [None, None, 1]}
+    rows = [{"a": {"b": [1, 2.5]}, "y": "p"}, {"t": True, "y": "q"}, {"a": {"b": [3]}, "y": "p", "more": 1}]
+    found = {"a.b.0": [1, None, 3], "a.b.1": [2.5, None, None], "t": ["", "true", ""], "more": [None, None, 1]}
     assert records(save("\n".join(map(json.dumps, rows)))) == (found, ["p", "q", "p"])
 
 

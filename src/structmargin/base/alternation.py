@@ -24,7 +24,6 @@ from .trainer import Trainer
 _LOOSEST = 0.1  # the gap at which a round ends while the objective still falls fast
 _WEIGHT_ERROR = 0.2  # of the regulariser: the most that a loose round's duality gap may be
 _WORTH_LOOSENING = 4  # times `tol`. A gap that is nearer to it saves less than the further round costs.
-_WARM_UP_PASSES = 8  # at most. They only have to give good first completions.
 
 
 class Alternation:
@@ -34,12 +33,12 @@ class Alternation:
     at most `tol` of them, and lowers the objective by no more. A level objective alone may be a plateau.
     """
 
-    def __init__(self, trainer: Trainer, n_latent: int, max_rounds: int, warms_up: bool) -> None:
+    def __init__(self, trainer: Trainer, n_latent: int, max_rounds: int, warm_up_passes: int) -> None:
         self.objectives: list[float] = []  # one for each round; NaN where it is not proven
         self.settled = False
         self._trainer, self._settings, self._max_rounds = trainer, trainer.settings, max_rounds
-        self._n_latent = n_latent
-        self._round = 0 if warms_up else 1  # the one that is being solved
+        self._n_latent, self._warm_up_passes = n_latent, warm_up_passes
+        self._round = 0 if warm_up_passes else 1  # the one that is being solved
         self._history: History = []  # of all rounds
         self._n_iter = 0
         self._objective = math.inf  # of the weights that gave the completions in force, proven or not
@@ -102,7 +101,7 @@ class Alternation:
     def _train(self, tol: float) -> float:
         settings = replace(self._settings, tol=tol, max_time=self._time_left, warm_start=True)
         if not self._round:
-            settings = replace(settings, epsilon=None, max_iter=min(settings.max_iter, _WARM_UP_PASSES))
+            settings = replace(settings, epsilon=None, max_iter=min(settings.max_iter, self._warm_up_passes))
         self._trainer.train(settings)
         results = self._solution.results
         passes, seconds = (self._history[-1][name] if self._history else 0 for name in ("pass", "seconds"))

@@ -36,9 +36,11 @@ class LatentModel(Model[SurveyT]):
     `to_state` includes `rounds_to_state()`, and `restore` calls `restore_rounds`.
     """
 
-    # True if the problem, until its first `complete`, is an easier one whose weights only give the first completions.
-    warms_up = False
+    # Where the problem, until its first `complete`, is another whose weights only give the first completions: the most
+    # passes to spend on that.
+    warm_up_passes = 0
 
+    latent_unit = "example"  # what `n_latent` counts
     n_latent = 0
     n_rounds = 0
     settled = True
@@ -53,7 +55,7 @@ class LatentModel(Model[SurveyT]):
         if self.n_latent:
             from .alternation import Alternation  # prediction needs no solver
 
-            rounds = Alternation(trainer, self.n_latent, self.params["max_rounds"], self.warms_up)
+            rounds = Alternation(trainer, self.n_latent, self.params["max_rounds"], self.warm_up_passes)
             self.finish(rounds.run())
             self.n_rounds, self.settled, self.objectives = len(rounds.objectives), rounds.settled, (*rounds.objectives,)
         else:

@@ -58,10 +58,14 @@ def test_other_spellings_of_the_files_give_the_same_model(tables):
     sizes, pairs, labels = community()
     wanted = train("all.csv", "--edges", "edges.csv").json["primal"]
     (tables / "bare.csv").write_text("size,label\n" + "".join(f"{a},{b}\n" for a, b in zip(sizes, labels, strict=True)))
+    rows = (f"{k},n{k},{size},{label}\n" for k, (size, label) in enumerate(zip(sizes, labels, strict=True)))
+    (tables / "indexed.csv").write_text(",member,size,label\n" + "".join(rows))
     for nodes, text in [
         ("all.csv", "weight;To;From\n;;\n" + "".join(f"1,5;N{b};n{a}\n" for a, b in pairs)),
         ("all.csv", "# a comment\n" + "".join(f"n{a} n{b} 1.5\n" for a, b in pairs)),
         ("all.csv", "".join(json.dumps({"source": f"n{a}", "target": f"n{b}", "w": 1.5}) + "\n" for a, b in pairs)),
+        ("all.csv", "Source,Target,Type,Label,Weight\n" + "".join(f"n{a},n{b},Undirected,,1.5\n" for a, b in pairs)),
+        ("indexed.csv", "".join(f"n{a},n{b},1.5\n" for a, b in pairs)),
         ("bare.csv", "".join(f"{a}\t{b}\t1.5\n" for a, b in pairs)),
         ("bare.csv", "".join(f"{a + 1}.0,{b + 1}.0,1.5\n" for a, b in pairs)),
     ]:
@@ -76,7 +80,7 @@ def test_other_spellings_of_the_files_give_the_same_model(tables):
         ("id,x,label\na,1,p\nb,2,q\n", "a,b\nb,b\n", "e.csv, line 2: the edge is a loop"),
         ("id,x,label\na,1,p\nb,2,q\n", "a,b\nb,c\n", "e.csv, line 2: the edge leads to 'c'"),
         ("id,x,label\na,1,p\nb,2,q\na,3,q\n", "a,b\n", "n.csv, line 4: the node 'a' is also at n.csv, line 2"),
-        ("id,x,label\na,1,p\nb,2,q\n", "from,to,kind\na,b,cites\n", "e.csv, line 2: .*--edge-features"),
+        ("id,x,label\na,1,p\nb,2,q\n", "from,to,kind\na,b,cites\nb,a,quotes\n", "e.csv, line 2: .*--edge-features"),
         ("x,label\n1.5,p\n2.5,q\n3.5,p\n4.5,q\n", "1,2\n2,3\n", "--first-node"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import TYPE_CHECKING
@@ -44,8 +44,11 @@ def label_names(source: Source) -> dict[str, list[str]]:
         return _label_names(schema)
 
 
-def arrow_grids(source: Source) -> Iterator[Grid]:
-    """The file as a table. Structures and lists are spread over columns as in JSON, and labels get their names."""
+def arrow_grids(source: Source, known: Collection[str] = ()) -> Iterator[Grid]:
+    """The file as a table. Structures and lists are spread over columns as in JSON, and labels get their names.
+
+    `known` are the columns that training settled.
+    """
     with _opened(source) as (schema, batches):
         import pyarrow as pa
 
@@ -58,7 +61,7 @@ def arrow_grids(source: Source) -> Iterator[Grid]:
         if any(map(pa.types.is_nested, types.values())):
             records = (dict(zip(names, row, strict=True)) for columns in chunks for row in zip(*columns, strict=True))
             marked = (record | {name: NativeNumber(record[name]) for name in native} for record in records)
-            yield from record_grids(source, enumerate(marked, 1), unit="row")
+            yield from record_grids(source, enumerate(marked, 1), lambda: arrow_records(source), (), known, "row")
             return
         kinds = {at: "category" for at, name in enumerate(names) if pa.types.is_dictionary(types[name])}
         rows = count(1)

@@ -12,6 +12,7 @@ from structmargin.io.source import Source
 
 from ..columns import numbered_names, resolve_columns
 from .numerals import Numerals
+from .term_lists import TermLists
 
 T = TypeVar("T", list[str], dict[str, str])
 _CHUNK_CELLS = 1 << 18
@@ -40,6 +41,7 @@ class Grid:
 
     `kinds` and `taxonomy` are what the file declares, and `label` is the column that it marks as such. In a file that
     `is_ragged`, a chunk may lack columns or bring new ones; `lists` has the columns whose cells were lists of texts.
+    `term_lists` names those whose cells were lists of whole numbers.
     """
 
     source: Source
@@ -52,6 +54,7 @@ class Grid:
     label: int | None = None
     is_ragged: bool = False
     lists: dict[int, list[list[str]]] = field(default_factory=dict)
+    term_lists: TermLists = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.place.lines)

@@ -18,9 +18,10 @@ from ..identifiers import is_identifier_name
 from ..notation import only
 from ..numbers import NUMBERS, parse_number
 from ..table import Table, number_text, objects
-from .grid import Grid
+from .grid import Grid, Items
 from .layout import Choice, Layout
 from .numerals import Numerals
+from .term_lists import as_words
 
 
 def _numerals(grid: Grid, choice: Choice, reading: Reading) -> Numerals:
@@ -36,6 +37,12 @@ def features_of(
     """Numbers become floats. All other cells stay as they were typed, for the features to read."""
     cells = {name: [""] * len(grid) if at is None else grid.columns[at] for name, at in choice.features.items()}
     kinds = {name: grid.kinds[at] for name, at in choice.features.items() if at in grid.kinds}
+    for name in cells.keys() & grid.term_lists.keys():
+        if is_training and layout.kinds.get(name) != "text" and (line := grid.term_lists[name]) is not None:
+            cause = f"{quoted(name)} has a list of another length than nearly all other rows have"
+            advice = f"Fill a vector up with null. If the numbers stand for terms, give --text {name}"
+            raise grid.source.error(line, f"{cause}. {advice}")
+        cells[name], kinds[name] = [as_words(Items(cell).items) for cell in cells[name]], "text"
     kinds |= layout.kinds
     verbatim = {*layout.verbatim, *(name for name, kind in kinds.items() if kind != "number")}
     numeric = {name: column for name, column in cells.items() if name not in verbatim}

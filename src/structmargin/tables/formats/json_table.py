@@ -2,8 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import chain, islice
 
 from structmargin import limits
@@ -16,8 +16,8 @@ from ..table import number_text
 from .grid import Grid, Items, batches
 from .header import is_header_row
 from .numerals import Numerals
+from .term_lists import TermLists, Values, find_term_lists, is_whole_numbers
 
-Values = Iterator[tuple[int, object]]
 _SAMPLE = 200
 _DEEPEST = 32
 
@@ -26,24 +26,39 @@ class NativeNumber(str):
     """The text of what the file stores as a number, so that its point is known to be a decimal one."""
 
 
-def json_grids(source: Source, part: str | None = None, features: Sequence[str] = ()) -> Iterator[Grid]:
+def json_grids(
+    source: Source, part: str | None = None, features: Sequence[str] = (), columns: Collection[str] = ()
+) -> Iterator[Grid]:
     """`part` is the key of the rows to read, where the file is one object with several lists of rows.
 
-    An object with one of a model's `features` is a row itself.
+    An object with one of a model's `features` is a row itself. `columns` are all those of its training data.
     """
     is_counted = False
-    for grid in record_grids(source, _values(source, part, features), features):
+    read = partial(_values, source, part, features)
+    for grid in record_grids(source, read(), read, features, columns):
         # Rows with few of many keys are counted ahead, so that a refusal comes before their empty cells do.
         if not is_counted and 10 * sum(column.count("") for column in grid.columns) > 9 * len(grid) * len(grid.columns):
-            limits.TABLE_CELLS.check(sum(1 for _ in _values(source, part, features)) * len(grid.columns), source.name)
+            limits.TABLE_CELLS.check(sum(1 for _ in read()) * len(grid.columns), source.name)
             is_counted = True
         yield grid
 
 
-def record_grids(source: Source, values: Values, features: Sequence[str] = (), unit: str = "line") -> Iterator[Grid]:
-    """Numbered objects or lists as rows. Nested values become columns such as `size.width` and `vector.0`."""
+def record_grids(
+    source: Source,
+    values: Values,
+    again: Callable[[], Values],
+    features: Sequence[str],
+    known: Collection[str],
+    unit: str = "line",
+) -> Iterator[Grid]:
+    """Numbered objects or lists as rows. Nested values become columns such as `size.width` and `vector.0`.
+
+    `again` reads the rows once more, and `known` are the columns that training settled.
+    """
+    values, keys = find_term_lists(values, again, known)
+    met: TermLists = {} if known else keys
     n_rows, seen = 0, dict[str, None]()
-    for place, rows in batches(source, ((line, _row(source, line, value)) for line, value in values)):
+    for place, rows in batches(source, ((line, _row(source, line, value, keys, met)) for line, value in values)):
         seen.update(dict.fromkeys(chain.from_iterable(rows)))
         names = list(seen or features)
         is_named = names != _positions(len(names))
@@ -61,7 +76,16 @@ def record_grids(source: Source, values: Values, features: Sequence[str] = (), u
         place = LinePlaces(source.name, place.lines, unit=unit)
         native = (name for name, cells in zip(names, columns, strict=True) if NativeNumber in map(type, cells))
         numerals = Numerals(native=frozenset(native)) if is_named else Numerals(".")
-        yield Grid(source, names if is_named else None, columns, place, numerals, is_ragged=is_named, lists=lists)
+        yield Grid(
+            source,
+            names if is_named else None,
+            columns,
+            place,
+            numerals,
+            is_ragged=is_named,
+            lists=lists,
+            term_lists=met,
+        )
 
 
 def _values(source: Source, part: str | None, features: Sequence[str]) -> Values:
@@ -111,13 +135,36 @@ def _is_row(value: object) -> bool:
     return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(cell, str) for cell in value))
 
 
-def _row(source: Source, line: int, value: object) -> dict[str, str]:
+def _row(source: Source, line: int, value: object, keys: TermLists, met: TermLists) -> dict[str, str]:
+    """A list of whole numbers under one of `keys` stays one cell, and its key is added to `met`."""
     row: dict[str, str] = {}
+
+    def add_cells(items: Iterable[tuple[object, object]], prefix: str, depth: int) -> None:
+        if depth > _DEEPEST:
+            raise source.error(line, f"the JSON is nested more than {_DEEPEST} deep, so it is no row of a table")
+        for key, item in items:
+            if (name := f"{prefix}{key}") in row:
+                raise source.error(line, f"two values are called {quoted(name)}")
+            if isinstance(item, str):
+                row[name] = item if type(item) is NativeNumber else item.replace(Items.BETWEEN, " ")
+            elif isinstance(item, float):
+                row[name] = NativeNumber(number_text(item)) if item == item else ""
+            elif isinstance(item, list) and all(isinstance(part, str) for part in item):
+                row[name] = Items.of(item)
+            elif isinstance(item, list) and name in keys and is_whole_numbers(item):
+                row[name] = Items.of(map(str, item))
+                met.setdefault(name)
+            elif isinstance(item, dict | list):
+                inner = item.items() if isinstance(item, dict) else enumerate(item)
+                add_cells(inner, f"{name}.", depth + 1)
+            else:
+                row[name] = "" if item is None else str(item).lower() if isinstance(item, bool) else str(item)
+
     if isinstance(value, dict):
-        _add_cells(row, source, line, value.items(), "", 0)
+        add_cells(value.items(), "", 0)
     elif isinstance(value, (list, str)):
         cells = [value] if isinstance(value, str) else value
-        _add_cells(row, source, line, zip(_positions(len(cells)), cells, strict=False), "", 0)
+        add_cells(zip(_positions(len(cells)), cells, strict=False), "", 0)
     else:
         raise source.error(line, f"an object with a key for each column is needed, not {quoted(json.dumps(value))}")
     return row
@@ -127,24 +174,3 @@ def _row(source: Source, line: int, value: object) -> dict[str, str]:
 def _positions(width: int) -> list[str]:
     """The names of the cells of a row that is a list."""
     return [f"[{at}]" for at in range(width)]
-
-
-def _add_cells(
-    row: dict[str, str], source: Source, line: int, items: Iterable[tuple[object, object]], prefix: str, depth: int
-) -> None:
-    if depth > _DEEPEST:
-        raise source.error(line, f"the JSON is nested more than {_DEEPEST} deep, so it is no row of a table")
-    for key, item in items:
-        if (name := f"{prefix}{key}") in row:
-            raise source.error(line, f"two values are called {quoted(name)}")
-        if isinstance(item, str):
-            row[name] = item if type(item) is NativeNumber else item.replace(Items.BETWEEN, " ")
-        elif isinstance(item, float):
-            row[name] = NativeNumber(number_text(item)) if item == item else ""
-        elif isinstance(item, list) and all(isinstance(part, str) for part in item):
-            row[name] = Items.of(item)
-        elif isinstance(item, dict | list):
-            inner = item.items() if isinstance(item, dict) else enumerate(item)
-            _add_cells(row, source, line, inner, f"{name}.", depth + 1)
-        else:
-            row[name] = "" if item is None else str(item).lower() if isinstance(item, bool) else str(item)

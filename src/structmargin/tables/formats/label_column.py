@@ -65,6 +65,22 @@ def class_column(grid: Grid, usable: list[int]) -> int:
     raise grid.source.error(None, f"{cause}, so it may be the label. Say --label {rival + 1} or --label {last + 1}")
 
 
+def partly_known_column(grid: Grid, usable: list[int]) -> int:
+    """The last of the usable columns, where labels may be blank. It is an error if its cells may be remarks instead."""
+    names, last = grid.column_names, usable[-1]
+    filled = [cell for cell in grid.columns[last] if cell.strip()]
+    if len(filled) == len(grid) or name_key(names[last]) in _LIKELY_NAMES:
+        return last
+    others = (grid.columns[at][:_SAMPLE] for at in usable[:-1])
+    has_rival = any(
+        _holds_classes(cells) and (len(set(cells)) <= _FEW_CLASSES or not holds_numbers(cells)) for cells in others
+    )
+    if has_rival or not filled or _holds_no_classes(filled):
+        cause = f"the column {quoted(names[last])} has empty cells, so it may not be the label"
+        raise grid.source.error(None, f"{cause}. Name the label's column, be it this one, with --label")
+    return last
+
+
 def _holds_classes(cells: Sequence[str]) -> bool:
     return 1 < len(set(cells)) <= len(cells) / 2 and not _holds_fractions(cells)
 

@@ -182,13 +182,14 @@ class _Reader:
         if format == "lines":
             chunks = batches(file, ((number, [line]) for number, line in file.lines()))
             return (Records(self._text_table(file, [row[0] for row in rows]), None, at, format) for at, rows in chunks)
+        known = self.layout.columns if self.layout else ()
         if format == "table":
             classes = self.classes if self.purpose == "predict" else None
             grids = delimited_grids(file, self.reading, self.layout, classes)
         elif format == "jsonl":
-            grids = json_grids(file, self.reading.get("sheet"), self.layout.features if self.layout else ())
+            grids = json_grids(file, self.reading.get("sheet"), self.layout.features if self.layout else (), known)
         elif format == "parquet":
-            grids = arrow_grids(file)
+            grids = arrow_grids(file, known)
         elif format == "fasttext":
             needs_one_label = self.purpose != "predict" and not self.as_sets
             grids = fasttext_grids(file, needs_one_label, self.layout.features[0] if self.layout else "text")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from structmargin.base.partial_labels import MASK, is_known, normalised, resolved
 from structmargin.errors import InputError
 from structmargin.report.drawing.colours import MUTED, RULE, WRONG
 from structmargin.report.drawing.heatmap import Heatmap
@@ -53,9 +54,12 @@ def draw_graph(
 ) -> Drawing:
     """Nodes in their labels' colours, with a mark where `truth` has another. `order` fixes the labels' colours."""
     graphs = Graphs([x], as_given=True)
-    names = [str(label) for label in graphs.flattened(0, labels, "labels").tolist()]
-    true = names if truth is None else graphs.flattened(0, truth, "true labels").tolist()
-    wrong = np.array([t is not None and str(t) != name for t, name in zip(true, names, strict=True)], bool)
+    given = normalised(graphs.flattened(0, labels, "labels").tolist())
+    names = [str(label) if is_known(label) else "(unknown)" for label in given]
+    true = given if truth is None else graphs.flattened(0, truth, "true labels").tolist()
+    scored = map(resolved, normalised(true, masked=MASK not in given), given)
+    wrong = np.array([t not in (None, g) and str(t) != str(g) for t, g in zip(scored, given, strict=True)], bool)
+    wrong &= truth is not None
     if not names:
         raise InputError("the graph has no nodes to draw")
     in_order = sorted(set(names), key=lambda name: (len(name) if name.isdigit() else 0, name))

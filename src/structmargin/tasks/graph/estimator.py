@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from structmargin.base.estimator import BaseSVM
+from structmargin.base.latent import LatentResults
 from structmargin.base.parameters import parameters
 from structmargin.engine.scoring.scorers import KernelScorer, LinearScorer
 from structmargin.naming import public
@@ -17,10 +18,11 @@ from .predictor import GraphPredictor
 
 @public
 @parameters
-class GraphSVM(GraphParameters, GraphPredictor, BaseSVM[GraphModel]):
+class GraphSVM(GraphParameters, GraphPredictor, BaseSVM[GraphModel], LatentResults):
     """Labels the nodes of graphs: Ψ sums xᵥ ⊗ e(yᵥ) over the nodes, and f ⊗ e(yᵤ, yᵥ) over edges with features f.
 
     One x is a `Graph`, or a tuple (nodes, edges) or (nodes, edges, edge_features). One y has a label for each node.
+    `None` is an unknown label, and a set is a choice of labels.
     X and y are lists of those, or one of each. A kernel applies to the nodes' rows; edges stay linear. The solver's and
     the kernel's parameters are shared by all estimators.
 
@@ -39,6 +41,8 @@ class GraphSVM(GraphParameters, GraphPredictor, BaseSVM[GraphModel]):
         or as a matrix in the order of `classes_`.
     features : TableFeatures, function or None, default None
         How the nodes become a matrix. None takes a matrix as it is, and uses `TableFeatures()` for a table or texts.
+    max_rounds : int, default 10
+        Where labels are unknown, the most rounds of completing them and training.
 
     Notes
     -----
@@ -80,7 +84,7 @@ class GraphSVM(GraphParameters, GraphPredictor, BaseSVM[GraphModel]):
         return super().update(X, y, sample_weight, hold=hold)
 
     def score(self, X: object, y: object, sample_weight: ArrayLike | None = None) -> float:
-        """The share of nodes labelled right. A graph's weight goes to each of its nodes."""
+        """The share of nodes labelled right, leaving unknown ones out. A graph's weight goes to each of its nodes."""
         return self._model.score(X, y, sample_weight)
 
     @property

@@ -10,6 +10,7 @@ import numpy as np
 
 from structmargin.base.examples import collection
 from structmargin.base.labels import Labels
+from structmargin.base.partial_labels import MASK, is_unknown
 from structmargin.engine.scoring.rows import Rows, SparseRows
 from structmargin.errors import ExampleError, InputError
 from structmargin.ragged import bounds_of, locate
@@ -41,8 +42,12 @@ class NodeSubset(ABC):
     """Some nodes of one graph, as the command line trains on them. Their y is a flat list."""
 
     @abstractmethod
-    def subgraph(self) -> tuple[Graph, np.ndarray | None]:
-        """The graph of these nodes alone, and their weights if they have any."""
+    def example(self, y: Iterable[object]) -> tuple[Graph, Truth]:
+        """The graph to train on, in which these nodes come first, and its labels."""
+
+    @abstractmethod
+    def fault(self, node: int, cause: str) -> InputError:
+        """The error for a node of that graph."""
 
 
 class Graphs:
@@ -109,9 +114,12 @@ class Graphs:
         graph, n_nodes = self.graphs[number], self.node_starts[number + 1] - self.node_starts[number]
         if isinstance(values, Mapping):
             keys = range(n_nodes) if graph.names is None else graph.names
-            for node in [node for node, key in enumerate(keys) if key not in values][:1]:
+            is_partial = what.endswith("labels") and values.keys() <= set(keys)  # The other nodes' labels are unknown.
+            for node in () if is_partial else [node for node, key in enumerate(keys) if key not in values][:1]:
                 raise GraphError(number, f"the {what} lack {keys[node]!r}", node)
-            values = [values[key] for key in keys]
+            values = [values.get(key) for key in keys]
+        elif isinstance(values, np.ndarray) and hasattr(values, "mask"):  # A masked value becomes None.
+            values = values.tolist()
         elif frames.is_series(values):
             values = frames.wrapped(values).to_list()
         if isinstance(values, str | bytes) or not isinstance(values, Iterable):
@@ -154,7 +162,7 @@ class Graphs:
         for number, entry in enumerate(entries):
             own = barred[self.node_starts[number] : self.node_starts[number + 1]]
             for node, choice in self._choices(number, entry, len(own)):
-                if choice is None or (isinstance(choice, float) and np.isnan(choice)):
+                if is_unknown(choice, masked=MASK not in labels.numbers):
                     continue
                 several = isinstance(choice, Iterable) and not isinstance(choice, str)
                 try:

@@ -1,6 +1,6 @@
 """The model of graphs: weights for each node's label, and for the labels at the ends of each edge."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,14 +8,24 @@ from numpy.typing import ArrayLike
 
 from structmargin.base.examples import checked_weights, paired
 from structmargin.base.labels import Labels
-from structmargin.base.model import Model
+from structmargin.base.latent import LatentModel, LatentParameters
 from structmargin.base.parameters import Params, RowParameters, parameters
+from structmargin.base.partial_labels import (
+    MASK,
+    Observed,
+    all_known,
+    is_known,
+    is_mask,
+    normalised,
+    resolved,
+    survey_labels,
+)
 from structmargin.base.rows import RowEncoder
 from structmargin.engine.objective import Objective
 from structmargin.engine.problem import Problem
 from structmargin.engine.scoring.rows import Rows
 from structmargin.engine.scoring.scorers import KernelScorer, LinearScorer, Scorer, Weights, restore_scorer
-from structmargin.errors import ExampleError, InputError
+from structmargin.errors import InputError
 from structmargin.ragged import locate
 from structmargin.storage import checks
 from structmargin.storage.migrations import State
@@ -43,7 +53,7 @@ _MANY_ROWS, _WEIGHTS_PER_ROW = 200, 16
 
 
 @parameters
-class GraphParameters(RowParameters):
+class GraphParameters(RowParameters, LatentParameters):
     """The defaults. `GraphSVM` describes each parameter."""
 
     C: float = 0.1
@@ -60,12 +70,16 @@ class _Survey(NamedTuple):
     most_nodes: int
     most_edges: int
     has_rows_of_labels: bool
+    n_open: int  # the nodes whose label is unknown or a choice
+    n_masked: int  # those that have `MASK`, which may be a class
 
 
-class GraphModel(Model[_Survey]):
+class GraphModel(LatentModel[_Survey]):
     name = "graph"
     parameter_class = GraphParameters
     predictor_class = GraphPredictor
+    warm_up_passes = 50
+    latent_unit = "node"
 
     labels: Labels
     scorer: Scorer  # of the nodes
@@ -131,12 +145,12 @@ class GraphModel(Model[_Survey]):
         except GraphError as error:
             if not isinstance(X, NodeSubset):
                 raise
-            raise (InputError(error.cause) if error.token is None else ExampleError(error.token, error.cause)) from None
+            raise (InputError(error.cause) if error.token is None else X.fault(error.token, error.cause)) from None
 
     def validate(self, X: object, y: object) -> tuple[object, object]:
         if isinstance(X, NodeSubset):
-            graph, weights = X.subgraph()
-            return [graph], [Truth(y, weights)]
+            graph, truth = X.example(as_items(y, "y"))
+            return [graph], [truth]
         return ([X], [y]) if is_one_graph(X) else (as_items(X, "X"), as_items(y, "y"))
 
     def with_node_weights(self, X: object, y: object, node_weight: object) -> tuple[object, list[Truth]]:
@@ -155,11 +169,14 @@ class GraphModel(Model[_Survey]):
 
     def _survey(self, graphs: Graphs, y: Sequence[object], features: State) -> _Survey:
         given = graphs.labels(y)
+        items = normalised(given.tolist())
+        n_open = 0 if all_known(items) else sum(not is_known(label) for label in items)
         with graphs.locating():
-            labels = Labels.survey(given.tolist() if given.dtype == object else given)
+            labels = survey_labels(items) if n_open or given.dtype == object else Labels.survey(given)
         most = (int(np.diff(starts).max()) for starts in (graphs.node_starts, graphs.edge_starts))
         nested = any(is_nested(labels_of(item)) for item in y)
-        return _Survey(features, labels, graphs.edge_width, graphs.has_sparse_edges, next(most), next(most), nested)
+        edges = graphs.edge_width, graphs.has_sparse_edges
+        return _Survey(features, labels, *edges, next(most), next(most), nested, n_open, items.count(MASK))
 
     def adopt(self, surveys: list[_Survey]) -> None:
         if not all(survey.features for survey in surveys):
@@ -171,6 +188,10 @@ class GraphModel(Model[_Survey]):
         from .terms import Layout
 
         self.labels = Labels.merge([survey.labels for survey in surveys])
+        self.n_latent = sum(survey.n_open for survey in surveys)
+        if is_mask(self.labels.classes.tolist()):
+            self.labels = Labels.merge([survey.labels[survey.labels != MASK] for survey in surveys])
+            self.n_latent += sum(survey.n_masked for survey in surveys)
         self.labels.require_two()
         self.edge_width = next((survey.edge_width for survey in surveys if survey.edge_width is not None), 0)
         self._sparse_edges = any(survey.has_sparse_edges for survey in surveys)
@@ -198,6 +219,7 @@ class GraphModel(Model[_Survey]):
     def _problem(self, graphs: Graphs, rows: Rows, y: Sequence[object]) -> Problem:
         from structmargin.engine.scoring.space import input_block
 
+        from .latent_problem import LatentGraphProblem
         from .problem import GraphProblem
 
         params, n_labels = self.params, len(self.labels)
@@ -205,12 +227,19 @@ class GraphModel(Model[_Survey]):
         parts = Components(graphs, n_labels, not Objective(1.0, params["rescaling"], params["penalty"]).additive)
         edges = EdgeScorer(self.pairwise, _taken(self._edge_rows(graphs), parts.edges))
         check_size(parts, edges)
-        truth, weights = self.labels.encode(graphs.labels(y))[parts.nodes], graphs.node_weights(y)[parts.nodes]
+        with graphs.locating():
+            observed = Observed.of(self.labels, self._normalised(graphs, y))
+        observed, weights = observed._replace(rows=observed.rows[parts.nodes]), graphs.node_weights(y)[parts.nodes]
         if self.has_kernel:
             self.support = np.column_stack(locate(graphs.node_starts, parts.nodes))
         nodes = input_block(_taken(rows, parts.nodes), n_labels, params)
         settings = self.costs(), params["tol"], params["n_jobs"]
-        return GraphProblem(parts, self._layout, nodes, edges, truth, weights, *settings)
+        if self.n_latent:
+            return LatentGraphProblem(parts, self._layout, nodes, edges, observed, weights, *settings)
+        return GraphProblem(parts, self._layout, nodes, edges, observed.rows, weights, *settings)
+
+    def _normalised(self, graphs: Graphs, y: Sequence[object]) -> list[Hashable]:
+        return normalised(graphs.labels(y).tolist(), masked=MASK not in self.labels.numbers)
 
     def finish(self, weights: Weights) -> None:
         shape, intercept = (max(self.edge_width, 1), self.pairwise.n_parts), self.params["fit_intercept"]
@@ -257,8 +286,9 @@ class GraphModel(Model[_Survey]):
         X, items = paired(*self.validate(X, y))
         decoder, weights = self._decoder(X, None), checked_weights(sample_weight, len(items))
         predicted = [label for found in decoder.labellings() for label in self.labels.decode(found.labels).tolist()]
-        right = [true == label for true, label in zip(decoder.graphs.labels(items).tolist(), predicted, strict=True)]
-        weights = weights.repeat(np.diff(decoder.graphs.node_starts))
+        truths = list(map(resolved, self._normalised(decoder.graphs, items), predicted))
+        right = [true == label for true, label in zip(truths, predicted, strict=True)]
+        weights = weights.repeat(np.diff(decoder.graphs.node_starts)) * [true is not None for true in truths]
         return float(weights @ right / weights.sum()) if weights.any() else 0.0
 
     def edge_feature_name(self, feature: int) -> str:
@@ -297,6 +327,7 @@ class GraphModel(Model[_Survey]):
             "edge_width": self.edge_width,
             "shapes_grids": self.shapes_grids,
             "support": self.support,
+            **self.rounds_to_state(),
         }
 
     def restore(self, state: State) -> None:
@@ -306,6 +337,7 @@ class GraphModel(Model[_Survey]):
         self.scorer = restore_scorer(state["scorer"], self.n_features, len(self.labels), self.params)
         self.edge_scorer = LinearScorer.from_state(state["edge_scorer"], max(self.edge_width, 1), self.pairwise.n_parts)
         self.shapes_grids = bool(state["shapes_grids"])
+        self.restore_rounds(state)
         self.support = checks.integers(state["support"], (None, 2), "the support", 2**62, dtype=np.int64)
 
 

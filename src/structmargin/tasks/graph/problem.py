@@ -47,7 +47,6 @@ class GraphProblem(Problem):
         self.n_examples, self.part_of, self.row_starts = len(components), components.owners, self.plan.node_starts
         is_potts, n_labels = edges.pairwise.kind == "potts", self.plan.n_labels
         self.space, self._nodes, self._edges = layout.terms(nodes, Block(edges.rows, edges.pairwise.n_parts), is_potts)
-        self._true_parts = edges.pairwise.parts(*truth[components.ends].T)
         self._methods = np.where(self.plan.exact, ELIMINATION, CUT if is_potts and n_labels == 2 else MESSAGE_PASSING)
         self._is_exact = bool((self._methods != MESSAGE_PASSING).all())
         self._messages = None if self._is_exact else np.zeros((len(components.ends), n_labels))
@@ -61,6 +60,17 @@ class GraphProblem(Problem):
         self.grain = int(np.clip(_CALL_NANOSECONDS / self._cost, 1, 256))
         self.batch_size = max(16, self.grain)
 
+    def scored(self, examples: np.ndarray, nodes: np.ndarray, edges: np.ndarray, w: np.ndarray) -> Scored:
+        """The scores of some examples, which have these nodes and edges."""
+        edge_scores = self.edges.scores(edges, self._edges.matrix(self.space, w))
+        return Scored(self.plan, self._nodes.scores(self.space, w, nodes), edge_scores, examples)
+
+    def losses(self, nodes: np.ndarray) -> np.ndarray:
+        """The loss of each label at each of these nodes."""
+        truth = self.truth[nodes]
+        losses = (truth[:, None] != np.arange(self.plan.n_labels)) if self.costs is None else self.costs[truth]
+        return losses * self.node_weights[nodes, None]
+
     def searches(self) -> dict[str, int]:
         return dict(Counter(METHODS[method] for method in self._methods.tolist()))
 
@@ -71,16 +81,12 @@ class GraphProblem(Problem):
         return self._cost * (1 if objective.additive else 4)
 
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:
-        space, plan = self.space, self.plan
         nodes, edges = self.components.places(examples)
-        edge_scores = self.edges.scores(edges, self._edges.matrix(space, w))
-        scored, truth = Scored(plan, self._nodes.scores(space, w, nodes), edge_scores, examples), self.truth[nodes]
-        losses = (truth[:, None] != np.arange(plan.n_labels)) if self.costs is None else self.costs[truth]
-        messages = None if self._messages is None else self._messages[edges]
+        truth, messages = self.truth[nodes], None if self._messages is None else self._messages[edges]
         found = most_violated(
-            scored,
+            self.scored(examples, nodes, edges, w),
             truth,
-            losses * self.node_weights[nodes, None],
+            self.losses(nodes),
             objective,
             exact,
             effort=self._full_effort(w, objective) if exact and not self._is_exact else _QUICK,
@@ -91,28 +97,45 @@ class GraphProblem(Problem):
         self._last[nodes] = found.labels
         if self._messages is not None:
             self._messages[edges] = messages
-        numbers, parts = np.arange(len(examples)), self.edges.pairwise.parts(*self._last[self.components.ends[edges]].T)
+        differences = self.differences(examples, nodes, edges, self.truth, self._last)
+        return Candidates(examples, found.losses, *differences, found.margins, Bounds(examples, found.bounds))
+
+    def differences(
+        self, examples: np.ndarray, nodes: np.ndarray, edges: np.ndarray, first: np.ndarray, second: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Ψ(first) − Ψ(second) for some examples, as the starts, cells and coefficients of `Candidates`.
+
+        `first` and `second` are labellings of all examples.
+        """
+        numbers, ends = np.arange(len(examples)), self.components.ends[edges].T
+        parts = (self.edges.pairwise.parts(*labels[ends]) for labels in (first, second))
         pieces = (
-            self._nodes.difference(numbers.repeat(plan.n_nodes[examples]), nodes, truth, found.labels),
-            self._edges.difference(numbers.repeat(plan.n_edges[examples]), edges, self._true_parts[edges], parts),
+            self._nodes.difference(numbers.repeat(self.plan.n_nodes[examples]), nodes, first[nodes], second[nodes]),
+            self._edges.difference(numbers.repeat(self.plan.n_edges[examples]), edges, *parts),
         )
         cells = Cells(*map(np.concatenate, zip(*pieces, strict=True)))
-        order, start = np.argsort(cells.candidate, kind="stable"), np.bincount(cells.candidate, minlength=len(examples))
-        own = bounds_of(start), cells.cells[order], cells.coefficients[order]
-        return Candidates(examples, found.losses, *own, found.margins, Bounds(examples, found.bounds))
+        order, counts = (
+            np.argsort(cells.candidate, kind="stable"),
+            np.bincount(cells.candidate, minlength=len(examples)),
+        )
+        return bounds_of(counts), cells.cells[order], cells.coefficients[order]
 
     def _full_effort(self, w: np.ndarray, objective: Objective) -> Effort:
         """Bounds are tightened until what all examples leave open is a small share of `tol` times the primal."""
         tolerance = 0.25 * self.tol * self.space.regulariser(w) / (objective.C * self.n_examples)
         return _FULL._replace(branches=_FULL.branches if objective.additive else 0, tolerance=max(tolerance, 1e-9))
 
+    def identities(self) -> np.ndarray:
+        """For each node, all that the stored constraints assume of its label."""
+        return self.truth
+
     def fingerprints(self) -> np.ndarray:
-        shared, prints = fingerprint(self.costs, self.edges.pairwise.kind), []
+        shared, identities, prints = fingerprint(self.costs, self.edges.pairwise.kind), self.identities(), []
         spans = (starmap(slice, pairwise(starts)) for starts in (self.plan.node_starts, self.plan.edge_starts))
         for nodes, edges in zip(*spans, strict=True):
             terms = (self._nodes, nodes), (self._edges, edges)
             summed = [_content(term.content.rows, span) for term, span in terms if term.block == PLAIN]
-            own = self.truth[nodes], self.node_weights[nodes], self.components.ends[edges]
+            own = identities[nodes], self.node_weights[nodes], self.components.ends[edges]
             prints.append(fingerprint(shared, int(nodes.start), int(edges.start), *own, *summed))
         return np.array(prints, np.uint64)
 

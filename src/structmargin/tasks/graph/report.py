@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import chain
-from operator import ne
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from structmargin.base.partial_labels import scored_pairs
 from structmargin.io.output import counted
 from structmargin.report.drawing.markup import Markup, joined, tag
 from structmargin.report.page import Section, beside, example, note, picture
@@ -60,20 +60,22 @@ def _evaluation(subject: Subject[GraphModel], data: Data) -> Iterator[Section]:
     inputs = data.inputs(np.arange(len(data.truths)))
     is_table = not isinstance(inputs, list)
     truths, predictions = ([data.truths], [data.predictions]) if is_table else (data.truths, data.predictions)
-    yield confusions_section(zip(chain(*truths), chain(*predictions), strict=True))
-    errors = [sum(map(ne, *pair)) for pair in zip(truths, predictions, strict=True)]
+    pairs = list(map(scored_pairs, truths, predictions))
+    yield confusions_section(chain(*pairs))
+    errors = [sum(true != guess for true, guess in own) for own in pairs]
 
     def shown(k: int) -> Markup:
         graph, labels, true = inputs[k] if not is_table else inputs.whole, predictions[k], truths[k]
         if is_table:  # The known nodes follow those that were predicted.
-            labels, true = ([*own, *inputs.labels[len(own) :]] for own in (labels, true))
-        finding = f"{errors[k]:,} of {counted(len(truths[k]), 'node')} wrong"
+            known = inputs.labels[len(labels) :]
+            labels, true = [*labels, *known], [*true, *[None] * len(known)]
+        finding = f"{errors[k]:,} of {counted(len(pairs[k]), 'node')} wrong"
         return example(
             finding, data.name if is_table else data.place(k), picture(draw_graph(graph, labels, true, order=classes))
         )
 
     about = "Each node has the colour of its predicted label, and the wrong ones are marked."
-    yield from samples_section(subject, "Labelled graphs", about, shown, [k for k, own in enumerate(truths) if own])
+    yield from samples_section(subject, "Labelled graphs", about, shown, [k for k, own in enumerate(pairs) if own])
     if not is_table:
         parts = [shown(k) for k in worst(subject, errors)]
         yield mistakes_section(data, sum(map(bool, errors)), "Those with the most wrong nodes come first.", parts)

@@ -97,7 +97,7 @@ class SequenceModel(LatentModel[_Survey]):
     name = "sequence"
     parameter_class = SequenceParameters
     predictor_class = SequencePredictor
-    warms_up = True
+    warm_up_passes = 8
 
     labels: Labels
     rules: Rules

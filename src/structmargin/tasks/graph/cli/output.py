@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from structmargin.cli.console import one_line, to_json
+from structmargin.base.partial_labels import all_known
+from structmargin.cli.console import counted, note, one_line, to_json
 from structmargin.cli.plugin import Examples, Options
 from structmargin.io.output import csv_line
 
@@ -13,14 +14,30 @@ from ..model import GraphModel
 from .reading import in_model_types
 
 
-def _problem(model: GraphModel, examples: Examples, pin: bool) -> tuple[list[Any], list[Any] | None]:
-    """The graphs to decode, and their `allowed`."""
+def _problem(model: GraphModel, examples: Examples, pin: bool | None) -> tuple[list[Any], list[Any] | None]:
+    """The graphs to decode, and their `allowed`.
+
+    Where `pin` is None, a model that learned from partly labelled graphs completes those that are partly labelled.
+    """
+
+    def is_pinned(labels: list[Any] | None) -> bool:
+        return bool(model.n_latent and labels and not all_known(labels)) if pin is None else pin
+
     if isinstance(examples.X, list):
-        return examples.X, [in_model_types(model, truth.labels) for truth in examples.y] if pin else None
-    pins = in_model_types(model, examples.X.labels)
-    for row in () if pin else examples.X.chosen:
-        pins[row] = None
-    return [examples.X.whole], [[label if pin or label in model.labels.numbers else None for label in pins]]
+        own = [in_model_types(model, truth.labels) if is_pinned(truth.labels) else None for truth in examples.y]
+        graphs, allowed = examples.X, own
+    else:
+        pins, chosen = in_model_types(model, examples.X.labels), set(examples.X.chosen.tolist())
+        own = [in_model_types(model, examples.y) if is_pinned(examples.y) else None]
+        for row, label in enumerate(pins):
+            if row in chosen:
+                pins[row] = label if own[0] else None
+            elif not model.labels.numbers.keys() >= (label if isinstance(label, frozenset) else {label}):
+                pins[row] = None
+        graphs, allowed = [examples.X.whole], [pins]
+    if pin is None and (n_kept := sum(label is not None for labels in own for label in labels or ())):
+        note(f"Keeping the {counted(n_kept, 'label')} that DATA has; --no-pin predicts those too.")
+    return graphs, allowed
 
 
 def _own(examples: Examples, values: list[np.ndarray]) -> list[Any]:
@@ -35,7 +52,6 @@ def predict(model: GraphModel, examples: Examples) -> list[Any]:
 
 
 def records(model: GraphModel, examples: Examples, options: Options) -> Sequence[dict[str, Any]]:
-
     problem = _problem(model, examples, options["pin"])
     found = {"prediction": _own(examples, model.predict(*problem))}
     if options["margins"]:
@@ -51,7 +67,6 @@ def records(model: GraphModel, examples: Examples, options: Options) -> Sequence
 
 
 def render(model: GraphModel, examples: Examples, options: Options) -> str:
-
     found, suffix = records(model, examples, options), (options["output"] or "").lower().rpartition(".")[2]
     is_table, keys = not isinstance(examples.X, list), ["prediction", "margin"][: 1 + options["margins"]]
     if suffix in ("jsonl", "ndjson") or not (is_table or suffix in ("csv", "tsv")):

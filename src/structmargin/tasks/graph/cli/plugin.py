@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from structmargin.cli.console import counted, note, table
-from structmargin.cli.options import FILE, KIND_OPTIONS, SIMILAR_LABELS, TABLE_OPTIONS, choice, option
+from structmargin.cli.options import (
+    FILE,
+    KIND_OPTIONS,
+    MAX_ROUNDS,
+    SIMILAR_LABELS,
+    TABLE_OPTIONS,
+    UNKNOWN_LABELS,
+    choice,
+    option,
+    switch,
+)
 from structmargin.cli.plugin import Examples, Given, Options, Plugin, Reading, Result
 from structmargin.cli.rows import ROW_PARAMETERS, in_a_line, strongest, typed
 from structmargin.io.output import listed
@@ -26,6 +36,7 @@ class GraphPlugin(Plugin["GraphModel"]):
         choice("--pairwise", "full", "symmetric", "potts", help="Which pairs of labels have weights. Default: full."),
         choice("--loss", "hamming", help="Every wrong node costs 1, which is the default; see --costs."),
         *(each for each in ROW_PARAMETERS if each.name != "whole_labels"),
+        MAX_ROUNDS,
     )
     schema_options = (
         *KIND_OPTIONS,
@@ -44,22 +55,23 @@ class GraphPlugin(Plugin["GraphModel"]):
         option("--nodes", multiple=True, metavar="KEYS", help="The keys of a JSON graph with the nodes' features."),
         option("--label", multiple=True, metavar="COLUMN", help="The column or key of the labels. Default: detected."),
         option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out. Repeatable."),
+        *UNKNOWN_LABELS,
         *TABLE_OPTIONS,
     )
     predict_options = (
-        option("--pin", is_flag=True, help="Keep the labels that DATA has, and predict the others given them."),
+        switch("pin", "Keep DATA's labels, and predict the rest. Default: where both it and training lack some."),
         option("--margins", is_flag=True, help="Also give each node's margin: how sure its label is."),
     )
 
     def read(self, path: str, reading: Reading, purpose: str, model: "GraphModel | None" = None) -> Iterator[Examples]:
         from .reading import read_json, read_table
 
-        reading.update({key: list(reading[key]) for key in ("label", "ignore", "nodes") if key in reading})
+        reading.update({key: list(reading[key]) for key in ("label", "ignore", "nodes", "unknown") if key in reading})
         if "edges" in reading:
             return read_table(path, reading, purpose, model)
         for name in {"subgraph", "known"}.intersection(reading):
             raise click.UsageError(f"--{name} is for a table of nodes, with --edges")
-        return read_json(path, reading, purpose)
+        return read_json(path, reading, purpose, model)
 
     def join(self, parts: list[Any]) -> object:
         return super().join(parts) if isinstance(parts[0], list) else type(parts[0]).join(parts)
@@ -77,12 +89,16 @@ class GraphPlugin(Plugin["GraphModel"]):
         from structmargin.tables.formats.costs import read_costs
         from structmargin.tables.formats.layout import KIND_OPTIONS as KINDS
 
+        from ..formats.json_graphs import edge_columns
+
         if "costs" in params:
             if "loss" in params:
                 raise click.UsageError("Give only one of --loss and --costs")
             costs = read_costs(params.pop("costs"))
             params["loss"] = {tuple(typed(label, reading) for label in pair): cost for pair, cost in costs.items()}
         given: Given = {name: params.pop(name) for name in ("scale", "ngrams", "min_count") if name in params}
+        if "edge_features" in reading and (columns := edge_columns(dict(reading))):
+            note(f"The edges have the features {listed(columns)}; --edge-features chooses others, or `none`.")
         if (layout := reading.get("layout")) is not None:
             if "label" not in reading:
                 note(f"The label is the column {listed(reading['label_names'])}; --label chooses another.")
@@ -96,6 +112,12 @@ class GraphPlugin(Plugin["GraphModel"]):
             kinds = {name: kind for role, kind in roles.items() for name in reading.get(role, ())}
             given |= {name: reading.get(name) for name in ("decimal", "date_order")}
         return params | {"features": TableFeatures(kinds=kinds or None, **given)}
+
+    def finish(self, model: "GraphModel", examples: Examples | None, options: Options, reading: Options) -> None:
+        from structmargin.cli.summary import describe_rounds
+
+        for line in describe_rounds(model, "node"):
+            note(line)
 
     def predict(self, model: "GraphModel", examples: Examples) -> list[Any]:
         from .output import predict
@@ -129,12 +151,15 @@ class GraphPlugin(Plugin["GraphModel"]):
         return score(model, examples, predictions)
 
     def inspect(self, model: "GraphModel", options: Options) -> Result:
+        from structmargin.cli.summary import describe_rounds
         from structmargin.engine.scoring.scorers import KernelScorer
 
         classes, pairs = model.labels.classes.tolist(), model.strongest_pairs(options["top"])
         values: dict[str, Any] = {"classes": classes, "pairwise": model.params["pairwise"], "pairs": pairs}
         rows = [(pair["first"], pair["second"], pair["feature"], f"{pair['weight']:+.3g}") for pair in pairs]
-        lines = table(rows, ("first end", "second end", "edge feature", "weight"), "<<<>")
+        lines = describe_rounds(model, "node") + table(
+            rows, ("first end", "second end", "edge feature", "weight"), "<<<>"
+        )
         if isinstance(model.scorer, KernelScorer):
             n_support = len(model.scorer.support)
             return Result(

@@ -72,6 +72,7 @@ class EdgeFile:
             cause = f"the edge is a loop: it joins {quoted(self.columns[pair[0]][row])} to itself"
             raise self.source.error(int(self.lines[row]), cause)
         others = [at for at, name in enumerate(names) if at not in pair and name and not is_identifier_name(name)]
+        others = [at for at in others if not _says_nothing(self.columns[at])]
         features = self._features(names, others, reading, training) if len(ends) else None
         return Edges(ends[kept], None if features is None else features[kept])
 
@@ -129,6 +130,11 @@ class NodeNumbers:
     def __call__(self, cell: str) -> int:
         number = self._exact.get(cell.strip())
         return self._loose.get(_loose_key(cell), -1) if number is None else number
+
+
+def _says_nothing(cells: list[str]) -> bool:
+    """Whether all edges have the same text without a digit, such as Gephi's `Undirected` or NetworkX's `{}`."""
+    return len(set(cells)) == 1 and not any(map(str.isdigit, cells[0]))
 
 
 def _loose_key(name: str) -> str:

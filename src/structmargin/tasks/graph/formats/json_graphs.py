@@ -12,11 +12,11 @@ from structmargin.io.output import listed, quoted
 from structmargin.io.reading import Reading
 from structmargin.io.source import Source
 from structmargin.tables.columns import choices
+from structmargin.tables.formats.term_lists import as_words, is_whole_numbers, varying_keys
 from structmargin.tables.table import Table, objects
 
 from ..graph import Graph
 from ..inputs import Truth
-from .index_sets import as_texts, settle_keys
 
 _NODE_KEYS = ("nodes", "grid", "features", "x")
 _LABEL_KEYS = ("labels", "label", "y", "class")
@@ -75,12 +75,14 @@ def _item(line: int, item: Object, reading: Reading, purpose: str) -> Item:
         raise InputError(f"{quoted(key)} has {len(values[key]):,} nodes, but {quoted(keys[0])} has {len(nodes):,}")
     labels, names = None, None
     if nodes and all(isinstance(node, dict) for node in nodes):
-        sets = settle_keys(nodes, reading, purpose == "train")
-        values[keys[0]], labels, names = _node_objects([as_texts(node, sets) for node in nodes], label_keys)
+        features, labels, names = _node_objects(nodes, label_keys)
+        term_lists = _term_lists(features, reading, purpose)
+        values[keys[0]] = [_flat(node, term_lists) for node in features]
     if (label_key := _key(item, label_keys)) is not None and (labels is None or isinstance(item[label_key], list)):
         labels = None if item[label_key] is None else _cells(_list(item, label_key), shape, label_key)
     if labels is None and purpose != "predict" and nodes:
-        raise InputError(f"the graph has no labels among {listed(item)}; name their key with --label")
+        present = [*(nodes[0] if isinstance(nodes[0], dict) else ()), *item]
+        raise InputError(f"the graph has no labels among {listed(present)}; name their key with --label")
     if labels is not None and len(labels) != len(nodes) and purpose != "predict":
         raise InputError(f"the graph has {len(nodes):,} nodes, but {len(labels):,} labels")
     table = _table(values, reading, purpose)
@@ -127,7 +129,7 @@ def _node_objects(
     for at, each in enumerate(names or ()):
         if seen.setdefault(each, at) != at:
             raise InputError(f"nodes {seen[each]} and {at} have the same id, {quoted(each)}")
-    features = [_flat({key: value for key, value in node.items() if key not in (label, name)}) for node in nodes]
+    features = [{key: value for key, value in node.items() if key not in (label, name)} for node in nodes]
     return features, None if label is None else [node.get(label) for node in nodes], names
 
 
@@ -135,12 +137,35 @@ def _hashable(name: object) -> object:
     return tuple(map(_hashable, name)) if isinstance(name, list) else str(name) if isinstance(name, dict) else name
 
 
-def _flat(node: Object) -> Object:
-    """A list of words becomes a text, and any other list gives a column for each of its places."""
+def _term_lists(nodes: list[Object], reading: Reading, purpose: str) -> list[str]:
+    """The keys whose whole numbers stand for terms: those of --text, and those that vary in the first graph."""
+    if purpose == "train" and "term_lists" not in reading:
+        found = varying_keys(enumerate(nodes))
+        varying = [key for key, odd in found.items() if odd is None and any(key in node for node in nodes)]
+        reading["term_lists"] = reading["text"] = list(dict.fromkeys([*reading.get("text", ()), *varying]))
+    keys = reading.get("term_lists", [])
+    widths = reading.setdefault("widths", {}) if purpose == "train" else {}
+    for at, node in enumerate(nodes if purpose == "train" else ()):
+        for key, value in node.items():
+            if (
+                key not in keys
+                and value
+                and is_whole_numbers(value)
+                and widths.setdefault(key, len(value)) != len(value)
+            ):
+                cause = f"in {quoted(key)}, node {at} has {len(value)} numbers, where earlier ones have {widths[key]}"
+                raise InputError(f"{cause}. If the numbers stand for terms, give --text {key}")
+    return keys
+
+
+def _flat(node: Object, term_lists: list[str]) -> Object:
+    """A list of words or terms becomes a text, and any other list gives a column for each of its places."""
     cells: Object = {}
     for key, value in node.items():
         if not isinstance(value, list):
             cells[key] = value
+        elif key in term_lists and is_whole_numbers(value):
+            cells[key] = as_words(value)
         elif all(isinstance(part, str) for part in value):
             cells[key] = " ".join(value)
         else:

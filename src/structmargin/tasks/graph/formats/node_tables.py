@@ -1,21 +1,23 @@
 """A table with a row for each node, and a file of edges between them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from structmargin.errors import InputError
+from structmargin.base.partial_labels import all_known
+from structmargin.errors import ExampleError, InputError
 from structmargin.io.output import quoted
 from structmargin.io.reading import Reading
 from structmargin.io.source import source
 from structmargin.tables.columns import find_columns, name_key
+from structmargin.tables.formats.label_column import holds_numbers
 from structmargin.tables.formats.records import Records, join_inputs, take_inputs
 from structmargin.tables.table import canonical
 
 from ..graph import Graph
-from ..inputs import NodeSubset
+from ..inputs import NodeSubset, Truth
 from .edge_files import EdgeFile, NodeNumbers
 
 _ID_NAMES = ("id", "node", "nodeid", "node_id", "node id", "name", "key")
@@ -23,33 +25,22 @@ _ID_NAMES = ("id", "node", "nodeid", "node_id", "node id", "name", "key")
 
 @dataclass(eq=False)
 class NodeTable(NodeSubset):
-    """The command's examples are the `chosen` rows. The others are in the graph too, with their labels known."""
+    """The command's examples are the `chosen` rows. The others are in the graph too, with any labels they have."""
 
     parts: list[Records]
     reading: Reading
     is_training: bool
     chosen: np.ndarray
-    labels: list[object]  # of all rows; None for a blank
-
-    @classmethod
-    def of(cls, parts: list[Records], known: list[Records], reading: Reading, is_training: bool) -> "NodeTable":
-        labels: list[object] = []
-        for records in (*parts, *known):
-            if records.labels is not None and records.labels.shape[1] != 1:
-                raise InputError(f"{records.place(0)}: a node takes one label, but there are several")
-            labels += (
-                [None] * len(records) if records.labels is None else [cell or None for cell in records.labels[:, 0]]
-            )
-        return cls([*parts, *known], reading, is_training, np.arange(sum(map(len, parts))), labels)
+    labels: list[object]  # of all rows; None if unknown, and a frozenset for a choice
 
     @classmethod
     def join(cls, tables: Sequence["NodeTable"]) -> "NodeTable":
         """One graph of the nodes of several files, which share their known nodes."""
-        own = [table.parts[: table._n_own] for table in tables]
         first = tables[0]
-        return cls.of(
-            [part for each in own for part in each], first.parts[first._n_own :], first.reading, first.is_training
-        )
+        parts = [part for table in tables for part in table.parts[: table._n_own]] + first.parts[first._n_own :]
+        labels = [label for table in tables for label in table.labels[: len(table)]]
+        chosen = np.arange(len(labels))
+        return cls(parts, first.reading, first.is_training, chosen, labels + first.labels[len(first) :])
 
     @property
     def _n_own(self) -> int:
@@ -90,7 +81,7 @@ class NodeTable(NodeSubset):
         return Graph(join_inputs([part.X for part in self.parts]), ends, features, names=names)
 
     def _id_column(self, edges: EdgeFile) -> str:
-        """The column of --id, or one with a name such as `id`, or the first if the edges name its values. Else ""."""
+        """The column of --id, or one with a name such as `id`, or one whose values the edges name. Else ""."""
         if (first := self.parts[0]).cells is None:
             return ""
         grid, names = first.cells[0], list(first.names)
@@ -98,7 +89,8 @@ class NodeTable(NodeSubset):
             return names[grid.resolve([self.reading["id"]], "--id")[0]]
         keys, wanted = [name_key(name) for name in names], edges.named()
         called = [keys.index(name_key(name)) for name in _ID_NAMES if name_key(name) in keys]
-        for at in [at for at in (*called, 0) if names[at] not in first.label_names]:
+        texts = [at for at, cells in enumerate(grid.columns) if not holds_numbers(cells)]
+        for at in [at for at in (*called, 0, *texts) if names[at] not in first.label_names]:
             cells = [canonical(cell) for cell in self._cells(names[at]) or ()]
             shared, is_distinct = len(wanted.intersection(cells)), len(set(cells)) == len(cells)
             if shared and (at in called or (is_distinct and 2 * shared > min(len(cells), len(wanted)))):
@@ -139,11 +131,33 @@ class NodeTable(NodeSubset):
             first = int("0" not in named)
         return [str(first + row) for row in range(n_rows)]
 
-    def subgraph(self) -> tuple[Graph, np.ndarray | None]:
-        whole, numbers = self.whole, np.full(len(self.labels), -1)
-        numbers[self.chosen] = np.arange(len(self.chosen))
+    @property
+    def _trained_rows(self) -> np.ndarray:
+        """The chosen rows. Where some labels are unknown anyway, the held-out rows follow, as more such nodes."""
+        if all_known(self.labels):
+            return self.chosen
+        return np.concatenate([self.chosen, np.setdiff1d(np.arange(len(self.labels)), self.chosen)])
+
+    def example(self, y: Iterable[object]) -> tuple[Graph, Truth]:
+        whole, rows, numbers = self.whole, self._trained_rows, np.full(len(self.labels), -1)
+        numbers[rows] = np.arange(len(rows))
         kept = (numbers[whole.edges] >= 0).all(axis=1)
         features = None if whole.edge_features is None else whole.edge_features[kept]
         weights = [part.weights for part in self.parts if part.weights is not None]
-        graph = Graph(take_inputs(whole.nodes, self.chosen), numbers[whole.edges[kept]], features)
-        return graph, np.concatenate(weights)[self.chosen] if weights else None
+        graph = Graph(take_inputs(whole.nodes, rows), numbers[whole.edges[kept]], features)
+        labels = [*y, *[None] * (len(rows) - len(self))]
+        return graph, Truth(labels, np.concatenate(weights)[rows] if weights else None)
+
+    def fault(self, node: int, cause: str) -> InputError:
+        if node < len(self):
+            return ExampleError(node, cause)
+        return InputError(f"{self.place(int(self._trained_rows[node]))}: {cause}")
+
+
+def label_cells(records: Records) -> list[object]:
+    """Each node's label as it is written: a text, or a list of them for a choice. None without the column."""
+    if len(records.label_names) > 1:
+        raise InputError(f"{records.place(0)}: a node takes one label, but there are several")
+    if records.labels is None:
+        return [None] * len(records)
+    return [list(filter(None, row)) if any(row[1:]) else row[0] for row in records.labels.tolist()]

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from itertools import chain
 
-from structmargin.base.partial_labels import is_known, is_unknown_text, normalised
+from structmargin.base.partial_labels import is_unknown_text
 from structmargin.cli.plugin import Examples
+from structmargin.cli.unknown_labels import label_or_choice
 from structmargin.errors import InputError
-from structmargin.io.output import counted, quoted
+from structmargin.io.output import quoted
 from structmargin.tables.formats.labels import known_spellings, one_spelling
 
 from .schema import Request
 
 Label = Hashable  # a class; None if it is unknown; or a choice, as `partial_labels` has them
-_LIKELY_MARKS = ("?", "??", "NA", "N/A", "nan", "NaN", "None", "NULL")
 
 
 def parse_names(text: str) -> list[str]:
@@ -34,19 +34,6 @@ def in_one_spelling(y: list[list[Label]], choice: object) -> list[list[Label]]:
         return frozenset(map(respelled, tag)) if isinstance(tag, frozenset) else usual.get(tag, tag)
 
     return [list(map(respelled, tags)) for tags in y] if usual else y
-
-
-def describe_unknown(y: list[list[Label]]) -> list[str]:
-    """How many training labels are not known, and which classes may have been meant so."""
-    counts = Counter(chain.from_iterable(y))
-    lines = [
-        f"The label {quoted(mark)} is a class. If it marks an unknown label, give it to --unknown."
-        for mark in _LIKELY_MARKS
-        if mark in counts
-    ]
-    if n_open := sum(n for label, n in counts.items() if not is_known(label)):
-        lines.append(f"The label is unknown or a choice for {n_open:,} of {counted(counts.total(), 'token')}.")
-    return lines
 
 
 def convert_labels(request: Request, examples: Examples) -> list[list[Label]]:
@@ -71,12 +58,8 @@ def _converter(request: Request) -> Callable[[Label], Label]:
     marks, either = request.reading.get("unknown"), request.reading.get("either")
 
     def convert(label: Label) -> Label:
-        if isinstance(label, str) and not (either and either in label and label not in own):
-            return one(label)
-        if not isinstance(label, str | frozenset):  # the label of unmarked text
-            return label
-        choice = {one(text.strip()) for text in (label.split(either) if isinstance(label, str) else label)}
-        return None if None in choice or not choice else normalised([choice])[0]
+        # Any other label is that of unmarked text.
+        return label_or_choice(label, either, own, one) if isinstance(label, str | frozenset) else label
 
     def one(text: str) -> Label:
         if is_unknown_text(text, marks, own) and text not in names:

@@ -1,6 +1,8 @@
 """The `sequence` task on the command line."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -106,10 +108,12 @@ class SequencePlugin(Plugin["SequenceModel"]):
         return read(path, reading, purpose, model)
 
     def review(self, examples: Examples, reading: Reading) -> None:
-        from .labels import describe_unknown, in_one_spelling
+        from structmargin.cli.unknown_labels import describe_unknown
+
+        from .labels import in_one_spelling
 
         examples.y = in_one_spelling(examples.y, reading.get("similar_labels"))
-        for line in describe_unknown(examples.y):
+        for line in describe_unknown(Counter(chain.from_iterable(examples.y)), "token"):
             note(line)
 
     def new_truths(self, model: "SequenceModel", examples: Examples, reading: Options) -> Any:
