@@ -52,14 +52,15 @@ class Calibration:
 class ClassCalibration:
     """Probabilities for classes that exclude each other.
 
-    The best class has two leads: over the runner-up, and over all the others together in a softmax of the scores. A
-    logistic regression joins them into one margin. The probability that the prediction is right is the mean of that
+    The best class has three leads: over the runner-up, over all the others together in a softmax of the scores, and
+    over the row's mean score in standard deviations, which holds up best on rows unlike the training rows. A logistic
+    regression joins them into one margin. The probability that the prediction is right is the mean of that
     regression's, which varies less between samples, and of `best`'s, which can follow any shape. The other classes
     share the rest as the softmax has them.
     """
 
     sharpness: float  # the factor of the scores in the softmax: the inverse of its temperature
-    logistic: np.ndarray  # the weights of the two leads, and the intercept
+    logistic: np.ndarray  # the weights of the three leads, and the intercept
     best: Calibration
 
     @classmethod
@@ -88,7 +89,7 @@ class ClassCalibration:
     def from_state(cls, state: State) -> "ClassCalibration":
         sharpness = state["sharpness"]
         require(type(sharpness) is float and 0 < sharpness < np.inf, "the calibration's sharpness is out of range")
-        logistic = floats(state["logistic"], (3,), "the calibration's weights")
+        logistic = floats(state["logistic"], (4,), "the calibration's weights")
         return cls(sharpness, logistic, Calibration.from_state(state["best"]))
 
 
@@ -106,22 +107,25 @@ def _logistic_regression(leads: np.ndarray, targets: np.ndarray) -> np.ndarray:
     from scipy.optimize import minimize
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        margins, penalised = leads @ weights, weights * [1.0, 1.0, 0.0]
+        margins, penalised = leads @ weights, np.r_[weights[:-1], 0.0]
         loss = np.logaddexp(0.0, margins).sum() - targets @ margins + penalised @ penalised / 2
         return float(loss), (_sigmoid(margins) - targets) @ leads + penalised
 
-    return minimize(objective, np.zeros(3), jac=True, method="L-BFGS-B", bounds=[(0, None), (0, None), (None, None)]).x
+    bounds = [(0, None)] * (leads.shape[1] - 1) + [(None, None)]
+    return minimize(objective, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x
 
 
 def _against_the_rest(scores: np.ndarray, sharpness: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's best column, its two leads followed by a 1, and the softmax among the other columns."""
+    """Each row's best column, its three leads followed by a 1, and the softmax among the other columns."""
     rows, best = np.arange(len(scores)), scores.argmax(axis=1)
     logits = sharpness * (scores - scores[rows, best][:, None])
+    standardised = -logits.mean(axis=1) / np.maximum(logits.std(axis=1), 1e-100)
     logits[rows, best] = -np.inf
     second = logits.max(axis=1)
     shares = np.exp(logits - second[:, None])
     totals = shares.sum(axis=1)
-    return best, np.column_stack([-second, -second - np.log(totals), np.ones(len(best))]), shares / totals[:, None]
+    leads = np.column_stack([-second, -second - np.log(totals), standardised, np.ones(len(best))])
+    return best, leads, shares / totals[:, None]
 
 
 def _likeliest_sharpness(scores: np.ndarray, truths: np.ndarray) -> float:
