@@ -69,7 +69,7 @@ def test_a_degree_two_kernel_is_its_feature_map(rescaling, penalty, solver):
 
 @pytest.mark.parametrize("cache_size", [0, 0.5, 200])
 def test_a_kernel_over_many_windows_has_a_true_primal(cache_size, monkeypatch):
-    monkeypatch.setattr("structmargin.engine.dual.state._WINDOW_ROWS", 100)
+    monkeypatch.setattr("structmargin.engine.solvers.kernel.windows._LEAST_BYTES", 2**17)
     X, y = crowded(n=400)
     model = MulticlassSVM(kernel="rbf", gamma=0.05, cache_size=cache_size).fit(X, y)
     coefficients, support = model.dual_coef_, model.support_

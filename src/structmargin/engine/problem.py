@@ -105,6 +105,13 @@ class Problem(ABC):
         but not the rows' contents. Warm starts and checkpoints rely on it.
         """
 
+    def simple_outputs(self, examples: np.ndarray, w: np.ndarray, objective: Objective) -> Candidates:
+        """Violated outputs that differ from the truth in one place, where the most violated one would differ in many.
+
+        A kernel's passes are costly, and with these as further constraints it needs far fewer.
+        """
+        return Candidates.none()
+
     def rebuild(self, stored: Candidates) -> Candidates | None:
         """For each stored candidate, of which only the cells of block 0 are given, the true one of the same output.
 

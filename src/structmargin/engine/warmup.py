@@ -10,6 +10,7 @@ from .dual.state import Dual
 from .dual.working_sets import WorkingSets
 from .objective import Objective
 from .problem import PLAIN, Candidates, Problem
+from .scoring.gram_rows import gather
 from .scoring.packed import PackedScorer
 from .scoring.rows import SparseRows
 from .scoring.space import Block, Space
@@ -47,7 +48,7 @@ def coordinate_step() -> None:
 
 
 def the_rest() -> None:
-    """Averaging, sparse rows, restarts, exact solves, and a cluster's changes of the weights."""
+    """Averaging, sparse rows, restarts, exact solves, a cluster's changes of the weights, and cached kernel values."""
     from .solvers.stored_qp import Constraints, solve_stored
 
     dual = _dual()
@@ -67,3 +68,4 @@ def the_rest() -> None:
     problem = _OneConstraint()
     problem.space = space = Space([Block(row, 1)])
     space.scores(Dual(problem, Objective(), np.ones(1), Threads(), Iterate(space)).w, 0, _FIRST)
+    gather(np.empty((1, 1)), _FIRST, np.zeros((1, 1)), _FIRST, _FIRST)

@@ -1,7 +1,5 @@
 """A feasible point of the dual: the working sets, their β, and the weights that follow from them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import reduce
 from operator import iadd
 
@@ -10,7 +8,7 @@ import numpy as np
 from structmargin.engine.objective import Objective
 from structmargin.engine.problem import Candidates, Problem
 from structmargin.native.threads import Threads
-from structmargin.ragged import bounds_of, ranges
+from structmargin.ragged import bounds_of
 
 from . import batches
 from .arrays import (
@@ -36,7 +34,6 @@ from .visit import note_offers, visit
 from .working_sets import WorkingSets
 
 HARD_CAPACITY = 1e12  # A hard margin gets this bound on an example's mass, which keeps a step along a ray finite.
-_WINDOW_ROWS = 1024  # rows of a kernel block that are optimised together. Their Gram matrix takes 8 MB.
 _FIRST_SCRATCH = 256  # cells. The scratch doubles when an example needs more.
 _THREAD_SHARE = 2048  # examples that a thread scores at a time, which outweighs the cost of handing them over
 _NOTHING = Candidates.none()
@@ -52,7 +49,6 @@ class Dual:
         self.iterate, self._threads = iterate, threads
         n = self.n_examples = problem.n_examples
         self.sets = WorkingSets(n)
-        self._row_starts = np.arange(n + 1) if problem.row_starts is None else problem.row_starts
         self._inputs = flat_inputs(self.space)
         self._examples = table = np.zeros((n, 6))
         self.capacity, self.softness, self.masses, self.gaps = (table[:, k] for k in (CAPACITY, SOFTNESS, MASS, GAP))
@@ -60,7 +56,7 @@ class Dual:
         self.softness[:] = objective.softness(sample_weights)
         self._counters = np.zeros(5, np.int64)
         self._spans = np.zeros((n, 2), np.int64)
-        self._window, self._price = NO_WINDOW, np.inf
+        self._price = np.inf
         self._scratch = self._new_scratch(_FIRST_SCRATCH)
 
     @property
@@ -120,10 +116,11 @@ class Dual:
         accuracy: float = 0.05,
         patience: int = -1,
         w: np.ndarray | None = None,
+        window: Window = NO_WINDOW,
     ) -> None:
         """Store each example's offered candidates and solve its QP. See `VisitOptions` for the keywords.
 
-        With a kernel, the examples' window must be open. An `accuracy` of 1 only stores and measures: that needs no
+        With a kernel, `window` must hold the examples' rows. An `accuracy` of 1 only stores and measures: that needs no
         window, and can be done at other weights `w`.
         """
         inputs = self._current_inputs()
@@ -133,7 +130,7 @@ class Dual:
         weights = self.iterate.arrays if w is None else self.iterate.arrays._replace(w=w)
         while len(order):
             done = visit(
-                order, self.sets.arenas, inputs, weights, self._window, self._scratch,
+                order, self.sets.arenas, inputs, weights, window, self._scratch,
                 _offers(found), self._spans, self._examples, options, self._counters,
             )  # fmt: skip
             order = order[done:]
@@ -144,17 +141,16 @@ class Dual:
                     self._scratch = self._new_scratch(2 * max(n_cells, count))
 
     def sweep_until(self, tolerance: float, random: np.random.Generator, max_sweeps: int) -> bool:
-        """Take coordinate steps on all working sets. Returns whether their QP's relative gap met the tolerance."""
+        """Take steps on all working sets, without a kernel. Returns whether their QP's relative gap met `tolerance`."""
         holders, self._price = np.flatnonzero(self.sets.counts), np.inf
         if self.objective.hard:
             self.reprice()
         for _ in range(max_sweeps):
             goal = tolerance * max(self.value(), 0.0)
             self.iterate.recentre()
-            for group in self.groups(random.permutation(holders), stored=True):
-                with self.window(group, stored=True):
-                    for _ in range(4):  # Several rounds repay the cost of the window and of the dual's value.
-                        self.visit(random.permutation(group), accuracy=0.01)
+            order = random.permutation(holders)
+            for _ in range(4):  # Several rounds repay the cost of the dual's value.
+                self.visit(random.permutation(order), accuracy=0.01)
             if self.total_gap(holders) + self.iterate.proximal_gap() <= goal:
                 return True
         return False
@@ -220,56 +216,6 @@ class Dual:
         np.maximum.at(slacks, np.repeat(np.arange(self.n_examples), self.sets.counts), self.stored_violations(w))
         return slacks
 
-    # Kernels. Changing a coefficient changes the score of every training row, so changes are made a window at a time.
-
-    def groups(self, order: np.ndarray, stored: bool = False) -> list[np.ndarray]:
-        """Cut examples into groups that each fit one window. Without a kernel, they are one group."""
-        if self.space.kernel_block is None:
-            return [order]
-        sizes = self._row_starts[order + 1] - self._row_starts[order]
-        if stored:
-            owners = np.searchsorted(self._row_starts, self._stored_rows(order), "right") - 1
-            sizes = np.bincount(owners, minlength=self.n_examples)[order]
-        return np.split(order, np.flatnonzero(np.diff(np.cumsum(sizes) // _WINDOW_ROWS)) + 1)
-
-    @contextmanager
-    def window(self, examples: np.ndarray, stored: bool = False) -> Iterator[None]:
-        """Let visits to these examples change a kernel block. The scores in w follow at the end, or on `refresh`.
-
-        With `stored`, the window has only the rows of their stored constraints, so no new ones may be offered.
-        """
-        if self.space.kernel_block is None:
-            yield
-            return
-        rows = self._stored_rows(examples) if stored else self._rows(np.sort(examples))
-        coefficients, scores = self.space.kernel_views(self.w)
-        place = np.empty(len(scores), np.int64)
-        place[rows] = np.arange(len(rows))
-        old_coefficients, old_scores = coefficients[rows], scores[rows]
-        self._window = Window(old_scores.T.copy(), place, self.space.expansion.among(rows))
-        yield
-        self._window = NO_WINDOW
-        scores[rows] = old_scores
-        self._update_scores(rows, coefficients[rows] - old_coefficients)
-
-    def refresh(self, examples: np.ndarray) -> None:
-        """Bring the scores in w up to date for some examples of the open window, so that they can be searched."""
-        rows = self._rows(examples)
-        self.space.kernel_views(self.w)[1][rows] = self._window.scores[:, self._window.place[rows]].T
-
-    def _rows(self, examples: np.ndarray) -> np.ndarray:
-        return ranges(self._row_starts[examples], self._row_starts[examples + 1])
-
-    def _stored_rows(self, examples: np.ndarray) -> np.ndarray:
-        stored = self.sets.cells(examples)
-        return np.unique(stored[stored[:, 0] == self.space.kernel_block, 1]).astype(np.int64)
-
-    def _update_scores(self, rows: np.ndarray, change: np.ndarray) -> None:
-        """Carry a change of some rows' coefficients over to the scores of all rows."""
-        coefficients, scores = self.space.kernel_views(self.w)
-        changed = change.any(axis=1)
-        self.space.expansion.add_to_scores(rows[changed], change[changed], scores, coefficients, self._threads)
-
     # Replacing the dual variables.
 
     def commit(self, step: float) -> None:
@@ -277,12 +223,9 @@ class Dual:
         batches.rescale(self.sets.arenas, np.full(self.n_examples, step), True, self._examples)
 
     def add_to_weights(self) -> None:
-        """w += Σ β a."""
+        """w += Σ β a. With a kernel, the caller then brings the scores in w into line."""
         self._scratch.previous_beta[:] = 0.0
         batches.add_all(self.sets.arenas, self._current_inputs(), self.iterate.arrays, NO_WINDOW, self._scratch)
-        if self.space.kernel_block is not None:
-            coefficients = self.space.kernel_views(self.w)[0]
-            self._update_scores(np.arange(len(coefficients)), coefficients)
 
     def load(self, state: dict[str, np.ndarray], keep: np.ndarray | None = None, scale: float = 1.0) -> None:
         """Take stored working sets, with β scaled and then cut to the capacities. The caller brings w into line.

@@ -102,6 +102,12 @@ class WorkingSets:
         starts = self.heads[:, FLOATS]
         return self.arenas.floats[ranges(starts, starts + self.counts)]
 
+    @property
+    def beta(self) -> np.ndarray:
+        """The β of every constraint, example by example."""
+        starts = self.heads[:, FLOATS] + self.heads[:, ROOM]
+        return self.arenas.floats[ranges(starts, starts + self.counts)]
+
     def flat(self) -> FlatSets:
         return FlatSets.of(self.to_state())
 

@@ -47,7 +47,7 @@ class WarmState:
         ratio = learner.objective.C / self.C
         at_bounds = learner.objective.penalty == "linear" and 0 < ratio < np.inf  # Most masses are at their bound.
         learner.dual.load(sets, keep, ratio if at_bounds else 1.0)
-        learner.dual.add_to_weights()
+        learner.rebuild_weights()
         learner.update_average()
         if keep.any() and len(self.point) == learner.space.size:  # These are the best weights known.
             learner.set_averaged(learner.space.clip(self.point.copy()))
@@ -90,7 +90,7 @@ class Checkpoint:
                 n, sets = self.learner.dual.n_examples, self.learner.arranged_for(state["sets"])
                 checks.require(len(sets["sizes"]) == n, "it has another number of examples")
                 self.learner.dual.load(sets)
-                self.learner.dual.add_to_weights()
+                self.learner.rebuild_weights()
                 checks.history(state["history"])
         if changed and self._stage:  # The first stage has vouched for the run. This file is of other completions.
             return None

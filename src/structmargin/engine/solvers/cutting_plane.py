@@ -47,10 +47,9 @@ def _one_pass(learner: Learner, epsilon: float, qp_gap: float, run: Run) -> bool
         dual.visit(i, found, epsilon=epsilon, accuracy=1.0, w=w)  # if H(ŷ) > ξᵢ + ε: Sᵢ ← Sᵢ ∪ {ŷ}
         gaps += dual.total_gap(i)
         if dual.n_added > before:  # α ← optimise the dual over S
-            with dual.window(i, stored=True):
-                dual.visit(i, accuracy=1e-6)
+            learner.solve_example(i)
             if dual.n_added - solved_at > dual.n_added // _ALWAYS:
-                dual.sweep_until(qp_gap, learner.random, max_sweeps=2)
+                learner.improve_qp(qp_gap)
                 solved_at = dual.n_added
         if run.out_of_time:
             break

@@ -161,7 +161,7 @@ class Learner:
     def _visit(self, examples: np.ndarray, found: Candidates | None = None) -> None:
         self.dual.visit(examples, found, accuracy=_ACCURACY, patience=_PATIENCE)
         since = (self.dual.work - self._averaged_at) * self._cell_cost
-        if self.space.kernel_block is None and since > _AVERAGING_COST * self.space.size:
+        if since > _AVERAGING_COST * self.space.size:
             self.update_average()
 
     def update_average(self) -> None:
@@ -181,6 +181,14 @@ class Learner:
             self.recentre()
 
     # Solving the working sets' QP.
+
+    def solve_example(self, example: np.ndarray) -> None:
+        """Solve the QP of one example, which is given as an array."""
+        self.dual.visit(example, accuracy=1e-6)
+
+    def improve_qp(self, tolerance: float) -> None:
+        """Take a few sweeps of coordinate steps, or fewer if they meet the tolerance."""
+        self.dual.sweep_until(tolerance, self.random, max_sweeps=2)
 
     def solve_qp(self, tolerance: float) -> None:
         """Take coordinate steps for as long as an exact solve would take, and then solve exactly if need be."""
@@ -215,10 +223,14 @@ class Learner:
 
         beta, useful, weights = solve_stored(self.space, self.constraints())
         self.dual.load(self.dual.sets.flat().to_state(beta, useful | keep_all))
-        self.iterate.restart()
-        self.dual.add_to_weights()
+        self.rebuild_weights()
         self.set_averaged(self.iterate.w if weights is None else weights)
         self._damping.update_soon()
+
+    def rebuild_weights(self) -> None:
+        """Compute w anew from the dual variables."""
+        self.iterate.restart()
+        self.dual.add_to_weights()
 
     # Measuring the averaged weights.
 

@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -24,11 +24,13 @@ from .checkpoint import Checkpoint, Saver, WarmState
 from .cutting_plane import cutting_plane
 from .dual_ascent import dual_ascent
 from .kernel_bounds import explaining_overflow, review_kernel
-from .kernel_learner import KernelLearner
 from .learner import Learner
 from .piecewise_learner import PiecewiseLearner
 from .run import Run
 from .steps import Steps
+
+if TYPE_CHECKING:
+    from .kernel.learner import KernelLearner
 
 S = TypeVar("S", bound=Steps)
 
@@ -57,7 +59,11 @@ def _return_freed_memory() -> None:
 def _learner(problem: Problem, settings: Settings, weights: np.ndarray, threads: Threads) -> Learner:
     if isinstance(problem, PiecewiseProblem):
         return PiecewiseLearner(problem, settings, weights, threads)
-    return (Learner if problem.space.kernel_block is None else KernelLearner)(problem, settings, weights, threads)
+    if problem.space.kernel_block is None:
+        return Learner(problem, settings, weights, threads)
+    from .kernel.learner import KernelLearner
+
+    return KernelLearner(problem, settings, weights, threads)
 
 
 def solve(
@@ -79,7 +85,7 @@ def solve(
             warm.start(learner)
         if guess and not learner.dual.n_constraints:
             learner.start_from(guess)
-        solution = conclude(cutting_plane if settings.solver == "cutting_plane" else dual_ascent, learner, run)
+        solution = conclude(_solver, learner, run)
         saver.save(run)
         if searches := problem.searches():
             solution.results["searches"] = searches
@@ -90,6 +96,16 @@ def solve(
         if settings.warm_start:
             solution.warm_state = WarmState.of(learner)
         return solution
+
+
+def _solver(learner: Learner, run: Run) -> Certificate:
+    if run.settings.solver == "cutting_plane":
+        return cutting_plane(learner, run)
+    if learner.space.kernel_block is not None:
+        from .kernel.ascent import approach_optimum
+
+        approach_optimum(cast("KernelLearner", learner), run)
+    return dual_ascent(learner, run)
 
 
 def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Solution:

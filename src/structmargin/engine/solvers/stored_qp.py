@@ -35,7 +35,7 @@ class Constraints(NamedTuple):
     def of(cls, space: Space, sets: FlatSets, capacity: np.ndarray, softness: np.ndarray) -> "Constraints":
         shape = len(sets.offsets), len(sets.cells)
         by_cell = sparse.csr_array((sets.coefficients, sets.entry_cells, sets.entry_bounds), shape=shape)
-        return cls(by_cell @ _cell_vectors(space, sets.cells), sets.offsets, sets.counts, capacity, softness)
+        return cls(by_cell @ cell_vectors(space, sets.cells), sets.offsets, sets.counts, capacity, softness)
 
     @classmethod
     def join(cls, parts: Sequence["Constraints"]) -> "Constraints":
@@ -90,7 +90,7 @@ def _solve_linear(rows: sparse.csr_array, groups: Groups, offsets: np.ndarray) -
     return system, beta, basis @ x
 
 
-def _cell_vectors(space: Space, cells: np.ndarray) -> sparse.csr_array:
+def cell_vectors(space: Space, cells: np.ndarray) -> sparse.csr_array:
     """The vector that each cell stands for, over the flat weights."""
     blocks, input_rows, parts = cells.astype(np.int64).T
     plain = np.flatnonzero(blocks < 0)

@@ -86,6 +86,10 @@ class LatentSequenceProblem(SequenceProblem, LatentProblem):
         """The rounds pass flat weights and whole sequences' constraints on to each other."""
         return self
 
+    def simple_outputs(self, examples: np.ndarray, w: np.ndarray, objective: Objective) -> Candidates:
+        """None, since those of the parent class take every label as known."""
+        return Candidates.none()
+
     def rebuild(self, stored: Candidates) -> None:
         """No checkpoint of format 1 had unknown labels."""
 

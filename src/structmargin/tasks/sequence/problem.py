@@ -13,12 +13,14 @@ from structmargin.engine.scoring.space import Block, Space
 from structmargin.engine.settings import Settings
 from structmargin.errors import LimitError
 from structmargin.native.jit import inline, kernel
+from structmargin.ragged import bounds_of, ranges
 
 from .piecewise_problem import PiecewiseSequenceProblem, count_pieces
 from .search.chain import Costs, Lattice
 from .search.fronts import FrontsTooLarge
 from .search.most_violated import Taggings, candidate_taggings, most_violated
 from .search.pruned import MANY_LABELS
+from .search.single_errors import single_errors
 
 
 class SequenceProblem(Problem):
@@ -98,6 +100,19 @@ class SequenceProblem(Problem):
             lattice.starts, tokens, truth, paths, taggings, self.n_labels, self.n_unary, self.has_edges
         )
         return Candidates(examples[taggings.sequence], taggings.loss, *cells)
+
+    def simple_outputs(self, examples: np.ndarray, w: np.ndarray, objective: Objective) -> Candidates:
+        """Taggings with one wrong token. Each is built as a sequence of that token and its neighbours."""
+        starts, tokens, truth = _gather(self.starts, self.truth, examples)
+        costs = None if self.costs is None else Costs(self.costs, truth)
+        sequence, token, label, loss = single_errors(self.lattice(starts, tokens, w), truth, costs, objective)
+        first, stop = np.maximum(token - 1, starts[sequence]), np.minimum(token + 2, starts[sequence + 1])
+        bounds, around = bounds_of(stop - first), ranges(first, stop)
+        paths, at = truth[around], bounds[:-1] + token - first
+        paths[at] = label
+        taggings, sizes = Taggings(np.arange(len(at)), at, at + 1, loss), (self.n_labels, self.n_unary, self.has_edges)
+        cells = _differences(bounds, tokens[around], truth[around], paths, taggings, *sizes)
+        return Candidates(examples[sequence], loss, *cells)
 
     def rebuild(self, stored: Candidates) -> Candidates | None:
         """A stored tagging has the labels of its negative cells, and the true labels elsewhere."""

@@ -1,0 +1,1 @@
+"""The solvers' steps with a kernel. Only runs that have one import this package, since it needs SciPy."""
