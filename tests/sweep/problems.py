@@ -10,8 +10,9 @@ from tests.sweep.string_tasks import alignment, grammar, homology
 IN_TURN = (multiclass, taxonomy, sequence, alignment, homology, grammar, structure)  # These share the first 700.
 TASKS = {task.__name__: task for task in (*IN_TURN, graph)}
 NUMBERS = range(800)
-# Ten tiny problems and two large ones of each task, which cover every formulation and kernel.
-QUICK = [*range(70), *range(112, 140, 2), *range(700, 710), 716, 718]
+# Ten tiny problems and two large ones of each task, which cover every formulation and kernel. Graph 735
+# needs the exact search in every pass.
+QUICK = [*range(70), *range(112, 140, 2), *range(700, 710), 716, 735, 759]
 
 
 def task_of(number):

@@ -21,6 +21,7 @@ from .terms import Cells, Layout
 _QUICK = Effort(10, 0.03, 10, 0.02, 1e6)  # The messages are kept, so the sweeps of successive passes add up.
 _FULL = Effort(branches=2000, branch_work=1e7)
 _FEW, _LARGE_EXAMPLE = 8, 4000  # examples, and the nodes of one
+_SMALL_EXAMPLE = 32  # nodes, for which the exact search by loss costs little more than the shortcut
 _CALL_NANOSECONDS = 2e6  # A call of `search` should take so long, so that Python's share is small.
 
 
@@ -75,7 +76,8 @@ class GraphProblem(Problem):
         return dict(Counter(METHODS[method] for method in self._methods.tolist()))
 
     def has_shortcut(self, objective: Objective) -> bool:
-        return not (self._is_exact and objective.additive)
+        is_small = self.plan.exact.all() and self.plan.n_nodes.max() <= _SMALL_EXAMPLE
+        return not (is_small or (self._is_exact and objective.additive))
 
     def search_cost(self, objective: Objective) -> float:
         return self._cost * (1 if objective.additive else 4)

@@ -19,7 +19,7 @@ from .labelling import arranged, best_labellings
 from .plan import Plan
 
 _ROUNDS = 6  # of searches, each with its own λ
-_DENOMINATORS = (1, 2, 3, 4, 5, 8, 10, 20, 100)  # Losses are tried as multiples of the smallest divided by each.
+_DENOMINATORS = range(1, 101)  # Losses are tried as multiples of the smallest divided by each.
 _TINY = 1e-12
 
 
