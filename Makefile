@@ -53,6 +53,9 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e .
 	@touch $@
 
+# The tests import few of PyTorch's modules, and compiling them all would take longer than the tests.
+$(VENV)/.test-torch: PIP_OPTIONS := --no-compile
+
 $(VENV)/.test $(VENV)/.test-torch $(VENV)/.lint $(VENV)/.bench $(VENV)/.wheel: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[$*]'
+	$(BIN)/python -m pip install -q --disable-pip-version-check $(PIP_OPTIONS) -e '.[$*]'
 	@touch $@

@@ -163,7 +163,7 @@ class Alignments:
     """Cross-entropy is a softmax over each trusted residue's partners. The setting is the gap scores and an offset."""
 
     title, epochs, batch_size = "`prefab4`, up to 250 residues: share of trusted pairs missed", 10, 8
-    settings = tuple(product((-1.5, -2.5, -4), (-0.1, -0.3), (0, 0.3, 0.6)))
+    settings = tuple(product((-6, -9, -13, -18), (-0.3, -0.6, -1.2), (0.6, 1.2, 2)))
     loss = AlignmentLoss()
 
     def __init__(self, data: Path) -> None:

@@ -236,3 +236,16 @@ def test_other_faults_are_named():
     chain.transitions.data[1, 1] = math.nan
     with pytest.raises(sm.InputError, match="transitions: a score is NaN"):
         chain(emissions, labels)
+
+
+def test_an_exact_search_beyond_the_limit_is_refused_and_the_quick_one_goes_on(monkeypatch):
+    random = np.random.default_rng(5)
+    emissions, labels = normal(random, 8, 60, 3), torch.from_numpy(random.integers(3, size=(8, 60)))
+    emissions += 2.5 * torch.eye(3)[labels]
+    exact, quick = (Chain(3, rescaling="slack", reduction="none", exact=each) for each in (True, False))
+    slacks = exact(emissions, labels)
+    monkeypatch.setenv("STRUCTMARGIN_MAX_SEARCH_BYTES", "100")
+    with pytest.raises(sm.LimitError, match=r"sample \d: .* exact=False"):
+        exact(emissions, labels)
+    found = quick(emissions, labels)
+    assert (found <= slacks + 1e-9).all() and (found > slacks / 2).all()

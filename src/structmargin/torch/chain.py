@@ -11,13 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from structmargin import limits
-from structmargin.errors import ExampleError, InputError
+from structmargin.errors import ExampleError, InputError, LimitError
 from structmargin.io.output import quoted
 from structmargin.parameters import require_choice, require_whole
 from structmargin.tasks.sequence.chunks import is_chunk_tagging, split_tag, stray_labels
 from structmargin.tasks.sequence.confidence import regrets
 from structmargin.tasks.sequence.rules import SCHEMES, Rules, choose_scheme, is_legal
 from structmargin.tasks.sequence.search.chain import Costs, Lattice, Sweep
+from structmargin.tasks.sequence.search.fronts import FrontsTooLarge
 from structmargin.tasks.sequence.search.gains import gain_terms
 from structmargin.tasks.sequence.search.incomplete import most_violated_zero_one
 from structmargin.tasks.sequence.search.most_violated import most_violated
@@ -158,7 +159,14 @@ class Chain(StructuredLoss):
         if is_zero_one and not is_complete:
             found = most_violated_zero_one(lattice, truth, costs.matrix[costs.rows] > 0, self._objective)
         else:
-            found = most_violated(lattice, truth, None if is_zero_one else costs, self._objective, self._exact)
+            try:
+                found = most_violated(lattice, truth, None if is_zero_one else costs, self._objective, self._exact)
+            except FrontsTooLarge as error:
+                limit = limits.SEARCH_BYTES
+                raise LimitError(
+                    f"sample {error.example}: the exact search needs more than {limit.value:,} bytes. "
+                    f"Set {limit.variable} to raise the limit, or give exact=False"
+                ) from None
         violated = found.violation > 0
         gain = gain_terms(lattice.starts, batch.tokens, truth, found.paths, violated, self.n_labels, batch.links_at)
         return self._violations(batch.scores, Terms(*gain), np.where(violated, found.loss, 0.0), len(truth))
