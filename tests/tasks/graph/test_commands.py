@@ -81,6 +81,7 @@ def test_other_spellings_of_the_files_give_the_same_model(tables):
         ("id,x,label\na,1,p\nb,2,q\n", "a,b\nb,c\n", "e.csv, line 2: the edge leads to 'c'"),
         ("id,x,label\na,1,p\nb,2,q\na,3,q\n", "a,b\n", "n.csv, line 4: the node 'a' is also at n.csv, line 2"),
         ("id,x,label\na,1,p\nb,2,q\n", "from,to,kind\na,b,cites\nb,a,quotes\n", "e.csv, line 2: .*--edge-features"),
+        ("side,x,member\np,1,a\nq,2,b\np,3,c\n", "a,b\nb,c\n", "the values of 'member', .*--label"),
         ("x,label\n1.5,p\n2.5,q\n3.5,p\n4.5,q\n", "1,2\n2,3\n", "--first-node"),
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from structmargin.base.partial_labels import all_known
 from structmargin.errors import ExampleError, InputError
-from structmargin.io.output import quoted
+from structmargin.io.output import listed, quoted
 from structmargin.io.reading import Reading
 from structmargin.io.source import source
 from structmargin.tables.columns import find_columns, name_key
@@ -95,6 +95,16 @@ class NodeTable(NodeSubset):
             shared, is_distinct = len(wanted.intersection(cells)), len(set(cells)) == len(cells)
             if shared and (at in called or (is_distinct and 2 * shared > min(len(cells), len(wanted)))):
                 return names[at]
+        labels = {canonical(label) for label in self.labels if isinstance(label, str)}
+        if (
+            not called
+            and wanted
+            and wanted <= labels
+            and 2 * len(labels) > len(self.labels)
+            and "label" not in self.reading
+        ):
+            cause = f"the edges name the values of {listed(first.label_names)}, so that column is hardly the label"
+            raise grid.source.error(None, f"{cause}. Name the label's column with --label")
         return names[called[0]] if called else ""
 
     def _cells(self, name: str) -> list[str] | None:
