@@ -5,6 +5,7 @@ Each module in `AREAS` has a list `ROWS` of `Race`, `Growth` and `Limit` entries
 
 AREAS = (
     "sequence",
+    "sequence_shapes",
     "one_call",
     "multiclass",
     "multilabel",

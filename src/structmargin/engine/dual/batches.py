@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from structmargin.engine.scoring.sparse import FIRST, scaled_entry
 from structmargin.native.jit import no_alloc_kernel
 
 from .arrays import (
@@ -111,6 +112,8 @@ def curvatures(chosen: np.ndarray, sets: Arenas, inputs: Inputs, amounts: np.nda
                     for k in range(blocks[block, WIDTH]):
                         own[k] += amount * source[k] ** 2
                 else:
-                    features, values = sparse_row(inputs, block, row)
-                    for k in range(len(features)):
-                        own[np.uint64(features[k])] += amount * (values[k] ** 2 if len(values) else 1.0)
+                    entries, unscaled = sparse_row(inputs, block, row), out[:0]
+                    ahead = scaled_entry(entries, unscaled, FIRST)
+                    for k in range(len(entries[0])):
+                        (feature, value), ahead = ahead, scaled_entry(entries, unscaled, k + 1)
+                        own[np.uint64(feature)] += amount * value * value

@@ -7,13 +7,14 @@ one walk along the row.
 import numpy as np
 
 from structmargin.engine.scoring.sparse import (
+    FIRST,
     PAGE,
     SHORT_ROW,
     SIMD_WIDTH,
     Row,
     add_parts,
     prefetch_row,
-    scaled_value,
+    scaled_entry,
     score_parts,
 )
 from structmargin.native.jit import force_inline
@@ -37,6 +38,7 @@ from .arrays import (
     Window,
 )
 
+_AHEAD = 6  # features by which a walk along a long row prefetches weights, which covers the latency of memory
 _PREFETCHED = 256  # values of a dense row. The processor's own prefetcher takes over on a longer one.
 
 
@@ -85,9 +87,10 @@ def row_add(
             target[k] = keep * target[k] + factor * source[k] * (scales[k] if len(scales) else 1.0)
         return
     own = sparse_row(inputs, block, row)
+    ahead = scaled_entry(own, scales, FIRST)
     for k in range(len(own[0])):
-        j = np.uint64(at + own[0][k] * stride)
-        vector[j] = keep * vector[j] + factor * scaled_value(own, scales, k)
+        j, value, ahead = np.uint64(at + ahead[0] * stride), ahead[1], scaled_entry(own, scales, k + 1)
+        vector[j] = keep * vector[j] + factor * value
 
 
 @force_inline
@@ -135,15 +138,15 @@ def _score_run(row: Row, w: np.ndarray, stride: int, cells: np.ndarray, out: np.
         for u in range(len(out)):
             out[u] = by_part[cells[3 * u + 2]]
     else:
-        for u in range(0, len(out), 4):  # Four sums stay in registers. The last cell stands in for missing ones.
-            u1, u2, u3 = min(u + 1, len(out) - 1), min(u + 2, len(out) - 1), min(u + 3, len(out) - 1)
-            p0, p1, p2, p3 = cells[3 * u + 2], cells[3 * u1 + 2], cells[3 * u2 + 2], cells[3 * u3 + 2]
-            s0 = s1 = s2 = s3 = 0.0
-            for k in range(len(features)):
-                value, at = values[k] if len(values) else 1.0, features[k] * stride
-                s0, s1 = s0 + value * w[np.uint64(at + p0)], s1 + value * w[np.uint64(at + p1)]
-                s2, s3 = s2 + value * w[np.uint64(at + p2)], s3 + value * w[np.uint64(at + p3)]
-            out[u], out[u1], out[u2], out[u3] = s0, s1, s2, s3
+        for u in range(len(out)):
+            out[u] = 0.0
+        for k in range(len(features)):
+            value, at = values[k] if len(values) else 1.0, features[k] * stride
+            ahead = features[np.uint64(min(k + _AHEAD, len(features) - 1))] * stride
+            for u in range(len(out)):
+                part = cells[np.uint64(3 * u + 2)]
+                prefetch(w, ahead + part)
+                out[u] += value * w[np.uint64(at + part)]
 
 
 @force_inline
@@ -191,10 +194,19 @@ def _add_paged(
     features, (table, stride) = row[0], _page_table(inputs, block)
     one, other = np.int64(cells[2]), np.int64(cells[3 * len(amounts) - 1])
     first, second = amounts[0], amounts[1] if len(amounts) == 2 else 0.0
-    for k in range(len(features)):
-        value, at = scaled_value(row, scales, k), features[k] * stride
-        w[_claimed(inputs.pages, table, at, one)] += value * first
-        w[_claimed(inputs.pages, table, at, other)] += value * second
+    here = there = np.uint64(0)
+    value = 0.0
+    for k in range(len(features)):  # As with `scaled_entry`, each step finds the places for the next. Page 0 gets 0.
+        feature, ahead = scaled_entry(row, scales, k)
+        places = (
+            _claimed(inputs.pages, table, feature * stride, one),
+            _claimed(inputs.pages, table, feature * stride, other),
+        )
+        w[here] += value * first
+        w[there] += value * second
+        (here, there), value = places, ahead
+    w[here] += value * first
+    w[there] += value * second
 
 
 @force_inline
@@ -208,25 +220,21 @@ def _add_run(
     by_part: np.ndarray,
 ) -> None:
     """Add cells of one sparse row to their block's weights."""
-    features = row[0]
-    if len(amounts) <= 2:
-        one, other = cells[2], cells[3 * len(amounts) - 1]
-        first, second = amounts[0], amounts[1] if len(amounts) == 2 else 0.0
-        for k in range(len(features)):
-            value, at = scaled_value(row, scales, k), features[k] * stride
-            w[np.uint64(at + one)] += value * first
-            w[np.uint64(at + other)] += value * second
-    elif _in_vectors(stride, len(amounts)):
+    if _in_vectors(stride, len(amounts)):
         for part in range(stride):
             by_part[part] = 0.0
         for u in range(len(amounts)):
             by_part[cells[3 * u + 2]] = amounts[u]
         add_parts(row, scales, w, by_part[:stride])
-    else:
-        for k in range(len(features)):
-            value, at = scaled_value(row, scales, k), features[k] * stride
-            for u in range(len(amounts)):
-                w[np.uint64(at + cells[np.uint64(3 * u + 2)])] += value * amounts[u]
+        return
+    for u in range(0, len(amounts), 2):  # An odd cell out is its own partner, whose write comes first and adds 0.
+        v = min(u + 1, len(amounts) - 1)
+        one, other, first, second = cells[3 * u + 2], cells[3 * v + 2], amounts[u], amounts[v] if v > u else 0.0
+        ahead = scaled_entry(row, scales, FIRST)
+        for k in range(len(row[0])):
+            at, value, ahead = ahead[0] * stride, ahead[1], scaled_entry(row, scales, k + 1)
+            here, there = np.uint64(at + one), np.uint64(at + other)
+            w[there], w[here] = w[there] + value * second, w[here] + value * first
 
 
 @force_inline
@@ -234,7 +242,7 @@ def scaled_square(inputs: Inputs, block: int, row: int) -> float:
     """A sparse row's product with itself under the step scales. It must list no feature twice."""
     own, scales, total = sparse_row(inputs, block, row), inputs.step_scales[inputs.blocks[block, FEATURE_BASE] :], 0.0
     for k in range(len(own[0])):
-        total += scaled_value(own, scales, k) * (own[1][k] if len(own[1]) else 1.0)
+        total += scaled_entry(own, scales, k)[1] * (own[1][k] if len(own[1]) else 1.0)
     return total
 
 

@@ -31,7 +31,9 @@ class ObjectiveOverflow(InputError):
 class _ProximalTerm(NamedTuple):
     """The term ½ (damping − 1)·(w − z)² of the features that have one."""
 
-    places: np.ndarray  # a row for each feature or page: its first weight, the stride, and the number of weights
+    places: (
+        np.ndarray
+    )  # a row for each feature or run of pages: its first weight, the stride, and the number of weights
     damping: np.ndarray
     pull: np.ndarray  # (damping − 1)·z for each of those weights
 
@@ -206,12 +208,12 @@ def _recentre(w: np.ndarray, centre: np.ndarray, term: _ProximalTerm, new_dampin
     places, damping, pull = term
     at = 0
     for f in range(len(places)):
-        step_scale = 1 / new_damping[f]
+        first, stride, old, new = places[f, 0], places[f, 1], damping[f], new_damping[f]
+        step_scale = 1 / new
         for part in range(places[f, 2]):
-            j, k = np.uint64(places[f, 0] + part * places[f, 1]), np.uint64(at + part)
-            free = damping[f] * w[j] - pull[k]
-            pull[k] = (new_damping[f] - 1) * centre[j]
-            w[j] = (free + pull[k]) * step_scale
+            j, k = np.uint64(first + part * stride), np.uint64(at + part)
+            free, pulled = old * w[j] - pull[k], (new - 1) * centre[j]
+            pull[k], w[j] = pulled, (free + pulled) * step_scale
         at += places[f, 2]
 
 

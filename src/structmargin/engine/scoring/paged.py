@@ -81,13 +81,15 @@ class PagedSpace(Space):
         return self._first_page + PAGE * self.pages[entries].astype(np.int64) + parts % PAGE
 
     def places(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A feature of a sparse block gets all its pages, and has a row for each."""
+        """A feature of a sparse block gets all its pages, and has a row for each run of adjacent ones."""
         starts, is_whole, pieces = np.cumsum(self.widths), np.ones(len(features), bool), []
         for b in self.page_bases:
             is_own, n_pages = (starts[b] <= features) & (features < starts[b + 1]), _pages_of(self.blocks[b])
             own, is_whole = np.repeat(features[is_own], n_pages), is_whole & ~is_own
             first = self.positions(b, own - starts[b], np.arange(len(own)) % n_pages * PAGE)
-            pieces.append((np.column_stack([first, np.ones_like(first), np.full_like(first, PAGE)]), own))
+            runs = np.flatnonzero((np.diff(first, prepend=-PAGE - 1) != PAGE) | (np.diff(own, prepend=-1) != 0))
+            counts = PAGE * np.diff(runs, append=len(own))
+            pieces.append((np.column_stack([first[runs], np.ones_like(counts), counts]), own[runs]))
         places, owners = zip(super().places(features[is_whole]), *pieces, strict=True)
         return np.concatenate(places), np.concatenate(owners)
 

@@ -18,6 +18,7 @@ PAGE = 8  # parts in one page of a `PagedSpace`
 CACHED = 2**17  # weights that the processor's own cache holds
 SHORT_ROW = 64  # features of a row that is too short for the processor to run ahead along it
 ROWS_AHEAD = 3
+FIRST = np.int64(0)  # Numba would compile a callee again for a literal argument.
 Row = tuple[np.ndarray, np.ndarray]  # features, and their values or none where all are 1
 
 
@@ -36,10 +37,18 @@ def _store_three(array: np.ndarray, at0: int, at1: int, at2: int, first: Any, se
 
 
 @force_inline
-def scaled_value(row: Row, scales: np.ndarray, k: int) -> float:
-    """A row's k-th value times its feature's step scale, unless `scales` is empty."""
+def scaled_entry(row: Row, scales: np.ndarray, k: int) -> tuple[int, float]:
+    """A row's k-th feature, and its value times its step scale unless `scales` is empty. Past the end, zeros.
+
+    A loop that writes at the features reads each entry one step ahead. Many virtual machines let no read pass a write
+    whose address is still unknown, and each step would otherwise wait for the one before.
+    """
     features, values = row
-    return (values[k] if len(values) else 1.0) * (scales[np.uint64(features[k])] if len(scales) else 1.0)
+    if k >= len(features):
+        return np.int64(0), 0.0
+    feature = features[np.uint64(k)]
+    value = values[np.uint64(k)] if len(values) else 1.0
+    return np.int64(feature), value * (scales[np.uint64(feature)] if len(scales) else 1.0)
 
 
 @force_inline
@@ -69,8 +78,9 @@ def add_parts(row: Row, scales: np.ndarray, w: np.ndarray, amounts: np.ndarray) 
         p0, p1, p2 = _three_vectors(part, n_parts)
         s0, s1, s2 = load(amounts, p0), load(amounts, p1), load(amounts, p2)
         _store_three(amounts, p0, p1, p2, zero, zero, zero)  # the next three may overlap these
+        ahead = scaled_entry(row, scales, FIRST)
         for k in range(len(features)):
-            x, at = broadcast(w, scaled_value(row, scales, k)), features[k] * n_parts
+            x, at, ahead = broadcast(w, ahead[1]), ahead[0] * n_parts, scaled_entry(row, scales, k + 1)
             w0, w1, w2 = load(w, at + p0), load(w, at + p1), load(w, at + p2)
             _store_three(w, at + p0, at + p1, at + p2, w0 + x * s0, w1 + x * s1, w2 + x * s2)
 

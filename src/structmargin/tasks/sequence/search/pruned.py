@@ -11,7 +11,16 @@ left out of the maxima, and each of their transitions is tried.
 import numpy as np
 
 from structmargin.native.jit import force_inline, no_alloc_kernel
-from structmargin.native.simd import broadcast, last_lane, load, maximum, running_maximum, store
+from structmargin.native.simd import (
+    broadcast,
+    last_lane,
+    load,
+    maximum,
+    running_maximum,
+    store,
+    store_greater_mask,
+    trailing_zeros,
+)
 
 from .simd import SIMD_WIDTH
 
@@ -45,6 +54,7 @@ def fill_tables(
     _fill(
         starts, unary, pairs[0], incoming, forward, costs, cost_rows, bonus, chosen, transposed, wide,
         *np.divmod(narrow_pairs, k), np.empty((k, width)), np.zeros(k, bool), np.empty(k), np.empty(k + 1, np.int64),
+        np.empty(width // SIMD_WIDTH, np.uint8),
     )  # fmt: skip
 
 
@@ -99,6 +109,7 @@ def _fill(
     is_tabulated: np.ndarray,
     negated: np.ndarray,
     rivals: np.ndarray,
+    masks: np.ndarray,
 ) -> None:
     k = unary.shape[1]
     for c in range(len(chosen)):
@@ -116,10 +127,14 @@ def _fill(
                         negated[j] = min(-pairs[best, j], _FORBIDDEN)
                     _max_plus_rows(negated, wide, transposed, maxima[best])
                     is_tabulated[best] = True
-                rivals[0], count, top, gains = best, 1, before[best], maxima[best]
-                for i in range(k):
-                    rivals[np.uint64(count)] = i
-                    count += before[i] + gains[i] > top
+                rivals[0], count, top = best, 1, broadcast(before, before[best])
+                for at in range(0, k, SIMD_WIDTH):
+                    store_greater_mask(masks, at // SIMD_WIDTH, load(before, at) + load(maxima[best], at), top)
+                for at in range(0, k, SIMD_WIDTH):
+                    bits = np.uint64(masks[at // SIMD_WIDTH])
+                    while bits:
+                        rivals[count], bits = at + np.int64(trailing_zeros(bits)), bits & (bits - np.uint64(1))
+                        count += 1
                 _max_plus_rows(before, rivals[:count], pairs, into)
                 for n in range(len(narrow_to)):
                     source, target = np.uint64(narrow_from[n]), np.uint64(narrow_to[n])
@@ -127,3 +142,5 @@ def _fill(
             out, own, losses = forward[t], unary[t], costs[cost_rows[t]]
             for j in range(k):
                 out[j] = into[j] + (own[j] + weight * losses[j])
+            for j in range(k, len(out)):
+                out[j] = -np.inf
