@@ -51,6 +51,7 @@ def _contender(run, shape: str) -> Contender:
 
 
 _SENTENCES = _contender(fit, "sentences")
+_COMMANDS = _contender(whole_command, "many labels"), _contender(whole_command, "sentences")
 ROWS = [
     Race(
         "many-labels",
@@ -58,13 +59,7 @@ ROWS = [
         _contender(fit, "many labels"),
         _SENTENCES,
     ),
-    Race(
-        "many-labels-memory",
-        "Peak memory of the same, as commands",
-        _contender(whole_command, "many labels"),
-        _contender(whole_command, "sentences"),
-        memory=True,
-    ),
+    Race("many-labels-command", "The same as whole commands", *_COMMANDS),
     Race(
         "long-sequence", "That file as one sequence, against its sentences", _contender(fit, "one sequence"), _SENTENCES
     ),

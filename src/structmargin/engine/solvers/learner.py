@@ -45,6 +45,8 @@ class _Piece(NamedTuple):
 class Learner:
     """`Steps` for weights that are explicit vectors. Effort is shared out by counting, never by the clock."""
 
+    _sweep_share = 1.0  # the time for sweeps in a pass, as a share of the time for its search
+
     def __init__(
         self,
         problem: Problem,
@@ -144,7 +146,7 @@ class Learner:
     def sweep(self) -> None:
         """Visit the working sets in random order, for about as long as a search of all examples takes."""
         dual = self.dual
-        stop, first_gap = dual.work + self.search_cost / self._cell_cost, dual.gaps.sum()
+        stop, first_gap = dual.work + self._sweep_share * self.search_cost / self._cell_cost, dual.gaps.sum()
         chosen = np.flatnonzero(dual.sets.counts)
         for _ in range(_MAX_SWEEPS):
             self.recentre()

@@ -20,6 +20,7 @@ class PiecewiseLearner(Learner):
     """
 
     problem: PiecewiseProblem
+    _sweep_share = 0.3  # A piece's QP is small, so one visit all but solves it.
 
     def __init__(
         self, problem: PiecewiseProblem, settings: Settings, sample_weights: np.ndarray, threads: Threads

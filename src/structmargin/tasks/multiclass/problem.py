@@ -17,7 +17,8 @@ class MulticlassProblem(Problem):
     def __init__(self, space: Space, truth: np.ndarray, costs: np.ndarray | None) -> None:
         self.space, self.truth, self.costs, self.n_examples = space, truth, costs, len(truth)
         # Scoring costs the same for any number of violated classes, and sparse rows end with many on the margin.
-        self._offered = 6 if isinstance(space.blocks[0].rows, SparseRows) else 3
+        block = space.blocks[0]
+        self._offered = min(max(block.n_parts // 5, 3), 6) if isinstance(block.rows, SparseRows) else 3
         self._tabulated: dict[Objective, tuple[np.ndarray, np.ndarray]] = {}
 
     def _tables(self, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
