@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 # The columns of `Inputs.blocks`. The BASE columns say where a block's data starts in the flat arrays.
-KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE, REPEATS, PAGE_BASE = range(11)
-# PAGE_BASE is 0 unless the block's weights are in pages.
+KIND, OFFSET, PARTS, WIDTH, ROW_BASE, INDEX_BASE, VALUE_BASE, PART_BASE, FEATURE_BASE, REPEATS, PAGE_BASE, STRIDE = (
+    range(12)
+)
+# PAGE_BASE is 0 unless the block's weights are in pages. STRIDE counts a sparse feature's weights or pages.
 # The kinds of block.
 SPARSE, DENSE, KERNEL = range(3)
 

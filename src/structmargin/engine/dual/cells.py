@@ -17,7 +17,7 @@ from structmargin.engine.scoring.sparse import (
     scaled_entry,
     score_parts,
 )
-from structmargin.native.jit import force_inline
+from structmargin.native.jit import force_inline, subroutine
 from structmargin.native.simd import prefetch
 
 from .arrays import (
@@ -31,6 +31,7 @@ from .arrays import (
     PARTS,
     ROW_BASE,
     SPARSE,
+    STRIDE,
     VALUE_BASE,
     WIDTH,
     Inputs,
@@ -39,6 +40,7 @@ from .arrays import (
 )
 
 _AHEAD = 6  # features by which a walk along a long row prefetches weights, which covers the latency of memory
+_SHIFT, _LANE = PAGE.bit_length() - 1, PAGE - 1  # These give a part's page and its place there.
 _PREFETCHED = 256  # values of a dense row. The processor's own prefetcher takes over on a longer one.
 
 
@@ -149,64 +151,33 @@ def _score_run(row: Row, w: np.ndarray, stride: int, cells: np.ndarray, out: np.
                 out[u] += value * w[np.uint64(at + part)]
 
 
-@force_inline
-def _page_table(inputs: Inputs, block: int) -> tuple[np.ndarray, int]:
-    """A paged block's table, and its entries for each feature."""
-    return inputs.pages[inputs.blocks[block, PAGE_BASE] :], (inputs.blocks[block, PARTS] + PAGE - 1) // PAGE
-
-
-@force_inline
-def _paged(table: np.ndarray, first: int, part: int) -> np.uint64:
-    """Where a weight lies, given its feature's first entry in the table."""
-    return np.uint64(PAGE * np.int64(table[np.uint64(first + part // PAGE)]) + part % PAGE)
-
-
-@force_inline
-def _claimed(pages: np.ndarray, table: np.ndarray, first: int, part: int) -> np.uint64:
-    """As `_paged`, after giving the weight a page if it has none. `pages[0]` counts the pages."""
-    if table[np.uint64(first + part // PAGE)] == 0:
-        table[np.uint64(first + part // PAGE)] = pages[0]
-        pages[0] += 1
-    return _paged(table, first, part)
-
-
-@force_inline
-def _score_paged(inputs: Inputs, block: int, row: int, w: np.ndarray, one: int, other: int) -> tuple[float, float]:
-    """Score two parts of a row, under a paged block's weights."""
-    (features, values), (table, stride), first, second = (
-        sparse_row(inputs, block, row),
-        _page_table(inputs, block),
-        0.0,
-        0.0,
-    )
+@subroutine
+def _score_paged(row: Row, w: np.ndarray, table: np.ndarray, stride: int, one: int, other: int) -> tuple[float, float]:
+    """Score two parts of a row, under a paged block's weights. Its table has `stride` entries for each feature."""
+    (features, values), first, second = row, 0.0, 0.0
     for k in range(len(features)):
         value, at = values[k] if len(values) else 1.0, features[k] * stride
-        first += value * w[_paged(table, at, one)]
-        second += value * w[_paged(table, at, other)]
+        first += value * w[np.uint64(PAGE * np.int64(table[np.uint64(at + (one >> _SHIFT))]) + (one & _LANE))]
+        second += value * w[np.uint64(PAGE * np.int64(table[np.uint64(at + (other >> _SHIFT))]) + (other & _LANE))]
     return first, second
 
 
-@force_inline
+@subroutine
 def _add_paged(
-    inputs: Inputs, block: int, row: Row, scales: np.ndarray, w: np.ndarray, cells: np.ndarray, amounts: np.ndarray
+    row: Row, scales: np.ndarray, w: np.ndarray, pages: np.ndarray, base: int, stride: int, part: int, amount: float
 ) -> None:
-    """Add one or two cells of a row to a paged block's weights, and append the pages that they lack."""
-    features, (table, stride) = row[0], _page_table(inputs, block)
-    one, other = np.int64(cells[2]), np.int64(cells[3 * len(amounts) - 1])
-    first, second = amounts[0], amounts[1] if len(amounts) == 2 else 0.0
-    here = there = np.uint64(0)
-    value = 0.0
-    for k in range(len(features)):  # As with `scaled_entry`, each step finds the places for the next. Page 0 gets 0.
-        feature, ahead = scaled_entry(row, scales, k)
-        places = (
-            _claimed(inputs.pages, table, feature * stride, one),
-            _claimed(inputs.pages, table, feature * stride, other),
-        )
-        w[here] += value * first
-        w[there] += value * second
-        (here, there), value = places, ahead
-    w[here] += value * first
-    w[there] += value * second
+    """Add a row to one part of a paged block's weights, and append the pages that it lacks. `pages[0]` counts them."""
+    place, change = np.uint64(0), 0.0
+    for k in range(len(row[0])):  # As with `scaled_entry`, each step finds the place for the next. Page 0 gets 0.
+        feature, value = scaled_entry(row, scales, k)
+        entry = np.uint64(base + feature * stride + (part >> _SHIFT))
+        if pages[entry] == 0:
+            pages[entry] = pages[0]
+            pages[0] += 1
+        following = np.uint64(PAGE * np.int64(pages[entry]) + (part & _LANE))
+        w[place] += change
+        place, change = following, value * amount
+    w[place] += change
 
 
 @force_inline
@@ -256,12 +227,15 @@ def score_cells(
         (block, row, part), stop = cell(cells, u), u + 1
         if block < 0:
             out[u] = w[part]
-        elif blocks[block, PAGE_BASE]:
-            stop, own = _run_end(cells, u, min(u + 2, len(out))), w[blocks[block, OFFSET] :]
-            out[u], out[stop - 1] = _score_paged(inputs, block, row, own, part, np.int64(cells[3 * stop - 1]))
         elif blocks[block, KIND] == SPARSE:
-            stop, own = _run_end(cells, u, len(out)), w[blocks[block, OFFSET] :]
-            _score_run(sparse_row(inputs, block, row), own, blocks[block, PARTS], cells[3 * u :], out[u:stop], by_part)
+            stop, features = _run_end(cells, u, len(out)), sparse_row(inputs, block, row)
+            own, stride, base = w[blocks[block, OFFSET] :], blocks[block, STRIDE], blocks[block, PAGE_BASE]
+            if base:
+                stop = min(stop, u + 2)
+                other = np.int64(cells[3 * stop - 1])
+                out[u], out[stop - 1] = _score_paged(features, own, inputs.pages[base:], stride, part, other)
+            else:
+                _score_run(features, own, stride, cells[3 * u :], out[u:stop], by_part)
         elif blocks[block, KIND] == DENSE:
             at, stride = _locate(blocks, block, part)
             out[u] = row_dot(inputs, block, row, w, at, stride)
@@ -289,11 +263,12 @@ def add_cells(
         elif blocks[block, KIND] == SPARSE:
             stop, features = _run_end(cells, u, len(amounts)), sparse_row(inputs, block, row)
             own_scales, own = scales[blocks[block, FEATURE_BASE] :], w[blocks[block, OFFSET] :]
-            if blocks[block, PAGE_BASE]:
-                stop = min(stop, u + 2)
-                _add_paged(inputs, block, features, own_scales, own, cells[3 * u :], amounts[u:stop])
+            stride, base = blocks[block, STRIDE], blocks[block, PAGE_BASE]
+            if base:
+                stop = u + 1
+                _add_paged(features, own_scales, own, inputs.pages, base, stride, part, amounts[u])
             else:
-                _add_run(features, own_scales, own, blocks[block, PARTS], cells[3 * u :], amounts[u:stop], by_part)
+                _add_run(features, own_scales, own, stride, cells[3 * u :], amounts[u:stop], by_part)
         elif blocks[block, KIND] == DENSE:
             at, stride = _locate(blocks, block, part)
             row_add(inputs, block, row, w, at, stride, 1.0, amounts[u])
@@ -324,20 +299,17 @@ def prefetch_rows(inputs: Inputs, cells: np.ndarray, count: int) -> None:
 @force_inline
 def prefetch_weights(inputs: Inputs, w: np.ndarray, cells: np.ndarray, count: int) -> None:
     """Prefetch the weights and step scales of the cells whose rows are short and sparse, two cells of a run at once."""
-    blocks, scales, u = inputs.blocks, inputs.step_scales, 0
+    blocks, scales, pages, u = inputs.blocks, inputs.step_scales, inputs.pages, 0
     while u < count:
         block, row, one = cell(cells, u)
         u += 1
         if block >= 0 and blocks[block, KIND] == SPARSE:
             u += u < count and cells[3 * u] == block and cells[3 * u + 1] == row
             features, other = sparse_row(inputs, block, row)[0], np.int64(cells[3 * u - 1])
-            start, stride, first = blocks[block, OFFSET], blocks[block, PARTS], blocks[block, FEATURE_BASE]
-            (table, n_pages), is_paged = _page_table(inputs, block), blocks[block, PAGE_BASE] > 0
+            start, stride, first = blocks[block, OFFSET], blocks[block, STRIDE], blocks[block, FEATURE_BASE]
+            base = blocks[block, PAGE_BASE]
             for k in range(len(features) if len(features) <= SHORT_ROW else 0):
-                if is_paged:
-                    prefetch(w, start + np.int64(_paged(table, features[k] * n_pages, one)))
-                    prefetch(w, start + np.int64(_paged(table, features[k] * n_pages, other)))
-                else:
-                    prefetch(w, start + features[k] * stride + one)
-                    prefetch(w, start + features[k] * stride + other)
+                at = features[k] * stride
+                prefetch(w, start + (PAGE * np.int64(pages[base + at + (one >> _SHIFT)]) if base else at + one))
+                prefetch(w, start + (PAGE * np.int64(pages[base + at + (other >> _SHIFT)]) if base else at + other))
                 prefetch(scales, first + features[k])

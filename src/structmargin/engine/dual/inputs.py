@@ -4,7 +4,7 @@ import numpy as np
 
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.engine.scoring.space import Space
-from structmargin.engine.scoring.sparse import has_repeats
+from structmargin.engine.scoring.sparse import PAGE, has_repeats
 from structmargin.errors import InputError
 
 from .arrays import DENSE, KERNEL, SPARSE, Inputs
@@ -36,7 +36,8 @@ def flat_inputs(space: Space) -> Inputs:
             if id(rows) not in bases:
                 bases[id(rows)] = 0, 0, put("dense", rows.ravel())
         own = bases.get(id(rows), (0, 0, 0))
-        table.append((kind, offset, block.n_parts, width, *own, part_base, feature_base, repeats, page_base))
+        stride = -(-block.n_parts // PAGE) if page_base else block.n_parts
+        table.append((kind, offset, block.n_parts, width, *own, part_base, feature_base, repeats, page_base, stride))
         part_base += block.n_parts
     indptr, indices, values, dense = (
         np.require(arrays[0] if len(arrays) == 1 else np.concatenate([np.zeros(0, dtype), *arrays]), dtype, ["C", "W"])
@@ -44,4 +45,4 @@ def flat_inputs(space: Space) -> Inputs:
     )
     if max(max(each.max(initial=0), -each.min(initial=0)) for each in (values, dense)) > _LARGEST_FEATURE:
         raise InputError("a feature is above 1e150, so the objective would overflow; scale them down")
-    return Inputs(np.array(table, np.int64).reshape(-1, 11), indptr, indices, values, dense, np.zeros(0), space.pages)
+    return Inputs(np.array(table, np.int64).reshape(-1, 12), indptr, indices, values, dense, np.zeros(0), space.pages)
