@@ -27,8 +27,8 @@ def _total_sizes(heads: np.ndarray) -> np.ndarray:
 
 
 def _with_headroom(sizes: np.ndarray) -> np.ndarray:
-    """Growing by half keeps the total cost of compacting in proportion to the final size."""
-    return sizes * 3 // 2 + 2**14
+    """Growing by a third keeps the total cost of compacting in proportion to the final size."""
+    return sizes * 4 // 3 + 2**14
 
 
 class FlatSets(NamedTuple):

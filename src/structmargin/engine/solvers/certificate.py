@@ -101,7 +101,7 @@ class BestWeights:
 
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
-        self._copying = steps.iterate.space.size <= _CHEAP_COPY
+        self._copying = steps.iterate.space.largest_size <= _CHEAP_COPY
         self._weights: np.ndarray | None = None
         self._primal = self._previous = math.inf  # of the copy, and of the last pass
 

@@ -133,4 +133,6 @@ def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Sol
         warnings = warnings_for(certificate, run, steps.iterate.space)
     results.update(n_iter=run.n_iter, history=run.history)
     space, flat = steps.iterate.space, steps.iterate.averaged
+    if space.largest_size >= _MANY_WEIGHTS:
+        _return_freed_memory()
     return Solution(space.unpack(flat), results, warnings, space, flat)
