@@ -254,6 +254,33 @@ def test_a_parser_keeps_the_scores_of_its_trees():
     assert grown.score_trees(X[:3], y[:3]) == pytest.approx(model.score_trees(X[:3], y[:3]))
 
 
+def test_graphs_with_edge_features_bracket_the_qp():
+    rng, ends = np.random.default_rng(0), [(0, 1), (1, 2)]
+    X = [(rng.normal(size=(3, 2)), ends, sparse.csr_array(rng.random((2, 3)) * [n < 6, 1, 1])) for n in range(10)]
+    y = rng.integers(2, size=(10, 3)).tolist()
+
+    def psi(x, labels):
+        marks = np.eye(2)[list(labels)]
+        pairs = np.eye(4)[[2 * labels[a] + labels[b] for a, b in ends]]
+        return np.r_[(np.c_[x[0], np.ones(3)].T @ marks).ravel(), (x[2].T @ pairs).ravel()]
+
+    def weights(model):
+        return np.r_[model.coef_.T.ravel(), model.intercept_, model._model.edge_scorer.matrix.ravel()]
+
+    model = sm.GraphSVM(C=1.0, **TIGHT).fit(X[:6], y[:6])
+    prior, every = weights(model), list(product(range(2), repeat=3))
+    examples = [[(np.not_equal(t, o).sum(), psi(x, t) - psi(x, o)) for o in every] for x, t in zip(X, y, strict=True)]
+    assert copy.copy(model).update(X[6:], y[6:]).converged_
+    qp.assert_brackets(model.update(X[6:], y[6:], hold=2), qp.optimum(examples[6:], 0.5, prior=prior))
+    assert model.primal_ == pytest.approx(qp.primal(weights(model), examples[6:], 0.5, prior=prior))
+
+
+def test_a_graph_with_unknown_labels():
+    model, X, y = tiny.graph()
+    model.fit(X[:12], y[:12]).set_params(C=10.0).update(X[12:], [["a", None, "c", "c"], ["c", "c", None, "b"]], hold=1)
+    assert model.classes_.tolist() == ["a", "b", "c"] and model.score(X[12:], y[12:]) > 0.8
+
+
 class Words:
     """Classes of words, whose weights are numbered in an order that a new word upsets."""
 
@@ -279,7 +306,7 @@ class NamedWords(Words):
 
 
 def test_a_structure_may_grow_if_it_names_its_weights():
-    model = sm.StructuralSVM(NamedWords()).fit(["b", "c"], [0, 1]).update(["a"], [1])
+    model = sm.StructuralSVM(NamedWords()).fit(["b", "c"], [0, 1]).update(["a"], [1], hold=1)
     assert model.coef_ == pytest.approx([0.5, -0.5, 0.5], abs=0.01)
     with pytest.raises(sm.InputError, match="weight_names"):
         sm.StructuralSVM(Words()).fit(

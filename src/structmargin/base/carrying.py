@@ -38,6 +38,7 @@ RUN_PARAMETERS = (
 class Carrier(ABC, Generic[M]):
     """A task's part in carrying on from the trained model `old`, which it never changes, to the untrained `new`."""
 
+    caution = 6.0  # multiplies the default holds. An example with many parts moves the weights further than a row does.
     completes_first = False  # whether an update's first completions are the old weights', and not the task's own
 
     def __init__(self, old: M, new: M) -> None:
@@ -111,7 +112,9 @@ class _UpdatingTrainer(LocalTrainer):
         curvatures = inherited_curvatures(space, inheritance, old.results)
         if self.hold is None:
             sizes = self.settings.objective.C, n_seen(old), len(self.weights)
-            holds = Holds.of(curvatures, inheritance, firmness(space, inheritance, curvatures, *sizes))
+            holds = Holds.of(
+                curvatures, inheritance, firmness(space, inheritance, curvatures, *sizes), self.carrier.caution
+            )
         else:
             holds = Holds.uniform(space, self.hold)
         self.anchored = Anchored(space, inheritance, curvatures, holds)

@@ -32,14 +32,17 @@ def firmness(space: Space, inheritance: Inheritance, curvatures: Curvatures, C: 
     A new label's weights have far to go from 0, so the curvature is then shared out among the labels. But that label
     could take any old example, not only those that were near the margin, so it is scaled up to all of them.
     """
-    labels = inheritance.blocks[0].parts if inheritance.blocks else np.zeros(0)
-    if (labels == NEW).any():
+    if _has_new_labels(inheritance):
         to_all = min(max(C * n_old / curvatures.mass, 1.0), _MOST_SCALING) if curvatures.mass and n_old else 1.0
         rows = space.blocks[0].rows
         n_filled = len(rows.indices) if isinstance(rows, SparseRows) else np.count_nonzero(rows)
         is_sparse = 4 * n_filled < len(rows) * rows.shape[1]
-        return (_FIRMNESS_IF_SPARSE if is_sparse else _FIRMNESS_IF_DENSE) * to_all / len(labels)
+        return (_FIRMNESS_IF_SPARSE if is_sparse else _FIRMNESS_IF_DENSE) * to_all / space.blocks[0].n_parts
     return min(max(_FIRM_SHARE * n_old / n_new, _LEAST_FIRMNESS), _MOST_FIRMNESS)
+
+
+def _has_new_labels(inheritance: Inheritance) -> bool:
+    return any((first.parts == NEW).any() for first in inheritance.blocks[:1])
 
 
 class Holds(NamedTuple):
@@ -53,11 +56,13 @@ class Holds(NamedTuple):
         return cls(hold, [np.broadcast_to(hold, width) for width in space.widths[1:]])
 
     @classmethod
-    def of(cls, curvatures: Curvatures, inheritance: Inheritance, firmness: float) -> "Holds":
-        blocks = [1 + firmness * (values + _SEEN) for values in curvatures.blocks]
+    def of(cls, curvatures: Curvatures, inheritance: Inheritance, firmness: float, caution: float) -> "Holds":
+        """`caution` multiplies them all, unless there is a new label."""
+        factor = 1.0 if _has_new_labels(inheritance) else caution
+        blocks = [factor * (1 + firmness * (values + _SEEN)) for values in curvatures.blocks]
         for holds, inherited in zip(blocks, inheritance.blocks, strict=True):
-            holds[np.flatnonzero(inherited.features == NEW)] = 1.0
-        return cls(1 + firmness * curvatures.plain, blocks)
+            holds[np.flatnonzero(inherited.features == NEW)] = factor
+        return cls(factor * (1 + firmness * curvatures.plain), blocks)
 
 
 class Anchored:

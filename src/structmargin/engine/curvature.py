@@ -20,7 +20,7 @@ _LARGEST = 1e30  # so that single precision holds it
 class Curvatures(NamedTuple):
     """Estimates of the second derivative of the slack terms along the weights."""
 
-    plain: float  # the mean over the plain weights that any constraint involves
+    plain: float  # the root mean square over the plain weights that any constraint involves
     blocks: list[np.ndarray]  # for each feature, the constant one included, summed over its parts
     mass: float  # Σ β
 
@@ -28,7 +28,7 @@ class Curvatures(NamedTuple):
     def of(cls, space: "Space", totals: np.ndarray, mass: float) -> "Curvatures":
         """From `Dual.curvatures`."""
         plain, *blocks = np.split(totals, np.cumsum(space.widths)[:-1])
-        mean = min(float(plain.sum() / max(np.count_nonzero(plain), 1)), _LARGEST)
+        mean = float(np.linalg.norm(np.minimum(plain, _LARGEST)) / np.sqrt(max(np.count_nonzero(plain), 1)))
         return cls(mean, blocks, mass)
 
     def flat(self, space: "Space") -> np.ndarray:

@@ -39,7 +39,10 @@ class GraphCarrier(Carrier[GraphModel]):
         return parts
 
     def prepare(self, X: object, y: Any) -> Problem:
-        """The nodes' weights are a block however large the graphs are, so that each feature has its own hold."""
+        """The nodes' weights are a block, so that each feature has its own hold.
+
+        The edges' weights are plain, since the search scores the edges' own rows, and an update rescales a block's.
+        """
         old, new = self.old, self.new
         graphs = new._graphs(X)
         if graphs.nodes is None:
@@ -51,5 +54,5 @@ class GraphCarrier(Carrier[GraphModel]):
         survey = new._survey(graphs, y, {})
         labels = Labels.merge(with_old_labels(old.labels, survey.labels)).classes
         new._adopt([survey._replace(labels=labels, edge_width=old.edge_width, has_rows_of_labels=old.shapes_grids)])
-        new._layout = Layout(False, new._layout.summed_edges)
+        new._layout = Layout(summed_nodes=False, summed_edges=True)
         return new._problem(graphs, rows, y)

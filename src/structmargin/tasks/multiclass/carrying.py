@@ -14,6 +14,8 @@ from .model import MulticlassModel
 
 
 class MulticlassCarrier(Carrier[MulticlassModel]):
+    caution = 1.0
+
     def inheritance(self, space: Space) -> Inheritance:
         old, new = self.old, self.new
         features, parts = feature_positions(new.encoder, old.encoder), label_positions(new.labels, old.labels)

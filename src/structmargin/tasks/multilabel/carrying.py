@@ -18,6 +18,8 @@ from .targets import Targets
 
 
 class MultiLabelCarrier(Carrier[MultiLabelModel]):
+    caution = 1.0
+
     def inheritance(self, space: Space) -> Inheritance:
         """A new label starts with the lowest intercept, since no old example had it."""
         old, new, scorer = self.old, self.new, linear(self.old.scorer)

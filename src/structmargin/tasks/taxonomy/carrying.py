@@ -16,6 +16,8 @@ from .model import TaxonomyModel
 
 
 class TaxonomyCarrier(Carrier[TaxonomyModel]):
+    caution = 1.0
+
     def inheritance(self, space: Space) -> Inheritance:
         """A node scores its weights times its scale, and training sees the intercept unfolded."""
         old, new = self.old, self.new
