@@ -209,7 +209,7 @@ class Graphs:
     """Cross-entropy is that of each node. The setting is a Potts score for all edges, times their ends' likeness."""
 
     title, epochs, batch_size = "`weizmann-horses`: share of nodes wrong", 30, 4
-    settings, loss = (0, 0.25, 0.5, 1, 2, 4), GraphLoss(pairwise="potts")
+    settings, loss = (0, 1, 2, 4, 6, 9, 14, 20), GraphLoss(pairwise="potts")
 
     def __init__(self, data: Path) -> None:
         train, test = (

@@ -28,12 +28,12 @@ def gain_terms(
             continue
         before = true_before = k  # Row K of the transitions is for the first label, and row K + 1 for the last.
         for t in range(starts[n], starts[n + 1]):
-            label, true = np.int64(paths[t]), np.int64(truth[t])
+            label, true = int(paths[t]), int(truth[t])
             if label != true:
                 at = _add_pair(examples, places, at, n, rows[t] * k + label, rows[t] * k + true)
             if label != true or before != true_before:
                 at = _add_pair(examples, places, at, n, links + before * k + label, links + true_before * k + true)
-            before, true_before = int(label), int(true)
+            before, true_before = label, true
         if before != true_before:
             at = _add_pair(examples, places, at, n, links + (k + 1) * k + before, links + (k + 1) * k + true_before)
     signs = np.empty(at)
