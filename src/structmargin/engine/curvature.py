@@ -28,7 +28,7 @@ class Curvatures(NamedTuple):
     def of(cls, space: "Space", totals: np.ndarray, mass: float) -> "Curvatures":
         """From `Dual.curvatures`."""
         plain, *blocks = np.split(totals, np.cumsum(space.widths)[:-1])
-        mean = float(np.linalg.norm(np.minimum(plain, _LARGEST)) / np.sqrt(max(np.count_nonzero(plain), 1)))
+        mean = float(np.linalg.norm(np.minimum(plain, _LARGEST)) / np.sqrt(np.count_nonzero(plain) or 1))
         return cls(mean, blocks, mass)
 
     def flat(self, space: "Space") -> np.ndarray:
