@@ -1,6 +1,7 @@
 """The paper's named-entity experiment (its section 5.3): 300 Spanish sentences, cross-validated."""
 
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ VARIANTS = {
     "SVM₂, slack rescaling": {"rescaling": "slack"},
     "SVM₂, margin rescaling": {"rescaling": "margin"},
 }
+ALGORITHM_1 = {"solver": "cutting_plane", "epsilon": 0.01}
 PAPER = {"HMM": 9.36, "CRF": 5.17, "Perceptron": 5.94, "SVM": 5.08}
 
 
@@ -56,6 +58,20 @@ def spread(values, digits: int = 2) -> str:
     return f"{np.mean(values):,.{digits}f} ± {np.std(values):,.{digits}f}"
 
 
+def by_algorithm_1(X: list, y: list, X_test: list, y_test: list, **params) -> list[float]:
+    """The training error, the test error, the constraints added, the average loss, and the CPU seconds."""
+    start = time.process_time()
+    model = SVM(**ALGORITHM_1, **params).fit(X, y)
+    seconds, (test, loss) = time.process_time() - start, errors(y_test, model.predict(X_test))
+    if not model.converged_:
+        raise RuntimeError(f"Algorithm 1 did not reach its ε with {params}")
+    return [errors(y, model.predict(X))[0], test, model.n_constraints_, loss, seconds]
+
+
+def variant_row(name: str, fits: list[list[float]]) -> str:
+    return f"| {name} | {' | '.join(map(spread, np.transpose(fits), (2, 2, 0, 2, 0)))} |"
+
+
 def run(data: Path) -> str:
     splits, (X, y) = folds(*sample(data, "train", SENTENCES)), sample(data, "testa", 3 * SENTENCES)
     size = len(splits[0][0])
@@ -74,21 +90,19 @@ def run(data: Path) -> str:
         setting = ", ".join(f"{key}={value}" for key, value in best[name].items())
         lines.append(f"| {name} | {setting} | {spread(rates)} | {PAPER[name]} |")
 
-    lines += ["", "| Variant | Training error, % | Test error, % | Constraints | Average loss |", "| --- " * 5 + "|"]
-    for name, variant in VARIANTS.items():
-        rows = []
-        for X, y, X_test, y_test in splits:
-            model = SVM(**variant, **best["SVM"]).fit(X, y)
-            rows.append([errors(y, model.predict(X))[0], *errors(y_test, model.predict(X_test)), model.n_constraints_])
-        train, test, loss, constraints = np.transpose(rows)
-        lines.append(f"| {name} | {spread(train)} | {spread(test)} | {spread(constraints, 0)} | {spread(loss)} |")
+    lines += ["", "| Variant | Training error, % | Test error, % | Constraints | Average loss | Seconds a fit |"]
+    lines += ["| --- " * 6 + "|"]
+    lines += [
+        variant_row(name, [by_algorithm_1(*split, **VARIANTS[name], **best["SVM"]) for split in splits])
+        for name in VARIANTS
+    ]
     note = (
         f"Mean ± standard deviation over {FOLDS} folds of {SENTENCES} random sentences of `esp.train`. Settings are "
         "chosen on `esp.testa`. The paper's own sentences and features are not available; ours are the word, its "
         "affixes and shape, and its neighbours', and the HMM sees only words and their case. The perceptron and the "
-        "SVMs (C=1) use a degree-2 polynomial kernel, and the first table's SVM is SVM₂ with 0/1 loss. The SVMs are "
-        "trained by the default solver to a 1% gap, so the constraints are those that it holds at the end, not all "
-        "that Algorithm 1 would add. The average loss is the number of wrong tokens in a test sentence."
+        "SVMs (C=1) use a degree-2 polynomial kernel, and the first table's SVM is SVM₂ with 0/1 loss, trained by "
+        "the default solver to a 1% gap. The second table's are trained as in the paper, by Algorithm 1 with ε=0.01, "
+        "and the constraints are all that it added. The average loss is the number of wrong tokens in a test sentence."
     )
     return "\n".join([*lines, "", note])
 

@@ -9,6 +9,7 @@ AREAS = (
     "one_call",
     "multiclass",
     "multilabel",
+    "joint_kernels",
     "structure",
     "alignment",
     "grammar",

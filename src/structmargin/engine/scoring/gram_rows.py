@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from structmargin.native.jit import force_inline, no_alloc_kernel
+from structmargin.native.simd import prefetch
 
+_PREFETCHED = 6  # cache lines
 _NO_SINGLE, _NO_DOUBLE = np.zeros(0, np.float32), np.zeros(0)
 
 
@@ -24,6 +26,16 @@ class Values(NamedTuple):
 @force_inline
 def value_at(values: Values, at: int) -> float:
     return np.float64(values.single[at]) if len(values.single) else values.double[at]
+
+
+@force_inline
+def prefetch_values(values: Values, at: int) -> None:
+    """The start of a row. The processor's own prefetcher takes over from there."""
+    for line in range(_PREFETCHED):
+        if len(values.single):
+            prefetch(values.single, at + 16 * line)
+        else:
+            prefetch(values.double, at + 8 * line)
 
 
 @force_inline

@@ -10,6 +10,9 @@ from .run import QP_SOLVED, Run
 # constraints an addition re-optimises its own example's variables, as the paper allows, and the whole dual follows each
 # time that the working sets have grown by a share of 1 / _ALWAYS, and at the end of the pass.
 _ALWAYS = 32
+# With a kernel, solving the QP is what costs. After a pass that added constraints, which another pass must follow
+# anyway, it is solved only to this share of the gap that the pass met.
+_GAP_SHARE = 0.003
 
 
 def cutting_plane(learner: Learner, run: Run) -> Certificate:
@@ -53,6 +56,8 @@ def _one_pass(learner: Learner, epsilon: float, qp_gap: float, run: Run) -> bool
                 solved_at = dual.n_added
         if run.out_of_time:
             break
+    if learner.space.kernel_block is not None and dual.n_added > at_start:
+        qp_gap = max(qp_gap, _GAP_SHARE * gaps / max(dual.value() + gaps, 1e-300))
     learner.solve_qp(qp_gap)
     status = learner.status()
     run.record(status.dual + gaps, status)

@@ -16,10 +16,10 @@ from .windows import Windows
 
 _GAP_SHARE = 0.1  # A pass solves each window until its gap has shrunk to this share. New constraints then matter more.
 _TOL_SHARE = 0.3  # of the gap that `tol` allows: the least that is worth solving for
-_MAX_SWEEPS = 48  # of a window in one pass
+_MAX_SWEEPS, _SAMPLE_SWEEPS = 40, 16  # of a window in one pass, and in each stage of the first pass
 _QP_ROUNDS, _QP_SWEEPS = 4, 200  # in one attempt to solve the working sets' QP by coordinate steps
 _FIRST_ROWS, _GROWTH = 100, 2.5  # of the sample that the first pass begins with
-_LEAST_SINGLE_ROWS = 2048  # With fewer, kernel values take too little time for single precision to matter.
+_LEAST_SINGLE_ROWS = 512  # With fewer, kernel values take too little time for single precision to matter.
 _SINGLE_SHARE = 0.02  # of the dual. Single precision is given up where its errors could be larger.
 
 
@@ -75,10 +75,11 @@ class KernelLearner(Learner):
         self.dual.offer(examples, found)
         self.dual.visit(examples, found, accuracy=1.0)
 
-    def improve(self, single: bool = False, examples: np.ndarray | None = None) -> None:
-        """Optimise the dual, over all examples or some that include all with constraints. The caller must rescore."""
-        effort = Effort(_GAP_SHARE, _TOL_SHARE * self._tol * max(self.rough_dual(), 0.0), _MAX_SWEEPS, True, single)
-        self._improve(self.everything if examples is None else examples, effort)
+    def improve(self, single: bool = False, sample: np.ndarray | None = None) -> None:
+        """Optimise the dual, over all examples or a sample with all that have constraints. The caller must rescore."""
+        examples, sweeps = (self.everything, _MAX_SWEEPS) if sample is None else (sample, _SAMPLE_SWEEPS)
+        enough = _TOL_SHARE * self._tol * max(self.rough_dual(), 0.0)
+        self._improve(examples, Effort(_GAP_SHARE, enough, sweeps, True, single))
 
     def _improve(self, examples: np.ndarray, effort: Effort) -> None:
         self._windows.improve(examples, effort)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from structmargin.engine.dual.smo import maximise
-from structmargin.engine.scoring.gram_rows import Values, add_row, value_at
+from structmargin.engine.scoring.gram_rows import Values, add_row, prefetch_values, value_at
 from structmargin.native.jit import no_alloc_kernel
 
 FULL = 1 - 1e-14  # A mass above this share of the capacity differs from it only by rounding.
-_ACCURACY = 0.1  # of an example's QP in one visit. More is wasted, since the other examples soon change that QP.
+_ACCURACY = 0.3  # of an example's QP in one visit. More is wasted, since the other examples soon change that QP.
 
 
 class WindowSets(NamedTuple):
@@ -101,6 +101,9 @@ def sweep(
                 violation -= coefficients[np.uint64(e)] * max(scores[slot], slots.floor[slot])
             gradient[j], before[j] = violation, beta[j]
             mass += beta[j]
+            if beta[j] > 0.0:
+                for e in range(bounds[first + j], bounds[first + j + 1]):
+                    prefetch_values(values, slots.row[np.uint64(entry_slots[np.uint64(e)])])
         for j in range(count):
             gradient[j] = damping * (gradient[j] - softness * mass)  # This has the effect of a damped Gram matrix.
         unused = capacity - mass if mass < capacity * FULL else 0.0

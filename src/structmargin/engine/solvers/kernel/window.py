@@ -18,7 +18,7 @@ from .qp import Groups, WindowQP
 # These were chosen by trial, and affect only the speed.
 NEAR = 0.03  # of its b. A constraint without mass is dropped if it is further than this from getting any.
 _EPOCH, _EPOCH_GROWTH = 4, 1.3  # sweeps between two searches, and their growth while the searches find little
-_LITTLE = 0.1  # of the gap
+_LITTLE = 0.2  # of the gap
 _ROUNDING = 1e-10  # A violation must exceed the slack by this share, or it may be a stored constraint found again.
 
 
@@ -53,6 +53,7 @@ class Window:
         """Returns the examples' constraints, with their new β."""
         qp, n_sweeps, length = self._qp, 0, float(_EPOCH)
         w = self._dual.w.copy() if effort.searching else None
+        missing = math.inf if effort.searching else 0.0  # what the last search added to the gap
         goal = max(effort.share * self._groups.gap(qp.best.beta, self._violations(), self._price), effort.gap)
         while True:
             qp.epoch(round(length), random)
@@ -61,7 +62,9 @@ class Window:
                 break
             violations = self._violations()
             gap = self._groups.gap(qp.best.beta, violations, self._price)
-            new, missing = (None, 0.0) if w is None else self._search(oracle, w, violations)
+            new = None
+            if w is not None and (missing > _LITTLE * gap or gap + missing <= goal):
+                new, missing = self._search(oracle, w, violations)
             if gap + missing <= goal:
                 break
             if new is not None and missing > _LITTLE * gap:

@@ -22,7 +22,8 @@ _LEAST_BYTES = 2**23  # of a window, however small the cache is
 # The rest were chosen by trial, and affect only the speed.
 _MOST_DAMPING, _RECOVERY = 12.0, 1.5  # A damping that proved too high may rise again by this factor in each pass.
 _FEW_ROWS = 256  # Up to so many rows, a window holds all their cells.
-_DEPTH, _SHRUNK = 1, 0.9  # searches for likely cells, and the scale of the weights in them
+_SHRUNK = 0.93  # the scale of the weights in the searches for likely cells
+_DEPTH, _ROOMY = 2, 0.25  # of those searches, while the windows take less than this share of the cache; else 1
 
 
 class Windows:
@@ -35,7 +36,7 @@ class Windows:
         self._row_owners, self._threads, self._random = row_owners, threads, random
         self._numbers = CellNumbers(dual.space)
         self._bytes = max(dual.space.expansion.window_bytes, _LEAST_BYTES)
-        self._memory = np.empty(0, np.uint8)
+        self._memory, self._used = np.empty(0, np.uint8), 0  # `_used` is the bytes of the last window
         self._most_damping = _MOST_DAMPING
 
     def improve(self, examples: np.ndarray, effort: Effort) -> None:
@@ -76,7 +77,7 @@ class Windows:
         if len(rows := np.flatnonzero(np.isin(self._row_owners, examples))) <= _FEW_ROWS:
             likely[rows] = True
             return likely
-        for _ in range(_DEPTH):
+        for _ in range(_DEPTH if self._used < _ROOMY * self._bytes else 1):
             found = self._oracle.search(examples, w, False)
             own = found.cells[:, 0] == self._space.kernel_block
             likely[found.cells[own, 1], found.cells[own, 2]] = True
@@ -104,6 +105,7 @@ class Windows:
         scores += layout.scores(change, self._threads, effort.single)
         if len(self._memory) < (wanted := (layout.n_values + 1) * dtype.itemsize):
             self._memory = np.empty(max(wanted, min(4 * wanted, self._bytes + 8)), np.uint8)
+        self._used = wanted
         grams = layout.grams(self._memory[:wanted].view(dtype), self._threads)
         qp = WindowQP(*grams, Point(pool.beta, np.zeros(len(scores)), scores), self._most_damping)
         pool = Window(dual, self._numbers, layout, qp, examples, pool).solve(effort, self._oracle, self._random)
