@@ -165,7 +165,12 @@ class Dual:
             batches.curvatures(examples, self.sets.arenas, self._inputs, np.empty(self._scratch_size), total)
             return total
 
-        return reduce(iadd, self._threads.map(some, self._shares()))
+        def add(totals: list[np.ndarray]) -> None:
+            reduce(iadd, totals, overall)
+
+        overall = np.zeros(sum(self.space.widths))  # Each group is added once it is done, so that few are held at once.
+        self._threads.pipe(some, self._shares(), add, 1)
+        return overall
 
     def renew_grams(self) -> None:
         """After a change of damping, let all threads compute the Gram matrices that the visits would otherwise."""
