@@ -31,6 +31,18 @@ def old(name):
         return pickle.loads(PICKLES[name])
 
 
+def assert_shows(found, expected):
+    """All that the release showed is the same. An estimator may have gained parameters and attributes since."""
+    if isinstance(expected, dict) and "class" in expected:
+        for attribute, value in expected.items():
+            assert_shows(found[attribute], value)
+    elif isinstance(expected, list):
+        for one, other in zip(found, expected, strict=True):
+            assert_shows(one, other)
+    else:
+        assert found == expected
+
+
 @cache
 def from_joblib():
     return joblib.load(FOLDER / "some.joblib")
@@ -52,9 +64,9 @@ def modules_named(content):
 @every_case
 def test_an_old_pickle_shows_what_it_did(name):
     X = CASES[name][1]
-    assert seen(old(name), X) == EXPECTED[name]
+    assert_shows(seen(old(name), X), EXPECTED[name])
     if name in IN_JOBLIB:
-        assert seen(from_joblib()[name], X) == EXPECTED[name]
+        assert_shows(seen(from_joblib()[name], X), EXPECTED[name])
 
 
 @every_case
@@ -83,7 +95,7 @@ def test_old_pickles_open_in_a_process_that_imports_only_pickle():
 @pytest.mark.parametrize("name", ["multiclass", "arrows", "text", "token-tables", "alignment", "homology", "parser"])
 def test_an_old_pickle_can_be_saved_as_a_model_file(name, tmp_path):
     old(name).save(tmp_path / "model")
-    assert seen(load(tmp_path / "model"), CASES[name][1]) == EXPECTED[name]
+    assert_shows(seen(load(tmp_path / "model"), CASES[name][1]), EXPECTED[name])
 
 
 def test_the_warm_state_is_kept():
@@ -102,7 +114,7 @@ def test_read_only_arrays_and_the_oldest_protocol(tmp_path):
     for name in ("rbf", "text", "alignment", "parser", "structure"):
         joblib.dump(old(name), tmp_path / name)
         for model in (joblib.load(tmp_path / name, mmap_mode="r"), pickle.loads(pickle.dumps(old(name), 0))):
-            assert seen(model, CASES[name][1]) == EXPECTED[name]
+            assert_shows(seen(model, CASES[name][1]), EXPECTED[name])
 
 
 class Owner:

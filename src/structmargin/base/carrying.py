@@ -169,7 +169,7 @@ def updated(
         raise InputError(f"hold must be 'auto' or a positive number, not {hold!r}")
     changed = {name: value for name, value in (params or {}).items() if name in RUN_PARAMETERS}
     new = type(old)({**old.params, **changed, "checkpoint": None})
-    settings, carrier = replace(Settings.from_params(new.params_in_force), warm_start=False), new.carrier(old)
+    settings, carrier = replace(Settings.from_params(new.params), warm_start=False), new.carrier(old)
     X, y = carrier.validate(X, y)
     new.reading = dict(old.reading)
     X, y, weights, kept = weighted_examples(X, y, carrier.sample_weights(y, sample_weight))

@@ -74,7 +74,7 @@ class Model(ABC, Generic[SurveyT]):
         from .carrying import StartingTrainer  # prediction needs no solver
         from .trainer import LocalTrainer
 
-        settings = Settings.from_params(self.params_in_force)
+        settings = Settings.from_params(self.params)
         X, y = self.validate(X, y)
         X, y, weights, kept = weighted_examples(X, y, self.sample_weights(y, sample_weight))
         kind = LocalTrainer if init is None else StartingTrainer
@@ -168,11 +168,6 @@ class Model(ABC, Generic[SurveyT]):
                 "a kernel cannot be trained on a cluster: its weights are the training examples themselves, so every "
                 "worker would need all the data. Use the linear kernel, perhaps after sklearn's Nystroem features."
             )
-
-    @property
-    def params_in_force(self) -> Params:
-        """The parameters, where a default that depends on the others has its value."""
-        return self.params
 
     @property
     def has_kernel(self) -> bool:

@@ -19,7 +19,7 @@ _SETTINGS = ("C", "rescaling", "penalty", "loss", "solver", "kernel", "pairwise"
 
 def summarise(model: "AnyModel") -> dict[str, Any]:
     """The task, the main settings and the certificate of a model."""
-    params = model.params_in_force
+    params = model.params
     settings = {name: params[name] for name in _SETTINGS if name in params}
     if not isinstance(settings.get("loss", ""), str):
         settings["loss"] = "costs"

@@ -65,7 +65,7 @@ def fit(estimator: E, shards: Iterable[object], client: Client | None = None) ->
 
 def train(model: AnyModel, sources: list[object], client: Client | None, convert: Convert | None = None) -> Solution:
     """Train a model on shards, as `Model.train` does in one process. `convert` is applied to each shard's X and y."""
-    settings = Settings.from_params(model.params_in_force)
+    settings = Settings.from_params(model.params)
     model.check_cluster()
     if settings.solver != "dual_ascent":
         raise InputError("solver='cutting_plane' takes one example at a time, so a cluster needs solver='dual_ascent'")

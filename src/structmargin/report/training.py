@@ -81,7 +81,7 @@ def _verdict(results: dict[str, Any], is_latent: bool) -> str:
 
 
 def settings(model: AnyModel) -> Section:
-    params = {name: value for name, value in model.params_in_force.items() if name not in _RUN_PARAMETERS}
+    params = {name: value for name, value in model.params.items() if name not in _RUN_PARAMETERS}
     items = (tag("li", tag("span", f"{name} = "), _setting(value)) for name, value in sorted(params.items()))
     return Section("Settings", [tag("ul", *items, class_="settings")])
 
