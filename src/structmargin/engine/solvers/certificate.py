@@ -116,6 +116,7 @@ class BestWeights:
         self._previous = primal
         if primal < self._primal:
             if self._copying:
+                self._weights = None  # so that two copies are never held
                 self._weights, self._primal = steps.iterate.averaged.copy(), primal
             return certificate
         if epsilon is None:
