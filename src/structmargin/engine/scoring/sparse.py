@@ -4,7 +4,7 @@ With a few dozen parts, a compiler's own vector loop spends its time on the rema
 vectors of eight, which LLVM lowers to whatever the processor has, and the last vector overlaps its neighbour.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ PAGE = 8  # parts in one page of a `PagedSpace`
 CACHED = 2**17  # weights that the processor's own cache holds
 SHORT_ROW = 64  # features of a row that is too short for the processor to run ahead along it
 ROWS_AHEAD = 3
-FIRST = np.int64(0)  # Numba would compile a callee again for a literal argument.
+FIRST = cast(int, np.int64(0))  # Numba would compile a callee again for a literal argument.
 Row = tuple[np.ndarray, np.ndarray]  # features, and their values or none where all are 1
 
 
@@ -45,10 +45,10 @@ def scaled_entry(row: Row, scales: np.ndarray, k: int) -> tuple[int, float]:
     """
     features, values = row
     if k >= len(features):
-        return np.int64(0), 0.0
-    feature = features[np.uint64(k)]
+        return FIRST, 0.0
+    feature = features[np.uint64(k)] + FIRST  # in 64 bits
     value = values[np.uint64(k)] if len(values) else 1.0
-    return np.int64(feature), value * (scales[np.uint64(feature)] if len(scales) else 1.0)
+    return feature, value * (scales[np.uint64(feature)] if len(scales) else 1.0)
 
 
 @force_inline
