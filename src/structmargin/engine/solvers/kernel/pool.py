@@ -72,7 +72,8 @@ class Pool(NamedTuple):
     def join(cls, pools: Sequence["Pool"]) -> tuple["Pool", np.ndarray]:
         """Returns also each constraint's place among all those given."""
         owners, offsets, beta, matrices = zip(*pools, strict=True)
-        joined = cls(*map(np.concatenate, (owners, offsets, beta)), sparse.vstack(matrices, format="csr"))
+        matrix = sparse.vstack(matrices, format="csr")
+        joined = cls(np.concatenate(owners), np.concatenate(offsets), np.concatenate(beta), matrix)
         order = np.argsort(joined.owners, kind="stable")
         return joined.select(order), order
 
