@@ -237,19 +237,16 @@ class _Lowering(lowering.Lower):
         if not all(isinstance(each, numba.types.Integer) for each in kinds):
             return None
         builder, model, fields = self.builder, self.context.data_model_manager[kind], self.loadvar(array.name)
-        shape, given = (
-            cgutils.unpack_tuple(builder, model.get(builder, fields, "shape")),
-            self._load_as(index, index_kind),
-        )
-        indices = [given] if kinds[0] is index_kind else cgutils.unpack_tuple(builder, given)
+        data, shape = model.get(builder, fields, "data"), model.get(builder, fields, "shape")
+        shape, given = cgutils.unpack_tuple(builder, shape), self._load_as(index, index_kind)
+        indices = cgutils.unpack_tuple(builder, given) if isinstance(index_kind, numba.types.BaseTuple) else [given]
         for axis, each in enumerate(kinds):
-            indices[axis] = self.context.cast(builder, indices[axis], each, numba.intp)
+            indices[axis] = place = self.context.cast(builder, indices[axis], each, numba.intp)
             if each.signed:  # A negative index counts from the end.
-                is_negative = builder.icmp_signed("<", indices[axis], indices[axis].type(0))
-                indices[axis] = builder.select(is_negative, builder.add(indices[axis], shape[axis]), indices[axis])
-        return cgutils.get_item_pointer2(
-            self.context, builder, model.get(builder, fields, "data"), shape, (), "C", indices
-        )
+                indices[axis] = builder.select(
+                    cgutils.is_neg_int(builder, place), builder.add(place, shape[axis]), place
+                )
+        return cgutils.get_item_pointer2(self.context, builder, data, shape, (), "C", indices)
 
     def _load_as(self, variable: ir.Var, kind: object) -> object:
         return self.context.cast(self.builder, self.loadvar(variable.name), self.typeof(variable.name), kind)
