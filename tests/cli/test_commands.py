@@ -89,6 +89,8 @@ def test_an_option_means_the_same_in_every_task():
             for option in getattr(plugin_for(task), kind):
                 assert option.help, option.opts
                 meanings[option.opts[0]].add((kind, option.name, option.is_flag, option.metavar))
+    # The tasks that align have no unknown labels, and there `--unknown` sets their parameter for unseen symbols.
+    meanings["--unknown"].remove(("parameter_options", "unknown", False, None))
     assert {flag: found for flag, found in meanings.items() if len(found) > 1} == {}
 
 

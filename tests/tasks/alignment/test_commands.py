@@ -93,7 +93,7 @@ def test_a_header_is_remembered_by_its_names(write):
 
 
 def test_text_stays_text_in_csv(write):
-    train("alignment", write("=a+,=a+\n"), "--unseen", "ignore")
+    train("alignment", write("=a+,=a+\n"), "--unknown", "ignore")
     predict(write("=a+,=a+\n"), "-o", "out.csv")
     assert records(Path("out.csv").read_text("utf-8-sig"), ",")[0]["aligned_a"] == "'=a+"
     assert read_alignments("out.csv")[0] == [("=a+", "=a+")]
@@ -119,7 +119,7 @@ def test_inspect_shows_and_exports_the_matrix(write):
 
 
 def test_faults_name_the_file_and_the_record(write, monkeypatch):
-    train("alignment", write(FAMILY), "--unseen", "error")
+    train("alignment", write(FAMILY), "--unknown", "error")
     path = write(">a\nMKV\n>b\nMKV\n>c\nMUV\n", "new.fa")
     assert "new.fa, line 1, records 'a' and 'c': the second sequence has 'U' as residue 2" in refusal(
         "predict", "m", path

@@ -31,7 +31,7 @@ each_task = pytest.mark.parametrize("task", TRAINING)
 
 def train(task, path="train.csv", *options):
     Path("train.csv").write_text(TRAINING[task])
-    outcome = run("train", task, path, "-o", "m", "--header", "--weight", "w", "--unseen", "ignore", *options)
+    outcome = run("train", task, path, "-o", "m", "--header", "--weight", "w", "--unknown", "ignore", *options)
     assert outcome.status == 0, outcome.err
     return outcome
 

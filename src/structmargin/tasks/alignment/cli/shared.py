@@ -25,12 +25,7 @@ GIVEN_SCORE_OPTIONS = (
     option("--gap-open", type=float, help="With --start or --prior: a gap's first column, such as -11."),
     option("--gap-extend", type=float, help="With --start or --prior: each further column, such as -1."),
     switch("ignore-case", "Take a letter in either case as one symbol. Default: yes."),
-    option(
-        "--unseen",
-        "unknown",
-        type=click.Choice(["warn", "ignore", "error"]),
-        help="A symbol not seen in training scores 0. Default: warn.",
-    ),
+    choice("--unknown", "warn", "ignore", "error", help="A symbol not seen in training scores 0. Default: warn."),
 )
 SCORE_OPTIONS = (switch("symmetric", "Give x against y and y against x one weight. Default: no."), *GIVEN_SCORE_OPTIONS)
 DIALECT_OPTIONS = (
