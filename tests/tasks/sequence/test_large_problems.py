@@ -166,6 +166,7 @@ def test_paged_weights_reach_the_same_optimum(monkeypatch, tmp_path, convert, pa
     X = convert(X)
     plain = SequenceSVM(**params).fit(X, y)
     monkeypatch.setattr(paged, "_FEWEST_WEIGHTS", 1)
+    monkeypatch.setattr(paged, "_HUGE", 1)
     monkeypatch.setattr(paged, "_WEIGHTS_AT_ONCE", 500)
     model = SequenceSVM(n_jobs=2, **params).fit(X, y)
     model.save(tmp_path / "model")

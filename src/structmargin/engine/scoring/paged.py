@@ -18,7 +18,10 @@ from .scorers import LinearScorer, Scorer
 from .space import Block, Space
 from .sparse import PAGE, prefetch_row, row_at
 
-_FEWEST_WEIGHTS = 2**22  # 16 MB. Fewer stay in the processor's cache, where a table would only cost time.
+_FEWEST_WEIGHTS = 2**22  # 32 MB. Fewer stay in the processor's cache, where a table would only cost time.
+_HUGE = (
+    2**25
+)  # weights. With two or three pages to a feature, pages cost a sixth more time, so smaller blocks have none.
 _MOST_USES = 64  # rows for each feature, on average. Commoner features would fill most of their pages.
 _SAMPLED = 23  # A feature is common if it occurs twice among one in so many of the rows' entries.
 _WEIGHTS_AT_ONCE = 2**17
@@ -52,7 +55,11 @@ class PagedSpace(Space):
     def suits(space: Space) -> bool:
         """Whether pages are likely to save much memory. Weights with a prior are not zero, so they save none."""
         sparse = [(block, block.rows) for block in space.blocks if isinstance(block.rows, SparseRows)]
-        pays = [block.n_parts >= 2 * PAGE and len(rows.indices) <= _MOST_USES * rows.shape[1] for block, rows in sparse]
+        pays = [
+            block.n_parts >= (2 if block.size >= _HUGE else 4) * PAGE
+            and len(rows.indices) <= _MOST_USES * rows.shape[1]
+            for block, rows in sparse
+        ]
         saved = sum(block.size if each else -block.size for (block, _), each in zip(sparse, pays, strict=True))
         return space.kernel_block is None and len(space.prior) == space.n_plain and saved >= _FEWEST_WEIGHTS
 
