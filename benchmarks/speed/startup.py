@@ -67,10 +67,10 @@ def import_numba(work: Work) -> Outcome:
     return command(sys.executable, "-c", "import numba")[0]
 
 
-def first_run(work: Work) -> Outcome:
+def first_run(work: Work, to_f1: bool = True) -> Outcome:
     """The `conll2000` command with an empty cache. Kernels that came with a wheel are still used."""
     with tempfile.TemporaryDirectory(dir=work.scratch) as empty:
-        return sequence.our_command(work, NUMBA_CACHE_DIR=empty)
+        return sequence.our_command(work, to_f1, NUMBA_CACHE_DIR=empty)
 
 
 _ours = partial(Contender, "structmargin")
@@ -78,12 +78,19 @@ _peer = partial(Contender, "python-crfsuite", needs="pycrfsuite")
 _ANSWER = _ours(partial(first_answer, ours=True), prepare=partial(prepare_answer, ours=True))
 _PEER_ANSWERS = _peer(partial(first_answer, ours=False), prepare=partial(prepare_answer, ours=False))
 _FIRST_RUN = _ours(first_run, cores=2, prepare=sequence.our_command)
-_SECOND_RUN = Contender("the second run", sequence.our_command, cores=2, prepare=sequence.our_command)
+_CERTIFIED = partial(sequence.our_command, to_f1=False)
+_FIRST_CERTIFIED = _ours(partial(first_run, to_f1=False), cores=2)
+_SECOND_CERTIFIED = Contender("the second run", _CERTIFIED, cores=2, prepare=_CERTIFIED)
 _PEER_RUN = _peer(sequence.peer_command, cores=2, prepare=partial(sequence.fastest, ours=False))
 
 ROWS = [
-    Race("first-run", "The first `conll2000` command, with an empty cache and two cores", _FIRST_RUN, _SECOND_RUN),
-    Race("first-run-peer", "The same against the peer's whole command", _FIRST_RUN, _PEER_RUN),
+    Race(
+        "first-run",
+        "The first `conll2000` command to a 1% gap, with an empty cache and two cores",
+        _FIRST_CERTIFIED,
+        _SECOND_CERTIFIED,
+    ),
+    Race("first-run-peer", "The same to F1 93.5, against the peer's whole command", _FIRST_RUN, _PEER_RUN),
     Race(
         "first-answer",
         "A new process: `load_predictor` of the `conll2000` model, and one sentence",
