@@ -157,10 +157,10 @@ def test_init_brackets_the_qp_whatever_it_starts_from(tmp_path):
 
 def test_init_saves_passes():
     X, y = blobs(2200, 0, k=8, width=20)
-    fresh = sm.MulticlassSVM().fit(X, y)
-    started = sm.MulticlassSVM().fit(X, y, init=sm.MulticlassSVM().fit(X[:2000], y[:2000]))
+    fresh = sm.MulticlassSVM(C=10).fit(X, y)  # A smaller C leaves too few passes to save one.
+    started = sm.MulticlassSVM(C=10).fit(X, y, init=sm.MulticlassSVM(C=10).fit(X[:2000], y[:2000]))
     assert started.n_iter_ < fresh.n_iter_
-    assert sm.MulticlassSVM().fit(X, y, init=fresh).n_iter_ < fresh.n_iter_
+    assert sm.MulticlassSVM(C=10).fit(X, y, init=fresh).n_iter_ < fresh.n_iter_
 
 
 def test_a_tagger_in_pages_and_pieces_carries_on(monkeypatch):

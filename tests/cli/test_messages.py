@@ -23,6 +23,8 @@ from tests.cli.messages import COMMANDS, absent_options, named_options, options_
 _NO_ROWS = ("alignment", "homology", "search", "grammar")
 UNREACHABLE = {
     "check_call": _NO_ROWS,  # only after --gamma, --degree or --coef0, which these tasks lack too
+    "warn_of_lost_calibration": (*_NO_ROWS, "graph"),  # only for a calibrated model
+    "SIMILAR_LABELS": _NO_ROWS,  # `update` offers it only for the tasks whose `train` has it
     "RowPlugin.parameters": ("multilabel",),  # only after --costs
     # The summary of a model describes a table's layout, if it has one. These tasks never find or parse one.
     "Layout.find": _NO_ROWS,

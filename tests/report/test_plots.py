@@ -71,7 +71,8 @@ def test_every_shape_is_painted_where_the_svg_has_it():
 def test_convergence_shows_the_history(trained, chart_of, task):
     model = structmargin.load(trained(task)[0])
     shown = curves(chart_of(plots.objective, model))
-    assert shown["dual"] == [[entry["pass"], entry["dual"]] for entry in model.history_]
+    points = [point for point in shown["dual"] if not np.isnan(point[1])]  # NaN breaks the line between rounds.
+    assert points == [[entry["pass"], entry["dual"]] for entry in model.history_ if entry.get("round") != 0]
     assert shown["proven primal"][-1] == pytest.approx([model.history_[-1]["pass"], model.primal_])
     chart = chart_of(plots.convergence, model)
     assert curves(chart)["proven gap"][-1][1] == pytest.approx(max(model.gap_, chart.y.low))

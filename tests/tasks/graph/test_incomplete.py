@@ -142,7 +142,8 @@ def test_a_checkpoint_resumes_in_the_last_round():
     first = GraphSVM(C=0.7, checkpoint="state").fit(X, OBSERVED)
     again = GraphSVM(C=0.7, checkpoint="state").fit(X, OBSERVED)
     assert again.history_[: len(first.history_)] == first.history_ and again.settled_
-    assert again.objectives_ == pytest.approx(first.objectives_, rel=0.01)
+    # The last round is solved a little further, which may change a completion and so add a round.
+    assert again.objectives_[: first.n_rounds_] == pytest.approx(first.objectives_, rel=0.01)
 
 
 def table(name, cells, header="node,size,label"):

@@ -68,6 +68,8 @@ def _draw(images: np.ndarray) -> list[str]:
 
 
 def warmup() -> None:
+    from scipy import sparse
+
     from .search.gains import gain_terms
 
     label = np.zeros(1, np.int32)
@@ -86,8 +88,8 @@ def warmup() -> None:
     ]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        many = [list(map(str, range(48)))]  # labels, whose search is pruned and whose weights are in pages
-        SequenceModel.with_defaults(max_iter=1, n_hash=2**17).fit(many, many)
+        # With this many labels and features, the search is pruned and the weights are in pages.
+        SequenceModel.with_defaults(max_iter=2).fit([sparse.eye(48, 2**17, format="csr")], [list(range(48))])
         for X, params in settings:
             model = SequenceModel.with_defaults(max_iter=20, **params).fit(X, tags)
             model.predict_kbest(X, 2)
