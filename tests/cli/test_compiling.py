@@ -90,7 +90,7 @@ def test_a_first_run_says_so_once_and_leaves_no_process(
     if is_cached:
         cache.write(cache.Key(compiling._COORDINATE_STEP, "an older source", ""), "", b"")
     started, start = [], compiling._start
-    monkeypatch.setattr(compiling, "count_workers", lambda _: 2)
+    monkeypatch.setattr("structmargin.native.threads.count_workers", lambda _: 2)
     monkeypatch.setattr(compiling, "_ENGINE", ["import time; time.sleep(100)"])
     monkeypatch.setattr(compiling, "_start", lambda *given: started.append(start(*given)) or started[-1])
     log = logging.getLogger("structmargin.native")

@@ -2,22 +2,23 @@
 
 import logging
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import click
 
 from structmargin import registry
 from structmargin.errors import InputError
-from structmargin.native.threads import count_workers
 
 from .console import note, say
 from .plugins import TASKS
+
+if TYPE_CHECKING:  # `--help` imports this file, so what only compiling needs is imported where it is used.
+    import subprocess
 
 _ENGINE = [f"from structmargin.engine import warmup; warmup.{name}()" for name in ("coordinate_step", "the_rest")]
 _CLUSTER = "from structmargin.distributed.vectors import warmup; warmup()"
@@ -27,6 +28,8 @@ _TRAINING_COMMANDS = ("train", "tune", "demo")
 
 def _start(program: str, environment: Mapping[str, str], errors: int) -> "subprocess.Popen[str]":
     """Run Python code in a new process that imports what this one does. Numba compiles on one thread only."""
+    import subprocess
+
     command = [sys.executable, "-P", "-c", f"import gc; gc.disable(); {program}"]  # Compiling leaves little garbage.
     environment = {**environment, "PYTHONPATH": os.pathsep.join(sys.path)}
     return subprocess.Popen(
@@ -41,7 +44,10 @@ def warmup(tasks: tuple[str, ...]) -> None:
 
     The code suits every recent processor of this one's family, so an image that holds it can run on another host.
     """
-    from structmargin.native import cache, targets
+    import subprocess
+    from concurrent.futures import ThreadPoolExecutor
+
+    from structmargin.native import cache, targets, threads
 
     if cache.writable_folder() is None:
         raise InputError(f"{cache.folders()[0]} cannot be written. Set NUMBA_CACHE_DIR to a folder that can.")
@@ -57,7 +63,7 @@ def warmup(tasks: tuple[str, ...]) -> None:
         if process.returncode:
             raise InputError(f"compiling failed with status {process.returncode}. {errors.strip()}")
 
-    pool = ThreadPoolExecutor(min(count_workers(-1), 4))  # Each process takes half a gigabyte.
+    pool = ThreadPoolExecutor(min(threads.count_workers(-1), 4))  # Each process takes half a gigabyte.
     try:
         jobs = {name: [pool.submit(run, program) for program in own] for name, own in programs.items()}
         for name, own in jobs.items():
@@ -76,7 +82,7 @@ class _FirstCompile(logging.Handler):
     def __init__(self, trains: bool, cleanup: ExitStack) -> None:
         super().__init__()
         self._cleanup, self._begun = cleanup, False
-        self._wants_helper = trains and count_workers(-1) > 1
+        self._wants_helper = trains
 
     def emit(self, record: logging.LogRecord) -> None:
         from structmargin.native import cache
@@ -88,11 +94,15 @@ class _FirstCompile(logging.Handler):
             self.start_helper()
 
     def start_helper(self, only_if_new: bool = False) -> None:
-        from structmargin.native import cache
+        if not self._wants_helper:
+            return
+        import subprocess
+
+        from structmargin.native import cache, threads
 
         if only_if_new and cache.holds(_COORDINATE_STEP):
             return
-        if self._wants_helper and cache.writable_folder() is not None:
+        if threads.count_workers(-1) > 1 and cache.writable_folder() is not None:
             self._wants_helper = False
             with suppress(OSError):  # This process compiles whatever the other does not.
                 process = self._cleanup.enter_context(_start(_ENGINE[0], os.environ, subprocess.DEVNULL))
