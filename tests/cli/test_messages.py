@@ -25,7 +25,7 @@ UNREACHABLE = {
     "check_call": _NO_ROWS,  # only after --gamma, --degree or --coef0, which these tasks lack too
     "warn_of_lost_calibration": (*_NO_ROWS, "graph"),  # only for a calibrated model
     "SIMILAR_LABELS": _NO_ROWS,  # `update` offers it only for the tasks whose `train` has it
-    "RowPlugin.parameters": ("multilabel",),  # only after --costs
+    "take_costs": ("multilabel",),  # only after --costs
     # The summary of a model describes a table's layout, if it has one. These tasks never find or parse one.
     "Layout.find": _NO_ROWS,
     "resolve": _NO_ROWS,

@@ -13,6 +13,7 @@ from structmargin.errors import InputError, InputWarning
 from structmargin.io.output import counted, csv_line, listed
 
 from .console import note, one_line
+from .costs import take_costs
 from .data import name_of, subset
 from .options import COUNT, FILE, KIND_OPTIONS, ROW_OPTIONS, SIMILAR_LABELS, TABLE_OPTIONS, option, switch
 from .plugin import Examples, Given, Options, Plugin, Reading
@@ -143,13 +144,7 @@ class RowPlugin(Plugin[M]):
         return examples.y
 
     def parameters(self, params: Given, reading: Options) -> Given:
-        if "costs" in params:
-            from structmargin.tables.formats.costs import read_costs
-
-            if "loss" in params:
-                raise click.UsageError("Give only one of --loss and --costs")
-            costs = read_costs(params.pop("costs"))
-            params["loss"] = {tuple(typed(label, reading) for label in pair): cost for pair, cost in costs.items()}
+        take_costs(params, lambda text: typed(text, reading))
         if (names := reading["label_names"]) and "label" not in reading:
             start, end = ("labels are the columns", "others") if names[1:] else ("label is the column", "another")
             note(f"The {start} {listed(names)}; --label chooses {end}.")

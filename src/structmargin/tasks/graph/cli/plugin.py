@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from structmargin.cli.console import counted, note, table
+from structmargin.cli.costs import take_costs
 from structmargin.cli.options import (
     FILE,
     KIND_OPTIONS,
@@ -86,16 +87,11 @@ class GraphPlugin(Plugin["GraphModel"]):
 
     def parameters(self, params: Given, reading: Options) -> Given:
         from structmargin.tables.features import TableFeatures
-        from structmargin.tables.formats.costs import read_costs
         from structmargin.tables.formats.layout import KIND_OPTIONS as KINDS
 
         from ..formats.json_graphs import edge_columns
 
-        if "costs" in params:
-            if "loss" in params:
-                raise click.UsageError("Give only one of --loss and --costs")
-            costs = read_costs(params.pop("costs"))
-            params["loss"] = {tuple(typed(label, reading) for label in pair): cost for pair, cost in costs.items()}
+        take_costs(params, lambda text: typed(text, reading))
         given: Given = {name: params.pop(name) for name in ("scale", "ngrams", "min_count") if name in params}
         if "edge_features" in reading and (columns := edge_columns(dict(reading))):
             note(f"The edges have the features {listed(columns)}; --edge-features chooses others, or `none`.")

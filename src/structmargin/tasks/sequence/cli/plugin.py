@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from structmargin.cli.console import note
+from structmargin.cli.costs import take_costs
 from structmargin.cli.options import (
     COUNT,
     FILE,
@@ -133,13 +134,7 @@ class SequencePlugin(Plugin["SequenceModel"]):
             raise InputError(f"{cause}. Give --columns, with the columns that the template counts from 0")
         params["tokenizer"] = schema.tokenizer
         params["features"] = _features(params, schema, reading)
-        if "costs" in params:
-            from structmargin.tables.formats.costs import read_costs
-
-            if "loss" in params:
-                raise click.UsageError("Give only one of --loss and --costs")
-            costs = read_costs(params.pop("costs"))
-            params["loss"] = {tuple(_label(tag, schema) for tag in pair): cost for pair, cost in costs.items()}
+        take_costs(params, lambda text: _label(text, schema))
         if "forbidden" in params:
             params["forbidden"] = [
                 tuple(None if tag == _END else _label(tag, schema) for tag in pair) for pair in params["forbidden"]
