@@ -74,6 +74,13 @@ class Guess(NamedTuple):
     may_suffice: bool  # whether the examples may be the same, so that only a proof of these weights is missing
 
 
+class Classes(NamedTuple):
+    """A problem whose outputs are the parts of its only block, with a row for each example."""
+
+    truth: np.ndarray  # int64 (n,)
+    costs: np.ndarray | None  # the loss of [true, predicted], or None for 0/1 loss
+
+
 class Problem(ABC):
     """Training examples, the space of their weights, and the search for violated outputs."""
 
@@ -87,6 +94,7 @@ class Problem(ABC):
     # Where the user's examples are split into parts whose slacks add up: for each example here, the user's.
     part_of: np.ndarray | None = None
     guess: Guess | None = None
+    classes: Classes | None = None  # Such a problem has a faster coordinate step.
 
     @abstractmethod
     def search(self, examples: np.ndarray, w: np.ndarray, objective: Objective, exact: bool) -> Candidates:

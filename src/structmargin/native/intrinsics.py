@@ -16,7 +16,8 @@ from numba.core.datamodel import DataModelManager
 from numba.core.typing import Signature
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-WIDTHS = {"float64": 8, "uint64": 8, "int32": 16, "int16": 16, "uint8": 16}  # the lanes in a vector of each dtype
+# The lanes in a vector of each dtype.
+WIDTHS = {"float64": 8, "float32": 8, "uint64": 8, "int32": 16, "int16": 16, "uint8": 16}
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -212,9 +213,9 @@ def _define_operator(symbol: Callable[..., object], instructions: dict[str, str]
     lower_builtin(symbol, VectorType, VectorType)(emit)
 
 
-_define_operator(operator.add, {"float64": "fadd", "int32": "add", "int16": "llvm.sadd.sat.v16i16"})
+_define_operator(operator.add, {"float64": "fadd", "float32": "fadd", "int32": "add", "int16": "llvm.sadd.sat.v16i16"})
 _define_operator(operator.sub, {"float64": "fsub", "int16": "llvm.ssub.sat.v16i16"})
-_define_operator(operator.mul, {"float64": "fmul"})
+_define_operator(operator.mul, {"float64": "fmul", "float32": "fmul"})
 _define_operator(operator.and_, {"uint64": "and_"})
 _define_operator(operator.or_, {"uint64": "or_"})
 _define_operator(operator.xor, {"uint64": "xor"})

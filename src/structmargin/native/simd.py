@@ -1,4 +1,4 @@
-"""SIMD vectors for kernels: eight doubles, eight 64-bit words or sixteen integers of 16 or 32 bits, as one value.
+"""SIMD vectors for kernels: eight floats, doubles or 64-bit words, or sixteen integers of 16 or 32 bits, as one value.
 
 They serve loops that LLVM does not vectorise by itself, such as the running maximum along a row of an alignment table.
 The functions here define each operation in NumPy, and the debug mode runs them. Compiled kernels use the intrinsic of
@@ -17,22 +17,23 @@ from . import intrinsics
 from .jit import compiled_as
 
 WIDEST = intrinsics.WIDTHS["int16"]
+_CACHE_LINE = 64  # bytes
 
 
 def aligned_array(
     shape: int | tuple[int, ...], dtype: DTypeLike = np.float64, make: Callable[..., np.ndarray] = np.empty
 ) -> np.ndarray:
-    """An array of 8-byte items that starts on a cache line, since a store across two lines stalls the next load."""
+    """An array that starts on a cache line, since a store across two lines stalls the next load."""
     size = int(np.prod(shape))
-    items = make(size + 8, dtype)
-    return items[-items.ctypes.data // 8 % 8 :][:size].reshape(shape)
+    items = make(size + _CACHE_LINE, dtype)
+    return items[-items.ctypes.data % _CACHE_LINE // items.itemsize :][:size].reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Vector:
     """Doubles have +, - and *. Words have &, | and ^. Short integers have + and -, which saturate at their limits.
 
-    Integers of 32 bits have +, which wraps around.
+    Floats have + and *. Integers of 32 bits have +, which wraps around.
     """
 
     lanes: np.ndarray

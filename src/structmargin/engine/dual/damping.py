@@ -1,12 +1,11 @@
 """The schedule of the proximal term: how strongly each feature is damped (see `Iterate`)."""
 
 import math
+from typing import Protocol
 
 import numpy as np
 
 from structmargin.engine.scoring.space import Space
-
-from .iterate import Iterate
 
 # The factor's limits and first value were chosen by trial. They affect the speed, and the safeguard the convergence.
 _LEAST_FACTOR, _FIRST_FACTOR, _MOST_FACTOR = 0.05, 3.0, 50.0
@@ -19,6 +18,14 @@ _RESPONSE = 0.35  # The balance grows about as the cube of the factor, so it is 
 _MOST_CUT, _MOST_RISE = 0.25, 2.0  # of the factor in one pass, since one pass's balance is noisy
 _PATIENCE = 4  # passes that the dual may take to rise. A third of the passes so far is added, as it rises ever slower.
 _SUFFICIENT_RISE = 1e-4  # of the dual, as a share of the gap
+
+
+class Damped(Protocol):
+    """Weights with a proximal term, such as an `Iterate`."""
+
+    best_dual: float
+
+    def proximal_gap(self) -> float: ...
 
 
 class DampingSchedule:
@@ -40,7 +47,7 @@ class DampingSchedule:
         self._dual, self._rose_at = 0.0, 0  # the dual after its last sufficient rise, and the pass of that
         self._halved_gap = math.inf  # the gap when it last had halved
 
-    def needs_update(self, iterate: Iterate, example_gaps: float) -> bool:
+    def needs_update(self, iterate: Damped, example_gaps: float) -> bool:
         """Whether to set the damping anew. Ask once before each pass."""
         self._n_passes += 1
         before, proximal_gap = self._factor, iterate.proximal_gap()

@@ -19,7 +19,7 @@ _AVERAGING_POWER = 12  # In the average, the t-th weights count as t to about th
 _MEMORY = 40  # passes. A longer memory would keep the average behind a run that converges geometrically.
 _PIECE = 2**19  # weights that a thread takes at a time: 4 MB, which outweighs the cost of handing them over
 _SURELY_USED = 2**24  # weights. Of more than this, many may stay 0, and their pages then take no memory.
-_LEAST_DAMPING = 1.5  # A weaker proximal term gains less than its upkeep costs.
+LEAST_DAMPING = 1.5  # A weaker proximal term gains less than its upkeep costs.
 # Each update of a weight is rounded to the size of its prior w₀. The dual is lowered by this times w₀² to allow for it.
 _PRIOR_ROUNDING = 1e-14
 
@@ -151,7 +151,7 @@ class Iterate:
     def set_damping(self, damping: np.ndarray) -> None:
         """Give each feature a proximal term, centred on the averaged weights. Non-negative weights get none."""
         _recentre(self.w, self.w, self._term, np.ones_like(self._term.damping))  # This sets w to v.
-        damping = np.where(damping < _LEAST_DAMPING, 1.0, damping)
+        damping = np.where(damping < LEAST_DAMPING, 1.0, damping)
         damping[np.flatnonzero(self.space.floor == 0)] = 1.0
         places, damped = self.space.places(np.flatnonzero(damping > 1))
         inactive = _ProximalTerm(places, np.ones(len(damped)), np.zeros(places[:, 2].sum()))

@@ -21,6 +21,7 @@ from ..settings import Settings
 from .advice import warnings_for
 from .certificate import Certificate
 from .checkpoint import Checkpoint, Saver, WarmState
+from .classes.learner import ClassLearner
 from .cutting_plane import cutting_plane
 from .dual_ascent import dual_ascent
 from .kernel_bounds import explaining_overflow, review_kernel
@@ -59,6 +60,8 @@ def _return_freed_memory() -> None:
 def _learner(problem: Problem, settings: Settings, weights: np.ndarray, threads: Threads) -> Learner:
     if isinstance(problem, PiecewiseProblem):
         return PiecewiseLearner(problem, settings, weights, threads)
+    if settings.solver == "dual_ascent" and ClassLearner.suits(problem, settings.objective, weights):
+        return ClassLearner(problem, settings, weights, threads)
     if problem.space.kernel_block is None:
         return Learner(problem, settings, weights, threads)
     from .kernel.learner import KernelLearner
@@ -105,6 +108,8 @@ def _solver(learner: Learner, run: Run) -> Certificate:
         from .kernel.ascent import approach_optimum
 
         approach_optimum(cast("KernelLearner", learner), run)
+    elif isinstance(learner, ClassLearner):
+        learner.approach_optimum(run)
     return dual_ascent(learner, run)
 
 

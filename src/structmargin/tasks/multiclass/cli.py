@@ -148,9 +148,14 @@ class MulticlassPlugin(ClassPlugin["MulticlassModel"]):
         return Result({"classes": classes, "weights": weights}, table(rows, ("class", "strongest features"), "<<"))
 
     def warmup(self) -> None:
+        from scipy import sparse
+
+        from structmargin.engine.scoring.sparse import CACHED
+
         from .model import MulticlassModel
 
         warm_up(MulticlassModel, ["a", "b", "c"])
+        MulticlassModel.with_defaults().fit(sparse.eye_array(3, CACHED, format="csr"), ["a", "b", "c"])
 
 
 PLUGIN = MulticlassPlugin()

@@ -4,7 +4,7 @@ import numpy as np
 
 from structmargin.base.rows import row_fingerprints
 from structmargin.engine.objective import Objective
-from structmargin.engine.problem import Candidates, Problem, fingerprint
+from structmargin.engine.problem import Candidates, Classes, Problem, fingerprint
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.engine.scoring.space import Space
 
@@ -16,6 +16,7 @@ class MulticlassProblem(Problem):
 
     def __init__(self, space: Space, truth: np.ndarray, costs: np.ndarray | None) -> None:
         self.space, self.truth, self.costs, self.n_examples = space, truth, costs, len(truth)
+        self.classes = Classes(truth, costs)
         # Scoring costs the same for any number of violated classes, and sparse rows end with many on the margin.
         block = space.blocks[0]
         self._offered = min(max(block.n_parts // 5, 3), 6) if isinstance(block.rows, SparseRows) else 3

@@ -1,0 +1,131 @@
+"""Training classes of sparse rows: passes in single precision, whose result `dual_ascent` then proves or improves."""
+
+import numpy as np
+
+from structmargin.engine.objective import Objective
+from structmargin.engine.problem import Classes, Problem
+from structmargin.engine.scoring.rows import SparseRows
+from structmargin.engine.scoring.sparse import CACHED, has_repeats
+
+from ..certificate import certify
+from ..learner import Learner, Sets
+from ..run import Run
+from ..steps import Status
+from .point import SinglePrecisionPoint
+from .sets import alpha_of, sets_of
+
+_RANGE = 1e6  # Single precision is safe where the largest value, cost and capacity are within this factor of 1.
+_TIGHTEST = 1e-4  # the least relative gap that single precision is trusted to reach
+_AVERAGE_GAP = 0.7  # The gap of a pass's average is usually below this share of the gaps that the pass met.
+_PATIENCE = 6  # passes in which the gap must halve. Where it does not, `dual_ascent` may solve the QP exactly.
+_CHUNK = 2**19  # entries of the rows visited in one compiled call. Between calls, Ctrl-C is heard.
+_SKIPPED_SHARE = 0.05  # A sweep leaves out the examples whose gap is below this share of the mean.
+_MAX_SWEEPS = 10  # in one pass
+
+
+class ClassLearner(Learner):
+    """Such training waits mostly for memory, of which a `SinglePrecisionPoint` reads a fraction as much."""
+
+    _point: SinglePrecisionPoint | None = None  # While it exists, the working sets and the iterate are out of date.
+
+    @staticmethod
+    def suits(problem: Problem, objective: Objective, sample_weights: np.ndarray) -> bool:
+        """Whether the step applies, the weights outgrow the cache, and α needs little more memory than the problem."""
+        space, classes = problem.space, problem.classes
+        if classes is None or space.kernel_block is not None or len(space.prior) or space.size < CACHED:
+            return False
+        rows, n_classes = space.blocks[0].rows, space.blocks[0].n_parts
+        has_simplex = objective.additive if classes.costs is not None else objective.penalty == "linear"
+        if not (has_simplex and isinstance(rows, SparseRows)):
+            return False
+        sizes = [objective.C * sample_weights.max(), 1.0 if classes.costs is None else classes.costs.max()]
+        sizes.append(max(rows.values.max(), -rows.values.min()) if len(rows.values) else 1.0)
+        is_small = len(rows) * n_classes <= 4 * (space.size + len(rows.indices))
+        return is_small and all(1 / _RANGE < size < _RANGE for size in sizes) and not has_repeats(rows)
+
+    @property
+    def _classes(self) -> Classes:
+        assert self.problem.classes is not None
+        return self.problem.classes
+
+    def approach_optimum(self, run: Run) -> None:
+        """Train until the gap is estimated to meet `tol`, or until `dual_ascent` would close it sooner."""
+        goal, n_earlier = max(run.settings.tol, _TIGHTEST), len(run.history)
+        if run.must_stop or (self.dual.n_constraints and certify(self, goal=0.0).gap <= 2 * goal):
+            return
+        self._point = self._first_point()
+        gaps: list[float] = []
+        duals: list[float] = []
+        try:
+            while not (run.must_stop or _is_time_to_stop(gaps, duals, goal)):
+                gaps.append(self._pass(self._point, is_first=not gaps))
+                duals.append(self._point.dual_value())
+                status = Status(self._point.best_dual, duals[-1], self._point.n_constraints, False)
+                run.record(max(duals[-1] + gaps[-1], status.dual), status)
+        finally:
+            self._take_over()
+            proven = self.status().dual
+            for entry in run.history[n_earlier:]:  # Their duals were estimates, and this makes them bounds.
+                entry["dual"] = min(entry["dual"], proven)
+                entry["gap"] = 1 - entry["dual"] / entry["primal"] if entry["primal"] > 0 else 0.0
+
+    def stored_sets(self) -> Sets:
+        return super().stored_sets() if self._point is None else sets_of(self._point.average_alpha(), self._classes)
+
+    def _first_point(self) -> SinglePrecisionPoint:
+        """This carries on from the working sets, or else from the guess, if there are any."""
+        block = self.space.blocks[0]
+        assert isinstance(block.rows, SparseRows)
+        alpha = alpha_of(self.dual.sets, self._classes, block.n_parts)
+        if self.dual.n_constraints:  # A warm start scales β up with C, which may pass the dual's peak along that ray.
+            linear = self.dual.terms_without_w()
+            squared_norm = 2 * (linear - self.dual.value())
+            alpha *= linear / squared_norm if squared_norm > linear > 0 else 1.0
+        point = SinglePrecisionPoint(block.rows, self._classes, self.dual.capacity, alpha)
+        if self.guess or self.dual.n_constraints:
+            curvatures = self.guess.curvatures if self.guess else point.curvatures()
+            point.set_damping(self._damping.damping(curvatures), self.space.matrix(self.iterate.averaged, 0))
+        return point
+
+    def _pass(self, point: SinglePrecisionPoint, is_first: bool) -> float:
+        """Sweep the examples that have large gaps, and then visit all. Returns the gap met on the way."""
+        if not is_first and self._damping.needs_update(point, float(point.gaps.sum())):
+            point.set_damping(self._damping.damping(point.curvatures()))
+        point.restart_average()
+        chosen, budget = self.everything, len(self.everything)
+        for _ in range(_MAX_SWEEPS):
+            chosen = chosen[point.gaps[chosen] > _SKIPPED_SHARE * point.gaps.mean()]
+            budget -= len(chosen)
+            if budget < 0 or not len(chosen):
+                break
+            self._sweep_point(point, chosen)
+        self._sweep_point(point, self.everything)
+        return float(point.gaps.sum()) + point.proximal_gap()
+
+    def _sweep_point(self, point: SinglePrecisionPoint, examples: np.ndarray) -> None:
+        point.recentre()
+        share = len(examples) / len(self.everything)
+        n_chunks = 1 + int(share * max(point.n_entries / _CHUNK, 3))
+        for chunk in np.array_split(self.random.permutation(examples), n_chunks):
+            point.visit(chunk)
+
+    def _take_over(self) -> None:
+        """Make the point's average the working sets' β, and compute the weights from that in double precision."""
+        assert self._point is not None
+        sets, (features, weights) = self.stored_sets(), self._point.average_damped_weights()
+        self._point = self.guess = self._found = None
+        self.dual.load(sets)
+        self.rebuild_weights()
+        self.iterate.n_averaged = 0
+        self.update_average()
+        self.space.matrix(self.iterate.averaged, 0)[features] = weights
+        self._damping.update_soon()
+
+
+def _is_time_to_stop(gaps: list[float], duals: list[float], goal: float) -> bool:
+    """Once the dual has settled, the longer average of `dual_ascent` lowers the primal sooner."""
+    if not gaps:
+        return False
+    is_met = _AVERAGE_GAP * gaps[-1] * (1 - goal) <= goal * duals[-1]
+    has_settled = len(gaps) > 2 and np.ptp(duals[-3:]) < goal * duals[-1] and gaps[-1] > gaps[-3] / 3
+    return is_met or has_settled or (len(gaps) > _PATIENCE and not gaps[-1] < gaps[-1 - _PATIENCE] / 2)
