@@ -163,7 +163,7 @@ def test_a_checkpoint_of_those_passes_resumes_them(visits, monkeypatch, tmp_path
     resumed = MulticlassSVM(**options).fit(X, y)
     assert resumed.converged_
     assert resumed.history_[0]["dual"] == whole.history_[0]["dual"]
-    assert resumed.history_[3]["dual"] > whole.history_[1]["dual"]
+    assert resumed.history_[2]["dual"] > whole.history_[0]["dual"]
     assert max(resumed.dual_, whole.dual_) <= min(resumed.primal_, whole.primal_)
 
 

@@ -63,14 +63,13 @@ class ClassLearner(Learner):
                 status = Status(self._point.best_dual, duals[-1], self._point.n_constraints, False)
                 run.record(max(duals[-1] + gaps[-1], status.dual), status)
         finally:
-            self._take_over()
-            proven = self.status().dual
+            proven = self._take_over((1 - goal / 4) * max(duals[-1:], default=0.0))
             for entry in run.history[n_earlier:]:  # Their duals were estimates, and this makes them bounds.
                 entry["dual"] = min(entry["dual"], proven)
                 entry["gap"] = 1 - entry["dual"] / entry["primal"] if entry["primal"] > 0 else 0.0
 
     def stored_sets(self) -> Sets:
-        return super().stored_sets() if self._point is None else sets_of(self._point.average_alpha(), self._classes)
+        return super().stored_sets() if self._point is None else sets_of(self._point.alpha, self._classes)
 
     def _first_point(self) -> SinglePrecisionPoint:
         """This carries on from the working sets, or else from the guess, if there are any."""
@@ -82,9 +81,8 @@ class ClassLearner(Learner):
             squared_norm = 2 * (linear - self.dual.value())
             alpha *= linear / squared_norm if squared_norm > linear > 0 else 1.0
         point = SinglePrecisionPoint(block.rows, self._classes, self.dual.capacity, alpha)
-        if self.guess or self.dual.n_constraints:
-            curvatures = self.guess.curvatures if self.guess else point.curvatures()
-            point.set_damping(self._damping.damping(curvatures), self.space.matrix(self.iterate.averaged, 0))
+        if self.guess:
+            point.set_damping(self._damping.damping(self.guess.curvatures), self.space.matrix(self.iterate.averaged, 0))
         return point
 
     def _pass(self, point: SinglePrecisionPoint, is_first: bool) -> float:
@@ -109,10 +107,14 @@ class ClassLearner(Learner):
         for chunk in np.array_split(self.random.permutation(examples), n_chunks):
             point.visit(chunk)
 
-    def _take_over(self) -> None:
-        """Make the point's average the working sets' β, and compute the weights from that in double precision."""
+    def _take_over(self, wanted_dual: float) -> float:
+        """Fill the working sets, compute the weights from them in double precision, and return the dual's bound.
+
+        The point's average gives the averaged weights. It gives β too, unless its dual is below the wanted one.
+        """
         assert self._point is not None
-        sets, (features, weights) = self.stored_sets(), self._point.average_damped_weights()
+        last, sets = self._point.alpha, sets_of(self._point.average_alpha(), self._classes)
+        features, weights = self._point.average_damped_weights()
         self._point = self.guess = self._found = None
         self.dual.load(sets)
         self.rebuild_weights()
@@ -120,6 +122,10 @@ class ClassLearner(Learner):
         self.update_average()
         self.space.matrix(self.iterate.averaged, 0)[features] = weights
         self._damping.update_soon()
+        if self.status().current_dual < wanted_dual:
+            self.dual.load(sets_of(last, self._classes))
+            self.rebuild_weights()
+        return self.status().dual
 
 
 def _is_time_to_stop(gaps: list[float], duals: list[float], goal: float) -> bool:

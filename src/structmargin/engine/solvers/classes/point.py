@@ -32,13 +32,16 @@ class SinglePrecisionPoint:
         self.restart_average()
 
     @property
+    def alpha(self) -> np.ndarray:
+        return self._examples.alpha
+
+    @property
     def n_constraints(self) -> int:
-        return int(np.count_nonzero(self._examples.alpha < 0))
+        return int(np.count_nonzero(self.alpha < 0))
 
     @property
     def masses(self) -> np.ndarray:
-        alpha = self._examples.alpha
-        return alpha[np.arange(len(alpha)), self._examples.truth].astype(np.float64)
+        return self.alpha[np.arange(len(self.alpha)), self._examples.truth].astype(np.float64)
 
     def visit(self, order: np.ndarray) -> None:
         visit(order, self._rows, self._examples, self._step_scales, self._w, self._scratch, self._clock)
@@ -62,7 +65,7 @@ class SinglePrecisionPoint:
         self._examples.lags[:], self._clock, self._damped_total = 0.0, 0, np.zeros_like(self._pull)
 
     def average_alpha(self) -> np.ndarray:
-        return self._examples.alpha - self._examples.lags / max(self._clock, 1)
+        return self.alpha - self._examples.lags / max(self._clock, 1)
 
     def average_damped_weights(self) -> tuple[np.ndarray, np.ndarray]:
         """The damped features and their weights. Those of the other features follow from α."""
