@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import structmargin as sm
 from structmargin.base.examples import take
-from structmargin.engine.scoring import paged
+from structmargin.engine.scoring import paged, renumbered
 from structmargin.engine.solvers.learner import Learner
 from tests import qp, tiny
 from tests.stored.shared import FOLDER
@@ -163,8 +163,9 @@ def test_init_saves_passes():
     assert sm.MulticlassSVM(C=10).fit(X, y, init=fresh).n_iter_ < fresh.n_iter_
 
 
-def test_a_tagger_in_pages_and_pieces_carries_on(monkeypatch):
-    monkeypatch.setattr(paged, "_FEWEST_WEIGHTS", 0)
+@pytest.mark.parametrize("layout", [paged, renumbered])
+def test_a_tagger_with_growing_weights_carries_on(monkeypatch, layout):
+    monkeypatch.setattr(layout, "FEWEST_WEIGHTS", 0)
     rng = np.random.default_rng(0)
     y = rng.integers(40, size=(24, 12)).tolist()
     X = [[[f"word {label}", f"noise {rng.integers(60)}"] for label in labels] for labels in y]

@@ -27,7 +27,7 @@ class Curvatures(NamedTuple):
     @classmethod
     def of(cls, space: "Space", totals: np.ndarray, mass: float) -> "Curvatures":
         """From `Dual.curvatures`."""
-        plain, *blocks = np.split(totals, np.cumsum(space.widths)[:-1])
+        plain, *blocks = np.split(space.given_order(totals), np.cumsum(space.given.widths)[:-1])
         mean = float(np.linalg.norm(np.minimum(plain, _LARGEST)) / np.sqrt(np.count_nonzero(plain) or 1))
         return cls(mean, blocks, mass)
 

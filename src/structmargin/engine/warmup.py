@@ -5,7 +5,7 @@ import numpy as np
 from structmargin.native.threads import Threads
 
 from .dual.iterate import Iterate
-from .dual.segments import compact, repack
+from .dual.segments import repack
 from .dual.state import Dual
 from .dual.working_sets import WorkingSets
 from .objective import Objective
@@ -40,7 +40,7 @@ def coordinate_step() -> None:
     """The coordinate step and the kernels that share its subroutines, in the order in which a run needs them."""
     dual = _dual()
     dual.visit(_FIRST)
-    repack(dual.sets.arenas, WorkingSets(1).arenas)
+    repack(dual.sets.arenas, WorkingSets(1).arenas, _FIRST)
     dual.curvatures()
     dual.renew_grams()
     dual.margins(dual.w, _OneConstraint().search(_FIRST, dual.w, dual.objective, True))
@@ -54,7 +54,6 @@ def the_rest() -> None:
     dual = _dual()
     found = _OneConstraint().search(_FIRST, dual.w, dual.objective, True)
     dual.offer(_FIRST, found)
-    compact(WorkingSets(1).arenas, _FIRST)
     dual.iterate.update_average()
     dual.iterate.recentre()
     dual.value()

@@ -1,4 +1,4 @@
-"""Pieces, paged weights and the pruned search: each gives what the plain way gives."""
+"""Pieces, growing weights and the pruned search: each gives what the plain way gives."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,9 @@ from structmargin import SequenceSVM, Template, load
 from structmargin.engine.dual.coupling import coupled
 from structmargin.engine.dual.working_sets import FlatSets
 from structmargin.engine.objective import Objective
-from structmargin.engine.scoring import paged
+from structmargin.engine.scoring import growing, paged, renumbered
+from structmargin.engine.scoring.rows import SparseRows
+from structmargin.engine.scoring.space import Block, Space
 from structmargin.engine.solvers.piecewise_learner import PiecewiseLearner
 from structmargin.storage import container
 from structmargin.tasks.sequence import piecewise_problem
@@ -161,21 +163,50 @@ def mixed_rows(X):
         (lambda X: [[{word: 1.0, "size": len(word) / 2} for word in words] for words in X], {}),
     ],
 )
-def test_paged_weights_reach_the_same_optimum(monkeypatch, tmp_path, convert, params):
+@pytest.mark.parametrize("layout", [paged, renumbered])
+def test_growing_weights_reach_the_same_optimum(monkeypatch, tmp_path, convert, params, layout):
     X, y = text([6] * 12, n_labels=20)
     X = convert(X)
     plain = SequenceSVM(**params).fit(X, y)
-    monkeypatch.setattr(paged, "_FEWEST_WEIGHTS", 1)
+    monkeypatch.setattr(layout, "FEWEST_WEIGHTS", 1)
     monkeypatch.setattr(paged, "_HUGE", 1)
-    monkeypatch.setattr(paged, "_WEIGHTS_AT_ONCE", 500)
+    monkeypatch.setattr(growing, "_WEIGHTS_AT_ONCE", 500)
     model = SequenceSVM(n_jobs=2, **params).fit(X, y)
     model.save(tmp_path / "model")
     assert_agree(model, plain)
     assert model.primal_ == SequenceSVM(n_jobs=1, **params).fit(X, y).primal_
     assert np.array_equal(load(tmp_path / "model").coef_, model.coef_)
     fitted = SequenceModel.with_defaults(**params).fit(X, y)
-    assert isinstance(fitted.weights.unary[0], paged._DeferredScorer)
+    has_one_block = params.get("features") is not EDGES
+    assert isinstance(fitted.weights.unary[0], growing._DeferredScorer) == (layout is paged or has_one_block)
     assert fitted._certify(X, y, None)[0] == pytest.approx(model.primal_)
+
+
+def test_renumbered_features_keep_their_curvatures_and_checkpoints(monkeypatch, tmp_path):
+    X, y = text([6] * 30, n_labels=5)
+    plain = SequenceModel.with_defaults(tol=1e-6).fit(X, y)
+    SequenceSVM(max_iter=2, checkpoint=tmp_path / "run").fit(X, y)
+    monkeypatch.setattr(renumbered, "FEWEST_WEIGHTS", 1)
+    model = SequenceModel.with_defaults(tol=1e-6, checkpoint=tmp_path / "run").fit(X, y)
+    assert isinstance(model.weights.unary[0], growing._DeferredScorer)
+    assert np.allclose(model.weights.unary[0].matrix, plain.weights.unary[0].matrix, atol=5e-3)
+    ours, theirs = (each.results["curvatures"]["blocks"][0] for each in (model, plain))
+    assert ours["width"] == theirs["width"]
+    assert ours["features"][ours["values"].argmax()] == theirs["features"][theirs["values"].argmax()]
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_rare_features_get_weights_only_when_their_rows_are_admitted(intercept):
+    rows = SparseRows(np.arange(0, 13, 2), [0, 1, 0, 2, 0, 2, 0, 3, 0, 4, 0, 5], np.zeros(0), 7)
+    space = renumbered.RenumberedSpace(Space([Block(rows, 2, intercept=intercept)], n_plain=1))
+    assert space.size == 1 + 2 * 2
+    with space.in_use():
+        space.admit(np.array([[0, 4, 1], [-1, 0, 0], [0, 1, 0], [0, 4, 0]]))
+        assert space.size == 1 + 2 * 4
+        assert space.blocks[0].rows.indices.tolist() == [1, 0, 1, 3, 1, 3, 1, 0, 1, 2, 1, 0]
+        assert intercept or rows.indices.tolist()[:2] == [0, 1]  # These may be the user's own.
+    assert rows.indices.tolist() == [0, 1, 0, 2, 0, 2, 0, 3, 0, 4, 0, 5]
+    assert space.given_order(space.own_order(np.arange(1.0, 9))).tolist() == [1, 2, 0, 4, 0, 6, 0, 0]
 
 
 def test_many_labels_use_all_three_and_resume(monkeypatch, tmp_path):
@@ -183,7 +214,7 @@ def test_many_labels_use_all_three_and_resume(monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
         patch.setattr(piecewise_problem, "MANY_LABELS", 10**6)
         plain = SequenceSVM(tol=0.05).fit(X, y)
-    monkeypatch.setattr(paged, "_FEWEST_WEIGHTS", 1)
+    monkeypatch.setattr(paged, "FEWEST_WEIGHTS", 1)
     spaces, search = [], PiecewiseLearner.search
     monkeypatch.setattr(PiecewiseLearner, "search", lambda *a, **k: spaces.append(a[0].space) or search(*a, **k))
     SequenceSVM(max_iter=6, checkpoint=tmp_path / "run").fit(X, y)

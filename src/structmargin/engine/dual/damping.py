@@ -74,5 +74,7 @@ class DampingSchedule:
 
     def damping(self, curvatures: np.ndarray) -> np.ndarray:
         """`curvatures` is summed over each feature's parts. About the root of their number carry most of it."""
-        parts = np.repeat([1, *(block.n_parts for block in self._space.blocks)], self._space.widths)
-        return np.minimum(self._extra * self._factor * np.sqrt(curvatures / np.sqrt(parts)), _MOST_DAMPING)
+        result = np.repeat(np.sqrt([1, *(block.n_parts for block in self._space.blocks)]), self._space.widths)
+        np.sqrt(np.divide(curvatures, result, out=result), out=result)  # Temporary arrays would add to the peak memory.
+        result *= self._extra * self._factor
+        return np.minimum(result, _MOST_DAMPING, out=result)

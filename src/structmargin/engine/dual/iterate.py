@@ -31,9 +31,7 @@ class ObjectiveOverflow(InputError):
 class _ProximalTerm(NamedTuple):
     """The term ½ (damping − 1)·(w − z)² of the features that have one."""
 
-    places: (
-        np.ndarray
-    )  # a row for each feature or run of pages: its first weight, the stride, and the number of weights
+    places: np.ndarray  # for each feature or run of pages: its first weight, the stride, and the number of weights
     damping: np.ndarray
     pull: np.ndarray  # (damping − 1)·z for each of those weights
 
@@ -54,7 +52,7 @@ class Iterate:
 
     def __init__(self, space: Space, threads: Threads | None = None) -> None:
         self.space, self._threads = space, threads or Threads()
-        # These two have room for all the pages that a `PagedSpace` may add. That takes no memory until it is used.
+        # These two have room for all the weights that a `GrowingSpace` may add. That takes no memory until it is used.
         self._w, self.roomy_average = (aligned_array(space.largest_size, make=np.zeros) for _ in range(2))
         if self._threads.count > 1 and space.size <= _SURELY_USED:  # Else one thread takes all page faults later.
             self._in_pieces(self._clear)
@@ -88,6 +86,10 @@ class Iterate:
 
     def _in_pieces(self, work: Callable[[slice], T]) -> list[T]:
         return self._threads.map(work, (slice(at, at + _PIECE) for at in range(0, len(self.w), _PIECE)))
+
+    def drop_w(self) -> None:
+        """Free the memory of w, which is then 0. Only the averaged weights are still of use."""
+        self._w, self._term = aligned_array(len(self._w), make=np.zeros), _NO_TERM
 
     def restart(self) -> None:
         """Set w to the prior and remove the proximal term, so that Σ β a can be added anew."""
@@ -155,7 +157,8 @@ class Iterate:
         damping[np.flatnonzero(self.space.floor == 0)] = 1.0
         places, damped = self.space.places(np.flatnonzero(damping > 1))
         inactive = _ProximalTerm(places, np.ones(len(damped)), np.zeros(places[:, 2].sum()))
-        self._term, self.step_scales = inactive._replace(damping=damping[damped]), 1 / damping
+        self._term = inactive._replace(damping=damping[damped])
+        self.step_scales = np.reciprocal(damping, out=damping)
         _recentre(self.w, self.averaged, inactive, self._term.damping)
         self._update_unclipped()
 

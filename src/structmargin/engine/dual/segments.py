@@ -74,12 +74,16 @@ def _move(source: Arenas, i: int, target: Arenas, cell_room: int, room: int, ent
     target.used[1] += float_size(room, entry_room)
     old_ints, old = integer_segment(old_head, source.integers), float_segment(old_head, source.floats)
     new_ints, new = integer_segment(head, target.integers), float_segment(head, target.floats)
+    # The fields are copied in the order in which they lie, so that a segment may slide over its own old place.
     for k in range(3 * head[CELLS]):
         new_ints.cells[k] = old_ints.cells[k]
     new_ints.entry_bounds[0] = 0
     for j in range(head[COUNT]):
-        new_ints.entry_bounds[j + 1], new_ints.idle[j] = old_ints.entry_bounds[j + 1], old_ints.idle[j]
-        new.offsets[j], new.beta[j], new.committed[j] = old.offsets[j], old.beta[j], old.committed[j]
+        new_ints.entry_bounds[j + 1], new.offsets[j] = old_ints.entry_bounds[j + 1], old.offsets[j]
+    for j in range(head[COUNT]):
+        new_ints.idle[j], new.beta[j] = old_ints.idle[j], old.beta[j]
+    for j in range(head[COUNT]):
+        new.committed[j] = old.committed[j]
     for j in range(head[GRAM_ROWS]):
         for k in range(head[GRAM_ROWS]):
             new.gram[j * room + k] = old.gram[j * old_head[ROOM] + k]
@@ -114,32 +118,11 @@ def make_room(sets: Arenas, i: int, new_cells: int, most_cells: int, scratch_siz
 
 
 @no_alloc_kernel
-def repack(source: Arenas, target: Arenas) -> None:
-    """Copy every working set into fresh arenas, in order, with the room that the target's heads give it."""
+def repack(source: Arenas, target: Arenas, order: np.ndarray) -> None:
+    """Copy these working sets to the target's arenas, with the room that the target's heads give them.
+
+    The arenas may be the source's own, if `order` lists the segments as they lie and none gets more room.
+    """
     heads = target.heads
-    for i in range(len(heads) - 1):
-        _move(source, i, target, heads[i, CELL_ROOM], heads[i, ROOM], heads[i, ENTRY_ROOM])
-
-
-@no_alloc_kernel
-def compact(sets: Arenas, order: np.ndarray) -> None:
-    """Close the holes, by sliding the segments towards the start. `order` lists the examples as their segments lie."""
-    heads, integers, floats, used = sets
-    used[0] = used[1] = 0
     for i in order:
-        head = heads[i]
-        n_integers = integer_size(head[CELL_ROOM], head[ROOM], head[ENTRY_ROOM]) if head[ROOM] else 0
-        n_floats = float_size(head[ROOM], head[ENTRY_ROOM]) if head[ROOM] else 0
-        if head[INTEGERS] != used[0]:
-            _copy(integers[head[INTEGERS] :][:n_integers], integers[used[0] :])
-        if head[FLOATS] != used[1]:
-            _copy(floats[head[FLOATS] :][:n_floats], floats[used[1] :])
-        head[INTEGERS], head[FLOATS] = used[0], used[1]
-        used[0] += n_integers
-        used[1] += n_floats
-
-
-@force_inline
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for k in range(len(source)):
-        target[k] = source[k]
+        _move(source, i, target, heads[i, CELL_ROOM], heads[i, ROOM], heads[i, ENTRY_ROOM])

@@ -102,6 +102,7 @@ class Dual:
 
     def offer(self, examples: np.ndarray, found: Candidates) -> None:
         """Note which of the candidates each example owns, for the visits that follow with the same candidates."""
+        self.space.admit(found.cells)
         note_offers(examples, found.example, self._spans)
 
     def has_offer(self, examples: np.ndarray) -> np.ndarray:
@@ -240,6 +241,7 @@ class Dual:
         shapes = [(1, self.space.n_plain), *((len(block.rows), block.n_parts) for block in self.space.blocks)]
         keep = np.ones(self.n_examples, bool) if keep is None else keep
         self.sets = WorkingSets.from_state(state, keep, np.array(shapes))
+        self.space.admit(self.sets.cells(np.arange(self.n_examples)))
         self._scratch = self._new_scratch(self.sets.widest + _FIRST_SCRATCH)
         batches.rescale(self.sets.arenas, np.full(self.n_examples, scale), False, self._examples)
         cuts = np.divide(self.capacity, self.masses, out=np.ones(self.n_examples), where=self.masses > self.capacity)

@@ -9,7 +9,7 @@ from structmargin.ragged import bounds_of, ranges
 from structmargin.storage import checks
 
 from .arrays import CELL_ROOM, CELLS, COUNT, ENTRIES, ENTRY_ROOM, FLOATS, GRAM_ROWS, INTEGERS, ROOM, Arenas
-from .segments import compact, repack
+from .segments import repack
 
 N = TypeVar("N", int, np.ndarray)
 
@@ -27,7 +27,7 @@ def _total_sizes(heads: np.ndarray) -> np.ndarray:
 
 
 def _with_headroom(sizes: np.ndarray) -> np.ndarray:
-    """Growing by a third keeps the total cost of compacting in proportion to the final size."""
+    """Growing by a third keeps the total cost of repacking in proportion to the final size."""
     return sizes * 4 // 3 + 2**14
 
 
@@ -77,10 +77,8 @@ class WorkingSets:
         heads = np.zeros((n_examples + 1, 9), np.int64)
         # All empty working sets share the first integer, as the start of their entries.
         self.arenas = Arenas(heads, np.zeros(_FIRST_SIZE, np.int32), np.zeros(_FIRST_SIZE), np.array([1, 0]))
-        self._reserved = (
-            self.arenas.integers,
-            self.arenas.floats,
-        )  # The arenas are the start of these, and grow in them.
+        # The arenas are the start of these, and grow in them.
+        self._reserved = self.arenas.integers, self.arenas.floats
 
     @property
     def heads(self) -> np.ndarray:
@@ -121,24 +119,23 @@ class WorkingSets:
         self._reserve(np.array(_sizes(cells, count, entries)))
 
     def _reserve(self, more: np.ndarray) -> None:
-        """Make room for so many more integers and floats, by closing the holes that segments have left when they moved.
+        """Make room for so many more integers and floats, by closing the holes between segments and cutting spare room.
 
         That is done in place while the reserved space is large enough, since fresh memory costs more than copying does.
         """
         heads, integers, floats, used = self.arenas
         if (used + more <= (len(integers), len(floats))).all():
             return
+        heads, used = heads.copy(), np.zeros(2, np.int64)
+        for room, fill in ((CELL_ROOM, CELLS), (ROOM, COUNT), (ENTRY_ROOM, ENTRIES)):
+            np.minimum(heads[:, room], heads[:, fill] * 3 // 2 + 1, out=heads[:, room])
+        has_room = heads[:-1, ROOM] > 0
+        heads[:-1][~has_room], holders = 0, np.flatnonzero(has_room)
         wanted = _with_headroom(_total_sizes(heads) + more)
-        if (wanted <= [len(store) for store in self._reserved]).all():
-            compact(self.arenas, np.argsort(heads[:-1, INTEGERS], kind="stable"))
-        else:
-            heads, used = heads.copy(), np.zeros(2, np.int64)
-            for room, fill in ((CELL_ROOM, CELLS), (ROOM, COUNT), (ENTRY_ROOM, ENTRIES)):
-                np.minimum(heads[:, room], heads[:, fill] * 3 // 2 + 1, out=heads[:, room])
-            wanted = _with_headroom(_total_sizes(heads) + more)
+        if (wanted > [len(store) for store in self._reserved]).any():
             sizes = np.maximum(3 * wanted, np.minimum(np.maximum(64 * wanted, 2048 * len(heads)), _AMPLE))
             self._reserved = np.empty(sizes[0], np.int32), np.empty(sizes[1])
-            repack(self.arenas, Arenas(heads, *self._reserved, used))
+        repack(self.arenas, Arenas(heads, *self._reserved, used), holders[np.argsort(heads[holders, INTEGERS])])
         self.arenas = Arenas(heads, self._reserved[0][: wanted[0]], self._reserved[1][: wanted[1]], used)
 
     def to_state(self, examples: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:

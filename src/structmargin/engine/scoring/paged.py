@@ -5,37 +5,27 @@ cut into pages, each of one feature and eight parts, which is one cache line. A 
 entries start at page 0, which stays zero, and a page is appended to the flat vector when it is first written.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from structmargin.native.jit import no_alloc_kernel
 from structmargin.native.simd import broadcast, load, prefetch, store
-from structmargin.storage.migrations import State
 
+from .growing import FEWEST_WEIGHTS, GrowingSpace
 from .rows import SparseRows
-from .scorers import LinearScorer, Scorer
 from .space import Block, Space
 from .sparse import PAGE, prefetch_row, row_at
 
-_FEWEST_WEIGHTS = 2**22  # 32 MB. Fewer stay in the processor's cache, where a table would only cost time.
-_HUGE = (
-    2**25
-)  # weights. With two or three pages to a feature, pages cost a sixth more time, so smaller blocks have none.
+# With two or three pages to a feature, pages cost a fifth more time, so blocks of fewer weights than this have none.
+_HUGE = 2**25
 _MOST_USES = 64  # rows for each feature, on average. Commoner features would fill most of their pages.
 _SAMPLED = 23  # A feature is common if it occurs twice among one in so many of the rows' entries.
-_WEIGHTS_AT_ONCE = 2**17
 
 
-class PagedSpace(Space):
-    """The flat vector holds the plain vector, the dense blocks, and then the pages of all sparse blocks.
-
-    `size` grows during training, and a shorter vector from before stands for one that is padded with zeros. Where a
-    page lies depends on the run, so flat vectors mean nothing to another run or process.
-    """
+class PagedSpace(GrowingSpace):
+    """The flat vector holds the plain vector, the dense blocks, and then the pages of all sparse blocks."""
 
     def __init__(self, space: Space) -> None:
-        self.__dict__.update(vars(space))
+        super().__init__(space)
         is_paged = [isinstance(block.rows, SparseRows) for block in self.blocks]
         sizes = [0 if paged else block.size for block, paged in zip(self.blocks, is_paged, strict=True)]
         starts = np.cumsum([self.n_plain, *sizes]).tolist()
@@ -61,7 +51,7 @@ class PagedSpace(Space):
             for block, rows in sparse
         ]
         saved = sum(block.size if each else -block.size for (block, _), each in zip(sparse, pays, strict=True))
-        return space.kernel_block is None and len(space.prior) == space.n_plain and saved >= _FEWEST_WEIGHTS
+        return space.kernel_block is None and len(space.prior) == space.n_plain and saved >= FEWEST_WEIGHTS
 
     @property
     def size(self) -> int:
@@ -120,37 +110,6 @@ class PagedSpace(Space):
         out = np.empty(len(rows) * n_parts + PAGE)
         _multiply(own.indptr, own.indices, own.values, rows, self._table(b), w[self._first_page :], n_parts, out)
         return out[:-PAGE].reshape(len(rows), n_parts)
-
-    def block_norm(self, w: np.ndarray) -> float:
-        return float(w[self.n_plain :] @ w[self.n_plain :])
-
-    def _scorer(self, w: np.ndarray, b: int) -> Scorer:
-        if b not in self.page_bases:
-            return super()._scorer(w, b)
-        block = self.blocks[b]
-        n_features, bits, values = block.rows.shape[1] - block.intercept, [], []
-        step = 8 * -(-_WEIGHTS_AT_ONCE // (8 * block.n_parts))  # so that each run of features starts on a byte
-        for first in range(0, max(n_features, 1), step):
-            weights = self._some_weights(w, b, slice(first, min(first + step, n_features))).ravel()
-            bits.append(np.packbits(present := weights != 0))
-            values.append(weights.take(np.flatnonzero(present)))
-        intercept = self._some_weights(w, b, slice(-1, None))[0].copy() if block.intercept else None
-        state = {"present": np.concatenate(bits), "values": np.concatenate(values), "intercept": intercept}
-        return _DeferredScorer(state, n_features, block.n_parts)
-
-
-class _DeferredScorer(LinearScorer):
-    """Holds the weights as a model file does, and builds the whole matrix when it is first needed."""
-
-    def __init__(self, state: State, n_features: int, n_parts: int) -> None:
-        self._state, self.intercept, self.n_features, self.n_parts = state, state["intercept"], n_features, n_parts
-
-    @cached_property
-    def matrix(self) -> np.ndarray:  # type: ignore[override]
-        return LinearScorer.from_state(self._state, self.n_features, self.n_parts).matrix
-
-    def to_state(self) -> State:
-        return super().to_state() if "matrix" in vars(self) else self._state | {"intercept": self.intercept}
 
 
 def _pages_of(block: Block) -> int:

@@ -1,6 +1,7 @@
 """The layout of the weights during training: one flat vector that holds the plain vector and then each block."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -93,6 +94,26 @@ class Space:
     def largest_size(self) -> int:
         """The size to which the flat vector may grow."""
         return self.size
+
+    @property
+    def given(self) -> "Space":
+        """The space as the task posed it. A subclass may give the features other numbers."""
+        return self
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """The weights may be read and changed only within this. Outside it, the rows have their given numbers."""
+        return nullcontext()
+
+    def own_order(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each feature of `given` to one for each feature here."""
+        return values
+
+    def given_order(self, values: np.ndarray) -> np.ndarray:
+        """The inverse of `own_order`."""
+        return values
+
+    def admit(self, cells: np.ndarray) -> None:
+        """Call this before the weights of some cells, given as rows of (block, row, part), may change."""
 
     @cached_property
     def expansion(self) -> Expansion:

@@ -124,7 +124,7 @@ class Learner:
     def start_from(self, guess: Guess) -> None:
         """Centre the proximal term on the guess. Weights give no β, but the first steps are then taken near them."""
         guess.inheritance.write(self.space, self.iterate.roomy_average)
-        self.iterate.set_damping(self._damping.damping(guess.curvatures))
+        self.iterate.set_damping(self._damping.damping(self.space.own_order(guess.curvatures)))
         self.guess = guess
 
     def add_and_sweep(self) -> None:

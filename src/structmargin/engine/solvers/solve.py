@@ -15,6 +15,7 @@ from structmargin.native.threads import Threads
 from ..curvature import Curvatures
 from ..pieces import PiecewiseProblem
 from ..problem import Problem
+from ..scoring.growing import GrowingSpace
 from ..scoring.scorers import Weights
 from ..scoring.space import Space
 from ..settings import Settings
@@ -74,27 +75,28 @@ def solve(
 ) -> Solution:
     """Train on examples with positive weights. `stage` numbers the problems of one fit, for their checkpoints."""
     problem.check(settings.objective, settings.certify)
-    if problem.space.size >= _MANY_WEIGHTS:
-        _return_freed_memory()
     guess, problem = problem.guess, problem.rearranged(settings)
+    if problem.space.largest_size >= _MANY_WEIGHTS:
+        _return_freed_memory()
     with Threads(settings.n_jobs) as threads, one_blas_thread(), explaining_overflow(problem.space):
         learner = _learner(problem, settings, weights, threads)
         checkpoint = None if settings.checkpoint is None else Checkpoint(learner, settings, stage)
         saver = Saver(settings, checkpoint.save if checkpoint else None)
         run = Run(settings, saver.after_pass, problem.space.rounding)
-        if checkpoint and (history := checkpoint.resume()) is not None:
-            run.resume(history)
-        elif warm:
-            warm.start(learner)
-        if guess and not learner.dual.n_constraints:
-            learner.start_from(guess)
-        solution = conclude(_solver, learner, run)
-        saver.save(run)
+        with problem.space.in_use():
+            if checkpoint and (history := checkpoint.resume()) is not None:
+                run.resume(history)
+            elif warm:
+                warm.start(learner)
+            if guess and not learner.dual.n_constraints:
+                learner.start_from(guess)
+            solution = conclude(_solver, learner, run)
+            saver.save(run)
+            if problem.space.kernel_block is None:
+                curvatures = Curvatures.of(problem.space, learner.dual.curvatures(), float(learner.dual.masses.sum()))
+                solution.results["curvatures"] = curvatures.to_state()
         if searches := problem.searches():
             solution.results["searches"] = searches
-        if problem.space.kernel_block is None:
-            curvatures = Curvatures.of(problem.space, learner.dual.curvatures(), float(learner.dual.masses.sum()))
-            solution.results["curvatures"] = curvatures.to_state()
         review_kernel(problem.space, solution, settings.tol)
         if settings.warm_start:
             solution.warm_state = WarmState.of(learner)
@@ -138,6 +140,8 @@ def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Sol
         warnings = warnings_for(certificate, run, steps.iterate.space)
     results.update(n_iter=run.n_iter, history=run.history)
     space, flat = steps.iterate.space, steps.iterate.averaged
+    if isinstance(space, GrowingSpace):  # Its weights are about to be copied.
+        steps.iterate.drop_w()
     if space.largest_size >= _MANY_WEIGHTS:
         _return_freed_memory()
     return Solution(space.unpack(flat), results, warnings, space, flat)

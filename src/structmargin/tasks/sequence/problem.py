@@ -8,6 +8,7 @@ import numpy as np
 from structmargin.engine.objective import Objective
 from structmargin.engine.problem import PLAIN, Candidates, Problem, fingerprint
 from structmargin.engine.scoring.paged import PagedSpace
+from structmargin.engine.scoring.renumbered import RenumberedSpace
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.engine.scoring.space import Block, Space
 from structmargin.engine.settings import Settings
@@ -49,8 +50,9 @@ class SequenceProblem(Problem):
 
     def rearranged(self, settings: Settings) -> Problem:
         problem = copy.copy(self)
-        if PagedSpace.suits(self.space) and not settings.warm_start:  # A warm start needs the flat weights again.
-            problem.space = PagedSpace(self.space)
+        if not settings.warm_start:  # A warm start needs the flat weights again.
+            layouts = (PagedSpace, RenumberedSpace)
+            problem.space = next((layout(self.space) for layout in layouts if layout.suits(self.space)), self.space)
         objective, has_pieces = settings.objective, count_pieces(self).mean() > 1.1
         adds_up = objective.additive and not objective.hard and self.costs is not None
         if has_pieces and adds_up and settings.solver == "dual_ascent" and self.space.kernel_block is None:
