@@ -14,7 +14,7 @@ import sys
 import types
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import llvmlite
@@ -83,6 +83,7 @@ class _Kernel(CPUDispatcher):
         for content in disk.read(key, targets):
             with suppress(Exception):
                 result = compiler.CompileResult._rebuild(self.targetctx, *pickle.loads(content))
+                _shelve_bitcode(result.library)
                 self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
                 self.add_overload(result)
                 self._cache_hits[result.signature.args] += 1
@@ -92,6 +93,13 @@ class _Kernel(CPUDispatcher):
     def _save(self, key: disk.Key, target: str, result: compiler.CompileResult) -> None:
         if not result.library.has_dynamic_globals:  # Those are addresses in this process.
             disk.write(key, target, serialize.dumps(result._replace(type_annotation="")._reduce()))
+
+
+def _shelve_bitcode(library: Any) -> None:
+    """A loaded kernel's LLVM module is needed only to compile its callers, and takes far less memory as bytes."""
+    if numba.version_info.short == _SHORT_WAY_RELEASE:
+        library._get_module_for_linking = cache(partial(llvm.parse_bitcode, library._shared_module.as_bitcode()))
+        library._shared_module = None
 
 
 def _start_runtime(context: Any, targets: list[str]) -> None:
@@ -160,9 +168,8 @@ def _source_digest(module: str) -> str:
         elif isinstance(value, type) and issubclass(value, tuple):
             used.append((name, getattr(value, "_fields", ())))
         elif isinstance(function := getattr(value, "py_func", None), types.FunctionType):
-            homes = {function.__module__, getattr(value, "_defn", function).__module__} - {
-                module
-            }  # `_defn`: an intrinsic
+            definition = getattr(value, "_defn", function)  # An intrinsic has its own.
+            homes = {function.__module__, definition.__module__} - {module}
             used.extend(map(_source_digest, sorted(homes)))
     return _digest(_file_digest(module), used)
 

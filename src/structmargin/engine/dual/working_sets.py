@@ -26,9 +26,9 @@ def _total_sizes(heads: np.ndarray) -> np.ndarray:
     return np.sum(_sizes(*heads[:-1, CELL_ROOM : ENTRY_ROOM + 1].T), axis=1)
 
 
-def _with_headroom(sizes: np.ndarray) -> np.ndarray:
-    """Growing by a third keeps the total cost of repacking in proportion to the final size."""
-    return sizes * 4 // 3 + 2**14
+def _headroom(sizes: np.ndarray, n_examples: int) -> np.ndarray:
+    """A share of the sizes keeps the total cost of repacking in proportion to the final size. Early on, it is more."""
+    return np.maximum(sizes // 4, min(48 * n_examples, 2**19)) + 2**14
 
 
 class FlatSets(NamedTuple):
@@ -131,7 +131,8 @@ class WorkingSets:
             np.minimum(heads[:, room], heads[:, fill] * 3 // 2 + 1, out=heads[:, room])
         has_room = heads[:-1, ROOM] > 0
         heads[:-1][~has_room], holders = 0, np.flatnonzero(has_room)
-        wanted = _with_headroom(_total_sizes(heads) + more)
+        wanted = _total_sizes(heads) + more
+        wanted += _headroom(wanted, len(heads))
         if (wanted > [len(store) for store in self._reserved]).any():
             sizes = np.maximum(3 * wanted, np.minimum(np.maximum(64 * wanted, 2048 * len(heads)), _AMPLE))
             self._reserved = np.empty(sizes[0], np.int32), np.empty(sizes[1])

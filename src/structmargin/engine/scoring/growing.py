@@ -1,7 +1,9 @@
 """What the layouts of the weights share that give memory only to the weights that training changes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from .space import Space
 
 FEWEST_WEIGHTS = 2**22  # 32 MB. Fewer stay in the processor's cache, where such a layout would only cost time.
 _WEIGHTS_AT_ONCE = 2**17
+Reader = Callable[[slice], np.ndarray]  # gives a copy of some features' weights, by parts
 
 
 class GrowingSpace(Space, ABC):
@@ -30,8 +33,8 @@ class GrowingSpace(Space, ABC):
         return self._given
 
     @abstractmethod
-    def _some_weights(self, w: np.ndarray, b: int, features: slice) -> np.ndarray:
-        """A copy of some features' weights in a sparse block, by parts. The features are those of `given`."""
+    def _reader(self, w: np.ndarray, b: int) -> Reader:
+        """For a sparse block, by the features of `given`. It must not keep the rows alive."""
 
     def block_norm(self, w: np.ndarray) -> float:
         return float(w[self.n_plain :] @ w[self.n_plain :])
@@ -40,26 +43,39 @@ class GrowingSpace(Space, ABC):
         block = self.given.blocks[b]
         if not isinstance(block.rows, SparseRows):
             return super()._scorer(w, b)
-        n_features, bits, values = block.rows.shape[1] - block.intercept, [], []
-        step = 8 * -(-_WEIGHTS_AT_ONCE // (8 * block.n_parts))  # so that each run of features starts on a byte
-        for first in range(0, max(n_features, 1), step):
-            weights = self._some_weights(w, b, slice(first, min(first + step, n_features))).ravel()
-            bits.append(np.packbits(present := weights != 0))
-            values.append(weights.take(np.flatnonzero(present)))
-        intercept = self._some_weights(w, b, slice(-1, None))[0].copy() if block.intercept else None
-        state = {"present": np.concatenate(bits), "values": np.concatenate(values), "intercept": intercept}
-        return _DeferredScorer(state, n_features, block.n_parts)
+        read = self._reader(w, b)
+        intercept = read(slice(-1, None))[0].copy() if block.intercept else None
+        return _DeferredScorer(read, block.rows.n_features - block.intercept, block.n_parts, intercept)
 
 
 class _DeferredScorer(LinearScorer):
-    """Holds the weights as a model file does, and builds the whole matrix when it is first needed."""
+    """Holds the weights as training left them, and builds the whole matrix when it is first needed."""
 
-    def __init__(self, state: State, n_features: int, n_parts: int) -> None:
-        self._state, self.intercept, self.n_features, self.n_parts = state, state["intercept"], n_features, n_parts
+    def __init__(self, read: Reader, n_features: int, n_parts: int, intercept: np.ndarray | None) -> None:
+        self._read: Reader | None = read
+        self.intercept, self.n_features, self.n_parts = intercept, n_features, n_parts
+
+    def _runs(self) -> list[slice]:
+        """Runs of features, each of which starts on a byte of the stored bits."""
+        step = 8 * -(-_WEIGHTS_AT_ONCE // (8 * self.n_parts))
+        return [slice(first, min(first + step, self.n_features)) for first in range(0, self.n_features, step)]
 
     @cached_property
     def matrix(self) -> np.ndarray:  # type: ignore[override]
-        return LinearScorer.from_state(self._state, self.n_features, self.n_parts).matrix
+        if (read := self._read) is None:  # Another thread has just built it.
+            return cast(np.ndarray, vars(self)["matrix"])
+        matrix = np.empty((self.n_features, self.n_parts))
+        for run in self._runs():
+            matrix[run] = read(run)
+        vars(self)["matrix"], self._read = matrix, None
+        return matrix
 
     def to_state(self) -> State:
-        return super().to_state() if "matrix" in vars(self) else self._state | {"intercept": self.intercept}
+        if (read := self._read) is None or not self.n_features:
+            return super().to_state()
+        bits, values = [], []
+        for run in self._runs():
+            weights = read(run).ravel()
+            bits.append(np.packbits(present := weights != 0))
+            values.append(weights.take(np.flatnonzero(present)))
+        return {"present": np.concatenate(bits), "values": np.concatenate(values), "intercept": self.intercept}

@@ -5,12 +5,14 @@ cut into pages, each of one feature and eight parts, which is one cache line. A 
 entries start at page 0, which stays zero, and a page is appended to the flat vector when it is first written.
 """
 
+from functools import partial
+
 import numpy as np
 
 from structmargin.native.jit import no_alloc_kernel
 from structmargin.native.simd import broadcast, load, prefetch, store
 
-from .growing import FEWEST_WEIGHTS, GrowingSpace
+from .growing import FEWEST_WEIGHTS, GrowingSpace, Reader
 from .rows import SparseRows
 from .space import Block, Space
 from .sparse import PAGE, prefetch_row, row_at
@@ -92,16 +94,15 @@ class PagedSpace(GrowingSpace):
 
     def matrix(self, w: np.ndarray, b: int) -> np.ndarray:
         """For a sparse block this is a copy."""
-        return self._some_weights(w, b, slice(None)) if b in self.page_bases else super().matrix(w, b)
+        return self._reader(w, b)(slice(None)) if b in self.page_bases else super().matrix(w, b)
 
     def put(self, w: np.ndarray, b: int, first: int, weights: np.ndarray) -> None:
         """`w` must have room for the pages that this adds."""
         features, parts = np.nonzero(weights)
         w[self.positions(b, first + features, parts)] = weights[features, parts]
 
-    def _some_weights(self, w: np.ndarray, b: int, features: slice) -> np.ndarray:
-        table, pages = self._table(b)[features], w[self._first_page :].reshape(-1, PAGE)
-        return pages.take(table, axis=0).reshape(len(table), -1)[:, : self.blocks[b].n_parts]
+    def _reader(self, w: np.ndarray, b: int) -> Reader:
+        return partial(_read, w[self._first_page :].reshape(-1, PAGE), self._table(b), self.blocks[b].n_parts)
 
     def scores(self, w: np.ndarray, b: int, rows: np.ndarray) -> np.ndarray:
         own, n_parts = self.blocks[b].rows, self.blocks[b].n_parts
@@ -110,6 +111,10 @@ class PagedSpace(GrowingSpace):
         out = np.empty(len(rows) * n_parts + PAGE)
         _multiply(own.indptr, own.indices, own.values, rows, self._table(b), w[self._first_page :], n_parts, out)
         return out[:-PAGE].reshape(len(rows), n_parts)
+
+
+def _read(pages: np.ndarray, table: np.ndarray, n_parts: int, features: slice) -> np.ndarray:
+    return pages.take(table[features], axis=0).reshape(-1, PAGE * table.shape[1])[:, :n_parts]
 
 
 def _pages_of(block: Block) -> int:

@@ -18,6 +18,7 @@ PAGE = 8  # parts in one page of a `PagedSpace`
 CACHED = 2**17  # weights that the processor's own cache holds
 SHORT_ROW = 64  # features of a row that is too short for the processor to run ahead along it
 ROWS_AHEAD = 3
+_MOST_COUNTED = 2**16 - 1  # NumPy sorts numbers of 16 bits in linear time.
 FIRST = cast(int, np.int64(0))  # Numba would compile a callee again for a literal argument.
 Row = tuple[np.ndarray, np.ndarray]  # features, and their values or none where all are 1
 
@@ -144,6 +145,25 @@ def _has_repeats(indptr: np.ndarray, indices: np.ndarray, last_row: np.ndarray) 
 def has_repeats(rows: SparseRows) -> bool:
     """Whether a row lists a feature twice."""
     return _has_repeats(rows.indptr, rows.indices, np.full(rows.n_features, -1, np.int32))
+
+
+@no_alloc_kernel
+def _count(indices: np.ndarray, counts: np.ndarray) -> None:
+    for k in range(len(indices)):
+        counts[np.uint64(indices[k])] = min(counts[np.uint64(indices[k])] + 1, _MOST_COUNTED)
+
+
+def feature_counts(rows: SparseRows) -> np.ndarray:
+    """The entries of each feature, up to 65,535."""
+    counts = np.zeros(rows.n_features, np.uint16)
+    _count(rows.indices, counts)
+    return counts
+
+
+def by_frequency(counts: np.ndarray, rare: int) -> np.ndarray:
+    """The features whose `feature_counts` are above `rare`, the commonest first."""
+    features = np.flatnonzero(counts > rare)
+    return features[np.argsort(~counts[features], kind="stable")]
 
 
 def multiply(rows: SparseRows, chosen: np.ndarray, matrix: np.ndarray) -> np.ndarray:

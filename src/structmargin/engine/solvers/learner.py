@@ -69,7 +69,7 @@ class Learner:
         self.has_few_slacks = problem.has_few_slacks
         self.guess: Guess | None = None
         self._damping = DampingSchedule(self.space)
-        self._found: Candidates | None = None  # by the last search, until they are stored
+        self._found: list[Candidates] = []  # by the last search, until they are stored. The very last never are.
         self._slacks = np.zeros(problem.n_examples)  # of the outputs found
         self._bounds = self._slacks  # the same, or higher where the search may have missed the maximum
         self._cell_cost = cell_cost(self.space)
@@ -128,11 +128,14 @@ class Learner:
         self.guess = guess
 
     def add_and_sweep(self) -> None:
-        if self._found is not None:
+        if self._found:
             self.begin_pass()
-            self._add(self.random.permutation(self.everything), self._found)
-        self._found = None
+            self._add(self.random.permutation(self.everything), self._take_found())
         self.sweep()
+
+    def _take_found(self) -> Candidates:
+        found, self._found = Candidates.join(self._found), []
+        return found
 
     def _add(self, examples: np.ndarray, found: Candidates) -> None:
         """Visit examples with their candidates, leaving the average as it is."""
@@ -210,10 +213,9 @@ class Learner:
 
     def store_found(self) -> None:
         """Store what the last search found, where the averaged weights violate it more than any stored output."""
-        if self._found is not None:
-            self.dual.offer(self.everything, self._found)
-            self.dual.visit(self.everything, self._found, accuracy=1.0, w=self.iterate.averaged)
-        self._found = None
+        if self._found:
+            self.dual.offer(self.everything, found := self._take_found())
+            self.dual.visit(self.everything, found, accuracy=1.0, w=self.iterate.averaged)
 
     def constraints(self) -> "Constraints":
         from .stored_qp import Constraints  # SciPy is imported only by the runs that need it.
@@ -274,7 +276,7 @@ class Learner:
         self.oracle.stream(order, w, exact, with_margins, consume)
         bounds = np.where(bounds > slacks + _CLOSED * (1 + slacks), bounds, slacks)
         if scale == 1:
-            self._found, self._slacks, self._bounds = None if pipelined else Candidates.join(kept), slacks, bounds
+            self._found, self._slacks, self._bounds = kept, slacks, bounds
         return SearchResult(self._penalty(slacks), self._penalty(bounds), feasible_scale)
 
     def _penalty(self, slacks: np.ndarray) -> float:

@@ -40,7 +40,7 @@ class PiecewiseLearner(Learner):
         assert found.margin is not None
         slacks = np.zeros(problem.n_examples)
         np.maximum.at(slacks, found.example, self.objective.violation(found.loss, found.margin))
-        self._found, self._slacks, self._bounds = found, slacks, slacks
+        self._found, self._slacks, self._bounds = [found], slacks, slacks
         return SearchResult(self._penalty(slacks), self._penalty(slacks), np.inf)
 
     def _keep_only(self, is_kept: np.ndarray) -> None:

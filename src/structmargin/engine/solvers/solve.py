@@ -140,7 +140,7 @@ def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Sol
         warnings = warnings_for(certificate, run, steps.iterate.space)
     results.update(n_iter=run.n_iter, history=run.history)
     space, flat = steps.iterate.space, steps.iterate.averaged
-    if isinstance(space, GrowingSpace):  # Its weights are about to be copied.
+    if isinstance(space, GrowingSpace):  # Saving the model will copy the averaged weights.
         steps.iterate.drop_w()
     if space.largest_size >= _MANY_WEIGHTS:
         _return_freed_memory()

@@ -70,6 +70,8 @@ def _draw(images: np.ndarray) -> list[str]:
 def warmup() -> None:
     from scipy import sparse
 
+    from structmargin.engine.scoring.growing import FEWEST_WEIGHTS
+
     from .search.gains import gain_terms
 
     label = np.zeros(1, np.int32)
@@ -90,6 +92,9 @@ def warmup() -> None:
         warnings.simplefilter("ignore")
         # With this many labels and features, the search is pruned and the weights are in pages.
         SequenceModel.with_defaults(max_iter=2).fit([sparse.eye(48, 2**17, format="csr")], [list(range(48))])
+        # With fewer labels, the features are renumbered, also those of a model to start from.
+        wide = [sparse.eye(2, FEWEST_WEIGHTS // 2, format="csr")], [[0, 1]]
+        SequenceModel.with_defaults(max_iter=2).fit(*wide, init=SequenceModel.with_defaults(max_iter=2).fit(*wide))
         for X, params in settings:
             model = SequenceModel.with_defaults(max_iter=20, **params).fit(X, tags)
             model.predict_kbest(X, 2)

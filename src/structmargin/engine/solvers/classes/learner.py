@@ -115,7 +115,7 @@ class ClassLearner(Learner):
         assert self._point is not None
         last, sets = self._point.alpha, sets_of(self._point.average_alpha(), self._classes)
         features, weights = self._point.average_damped_weights()
-        self._point = self.guess = self._found = None
+        self._point, self.guess, self._found = None, None, []
         self.dual.load(sets)
         self.rebuild_weights()
         self.iterate.n_averaged = 0

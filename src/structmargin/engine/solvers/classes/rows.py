@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from structmargin.engine.scoring.rows import SparseRows
+from structmargin.engine.scoring.sparse import by_frequency, feature_counts
 from structmargin.native.jit import no_alloc_kernel
 
 GROUP = 4  # entries that a walk along a row takes at a time
-_MOST_COUNTED = 2**16 - 1  # NumPy sorts numbers of 16 bits in linear time. Commoner features need no order.
 
 
 class RankedRows(NamedTuple):
@@ -26,9 +26,7 @@ class RankedRows(NamedTuple):
 
 def ranked(rows: SparseRows) -> tuple[RankedRows, np.ndarray]:
     """Also returns the original number of each feature that is kept. No row may list a feature twice."""
-    counts = np.zeros(rows.n_features, np.uint16)
-    _count(rows.indices, counts)
-    features = np.argsort(~counts, kind="stable")[: np.count_nonzero(counts > 1)]
+    features = by_frequency(feature_counts(rows), 1)
     ranks = np.full(rows.n_features, len(features), np.int32)
     ranks[features] = np.arange(len(features))
     room = len(rows.indices) + GROUP * len(rows)
@@ -37,12 +35,6 @@ def ranked(rows: SparseRows) -> tuple[RankedRows, np.ndarray]:
     )
     _renumber(rows.indptr, rows.indices, rows.values, ranks, len(features), out)
     return out, features
-
-
-@no_alloc_kernel
-def _count(indices: np.ndarray, counts: np.ndarray) -> None:
-    for feature in indices:
-        counts[np.uint64(feature)] = min(counts[np.uint64(feature)] + 1, _MOST_COUNTED)
 
 
 @no_alloc_kernel

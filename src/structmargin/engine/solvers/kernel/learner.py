@@ -110,9 +110,8 @@ class KernelLearner(Learner):
         return gaps
 
     def add_and_sweep(self) -> None:
-        if self._found is not None:
-            self._store(self.everything, self._found)
-        self._found = None
+        if self._found:
+            self._store(self.everything, self._take_found())
         self.improve()
         self.rescore()
 
