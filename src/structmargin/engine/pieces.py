@@ -34,6 +34,10 @@ class PiecewiseProblem(Problem):
         self.is_kept = is_kept | self.is_first
 
     @abstractmethod
+    def sizes(self) -> np.ndarray:
+        """For each piece, a number in proportion to the cost of searching it."""
+
+    @abstractmethod
     def search_whole(self, w: np.ndarray, objective: Objective, threads: Threads) -> tuple[Candidates, np.ndarray]:
         """Find each whole example's most violated output. Also returns `is_kept`, less the cuts where that is wrong.
 

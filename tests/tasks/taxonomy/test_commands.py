@@ -1,6 +1,7 @@
 """`taxonomy` from file to result."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -174,3 +175,13 @@ def test_demo():
     assert shared < flat
     depths = [line.count("/") for line in lines if line.startswith(("suede", "navy"))]
     assert depths[0] == 2 and max(depths[1:]) < 2
+
+
+def test_a_path_past_the_limit_is_refused_without_a_copy_of_each_prefix(monkeypatch):
+    monkeypatch.setenv("STRUCTMARGIN_MAX_TREE_DEPTH", "100")
+    path = write("deep.csv", f"x,label\n1,b\n2,{'a/' * 20_000}a\n")  # Its prefixes would take 1.6 GB.
+    tracemalloc.start()
+    message, peak = refusal("train", "taxonomy", path, "-o", "m"), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "STRUCTMARGIN_MAX_TREE_DEPTH" in message
+    assert peak < 2**29

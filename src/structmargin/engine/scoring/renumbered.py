@@ -18,7 +18,7 @@ from structmargin.native.jit import force_inline, no_alloc_kernel
 from .growing import FEWEST_WEIGHTS, GrowingSpace, Reader
 from .rows import SparseRows
 from .space import Space
-from .sparse import by_frequency, feature_counts, multiply
+from .sparse import FIRST, by_frequency, feature_counts, multiply
 
 _RARE = 3  # occurrences at most. Most commoner features come to have weights.
 _ENTRIES_AT_ONCE = 2**16
@@ -55,8 +55,11 @@ class RenumberedSpace(GrowingSpace):
         common, n_occurrences = by_frequency(counts, _RARE), int(counts.sum(where=counts <= _RARE))
         numbers = np.zeros(rows.n_features, np.int32)
         numbers[common] = np.arange(1, len(common) + 1)
-        tables = (np.zeros(length, np.int32) for length in (*[n_occurrences] * 3, len(rows) + 1))
-        self._numbering = _Numbering(indices, numbers, np.array([len(common) + 1]), *tables, np.ones(len(rows), bool))
+        entries, features, earlier = np.zeros((3, n_occurrences), np.int32)
+        bounds, is_waiting, n_numbers = np.zeros(len(rows) + 1, np.int32), np.ones(len(rows), bool), len(common) + 1
+        self._numbering = _Numbering(
+            indices, numbers, np.array([n_numbers]), entries, features, earlier, bounds, is_waiting
+        )
 
     @staticmethod
     def suits(space: Space) -> bool:
@@ -158,7 +161,7 @@ def _number_rows(cells: np.ndarray, own: _Numbering) -> None:
         if cells[u, 0] == 0 and own.is_waiting[cells[u, 1]]:
             own.is_waiting[cells[u, 1]] = False
             for occurrence in range(own.bounds[cells[u, 1]], own.bounds[cells[u, 1] + 1]):
-                _number(np.int64(own.features[occurrence]), own)
+                _number(own.features[occurrence] + FIRST, own)
 
 
 @no_alloc_kernel

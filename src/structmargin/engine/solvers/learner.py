@@ -113,13 +113,17 @@ class Learner:
         start = self.problem.starting_weights() if dual.n_added == dual.n_constraints == 0 else None
         if self.guess is None or self.iterate.n_averaged:
             self.begin_pass()
-        for batch in cut(self.random.permutation(self.everything), self.oracle.batch_size):
-            found = self.oracle.search(batch, dual.w if start is None else start, False)
-            dual.offer(batch, found)
-            self._visit(batch, found)
+        self._search_and_visit(self.everything, self.oracle.batch_size, start)
         gaps = float(dual.gaps.sum())
         self.sweep()
         return gaps
+
+    def _search_and_visit(self, examples: np.ndarray, batch_size: int, w: np.ndarray | None = None) -> None:
+        """In random order, and by default at the newest weights."""
+        for batch in cut(self.random.permutation(examples), batch_size):
+            found = self.oracle.search(batch, self.dual.w if w is None else w, False)
+            self.dual.offer(batch, found)
+            self._visit(batch, found)
 
     def start_from(self, guess: Guess) -> None:
         """Centre the proximal term on the guess. Weights give no β, but the first steps are then taken near them."""
@@ -128,10 +132,13 @@ class Learner:
         self.guess = guess
 
     def add_and_sweep(self) -> None:
+        self._add_found()
+        self.sweep()
+
+    def _add_found(self) -> None:
         if self._found:
             self.begin_pass()
             self._add(self.random.permutation(self.everything), self._take_found())
-        self.sweep()
 
     def _take_found(self) -> Candidates:
         found, self._found = Candidates.join(self._found), []

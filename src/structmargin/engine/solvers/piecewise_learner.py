@@ -12,6 +12,10 @@ from structmargin.storage import checks
 from .learner import Learner, Sets
 from .steps import SearchResult
 
+_EXTRA_SEARCHES = 3  # of the hardest pieces, in each pass
+_HARD_SHARE = 0.25  # of all pieces by size. Those with the largest gaps for their size have over half of the gap.
+_HARD_BATCH = 512  # pieces searched between updates of the weights, which is enough for threads to share
+
 
 class PiecewiseLearner(Learner):
     """Online passes search the pieces. Later ones search whole examples, so the primal is that of the whole problem.
@@ -29,6 +33,17 @@ class PiecewiseLearner(Learner):
         self.given, self.given_weights = problem.whole, sample_weights
         self._may_cut = settings.epsilon is None  # The paper's stopping rule is about whole examples.
         problem.arrange(problem.is_kept & self._may_cut)
+
+    def add_and_sweep(self) -> None:
+        """Most of the gap lies in a few pieces with many rival outputs, so these are searched several times more."""
+        self._add_found()
+        sizes, gaps = self.problem.sizes(), self.dual.gaps
+        for _ in range(_EXTRA_SEARCHES):
+            order = np.argsort(-gaps / np.maximum(sizes, 1), kind="stable")
+            is_hard = (sizes[order].cumsum() <= _HARD_SHARE * sizes.sum()) & (gaps[order] > 0)
+            self.recentre()
+            self._search_and_visit(order[is_hard], _HARD_BATCH)
+        self.sweep()
 
     def search(self, scale: float, full: bool, pipelined: bool = False) -> SearchResult:
         """Only a hard margin is searched at another scale than 1, and it has no pieces."""

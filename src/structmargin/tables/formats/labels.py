@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
@@ -34,17 +34,20 @@ def one_spelling(counts: Mapping[Steps, int], choice: object) -> dict[Steps, Ste
     """
     letters = {"/".join(steps).lower() for steps in counts}
     fold = _composed if choice == "keep" else str.lower if letters in _FLAGS else label_key
-    spellings: dict[Steps, Counter[str]] = {}
-    keys = {steps: tuple(map(fold, steps)) for steps in sorted(counts)}
-    for steps, key in keys.items():
-        for depth, step in enumerate(steps, 1):
-            spellings.setdefault(key[:depth], Counter())[step] += counts[steps]
+    numbers: dict[tuple[int, str], int] = {}  # of the nodes, by their parent's number and their folded name
+    spellings: dict[int, Counter[str]] = defaultdict(Counter)
+    nodes: dict[Steps, list[int]] = {steps: [] for steps in sorted(counts)}
+    for steps, own in nodes.items():
+        count = counts[steps]
+        for step in steps:
+            own.append(numbers.setdefault((own[-1] if own else -1, fold(step)), len(numbers)))
+            spellings[own[-1]][step] += count
     for alike in spellings.values() if choice is None else ():
         if len(set(map(_composed, alike))) > 1:
             advice = "Give --similar-labels merge if they are one class, or --similar-labels keep if they are not"
             raise InputError(f"the labels {listed(alike)} differ only in case, spaces or spelling. {advice}")
-    usual = {key: alike.most_common(1)[0][0] for key, alike in spellings.items()}
-    found = {steps: tuple(usual[key[: at + 1]] for at in range(len(key))) for steps, key in keys.items()}
+    usual = {node: alike.most_common(1)[0][0] for node, alike in spellings.items()}
+    found = {steps: tuple(map(usual.__getitem__, own)) for steps, own in nodes.items()}
     return {steps: new for steps, new in found.items() if new != steps}
 
 

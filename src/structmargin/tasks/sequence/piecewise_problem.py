@@ -98,6 +98,9 @@ class PiecewiseSequenceProblem(PiecewiseProblem):
         moved = (extents - np.column_stack([starts[:-1], starts[1:]])[self.part_of]).view(np.uint64)
         return self.whole.fingerprints()[self.part_of] + moved @ _MIXERS
 
+    def sizes(self) -> np.ndarray:
+        return self._stops - self._firsts
+
     def search_cost(self, objective: Objective) -> float:
         return self.whole.search_cost(objective) * self.whole.n_examples / self.n_examples
 

@@ -5,7 +5,7 @@ An example has a coefficient α for each class, and adds α times its row to tha
 is a projection on a simplex and needs no Gram matrix.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .rows import GROUP, RankedRows
 
 LANES = 8  # classes in one SIMD vector. Arrays with an entry for each class are padded to a multiple of this.
 _LINE = 16  # single-precision numbers in a cache line
+_ONE = cast(int, np.int64(1))  # Numba would compile a callee again for a literal argument.
 _FLATTEST = 1e-6  # the least curvature, times the capacity. It lets a row of zeros take the same step as others.
 
 
@@ -69,7 +70,7 @@ def _add(rows: RankedRows, i: int, step_scales: np.ndarray, w: np.ndarray, scrat
         for c in range(LANES):
             size += abs(changes[np.uint64(start + c)])
         scratch.chosen[count] = start
-        count += size > 0.0
+        count += 1 if size > 0.0 else 0
     starts = scratch.chosen[:count]
     for k in range(rows.indptr[i], rows.indptr[i + 1], GROUP):
         a0, a1, a2, a3 = _four(rows, k, stride)
@@ -147,7 +148,7 @@ def visit(
         mass, step, levels[true] = 0.0, 1 / curvature, theta
         for c in range(n_classes):
             new = np.float32(min(theta - levels[c], 0.0) * step)
-            mass, changes[c], alpha[c] = mass - new, new - alpha[c], new
+            mass, changes[c], alpha[c] = mass - float(new), new - alpha[c], new
         alpha[true] = mass
         changes[true] += alpha[true]
         lags, time = examples.lags[i], np.float32(clock + position)
@@ -183,7 +184,7 @@ def feature_curvatures(rows: RankedRows, amounts: np.ndarray, out: np.ndarray) -
     values = rows.values
     for i in range(len(amounts)):
         for k in range(rows.indptr[i], rows.indptr[i + 1] if amounts[i] else 0, GROUP):
-            f0, f1, f2, f3 = _four(rows, k, np.int64(1))
+            f0, f1, f2, f3 = _four(rows, k, _ONE)
             t0 = out[np.uint64(f0)] + amounts[i] * values[np.uint64(k)] ** 2
             t1 = out[np.uint64(f1)] + amounts[i] * values[np.uint64(k + 1)] ** 2
             t2 = out[np.uint64(f2)] + amounts[i] * values[np.uint64(k + 2)] ** 2
