@@ -181,7 +181,7 @@ def test_a_path_past_the_limit_is_refused_without_a_copy_of_each_prefix(monkeypa
     monkeypatch.setenv("STRUCTMARGIN_MAX_TREE_DEPTH", "100")
     path = write("deep.csv", f"x,label\n1,b\n2,{'a/' * 20_000}a\n")  # Its prefixes would take 1.6 GB.
     tracemalloc.start()
-    message, peak = refusal("train", "taxonomy", path, "-o", "m"), tracemalloc.get_traced_memory()[1]
+    message, peak = refusal(train(path)), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert "STRUCTMARGIN_MAX_TREE_DEPTH" in message
     assert peak < 2**29
