@@ -177,3 +177,12 @@ def test_the_advice_fits_the_run(coordinate_steps_only):
 def test_a_tolerance_finer_than_an_exact_solve_is_met(solver):
     X, y = crowded(n=40, width=3, k=3)
     assert MulticlassSVM(tol=1e-10, solver=solver).fit(X, y).converged_
+
+
+@pytest.mark.parametrize(("solve_cost", "first_solve"), [(5e8, 3), (4e9, 12)])
+def test_a_long_exact_solve_waits_for_more_evidence_than_a_short_one(solve_cost, first_solve):
+    schedule, due = effort.ExactSolveSchedule(0.01), []
+    for _ in range(first_solve):
+        schedule.note(0.5)
+        due.append(schedule.is_due(4e8, solve_cost))
+    assert due == [False] * (first_solve - 1) + [True]

@@ -1,9 +1,13 @@
 """Warm starts and checkpoints."""
 
+from itertools import count
+
+import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from structmargin import InputError, ModelFileError, MulticlassSVM
+from structmargin.engine.dual import working_sets
 from tests import qp
 from tests.engine.problems import TIGHT, classes, crowded, outputs
 
@@ -69,3 +73,29 @@ def test_a_checkpoint_of_another_run_or_a_damaged_one_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(ModelFileError, match="checkpoint is damaged"):
         MulticlassSVM(checkpoint=path).fit(X, y)
+
+
+@pytest.mark.parametrize("n_calls", [1, 3])
+def test_ctrl_c_while_the_working_sets_are_repacked_leaves_them_whole(monkeypatch, n_calls):
+    repack, reserve, calls, states = working_sets.repack, working_sets.WorkingSets._reserve, count(1), []
+
+    def interrupting(*arguments):
+        repack(*arguments)
+        if next(calls) == n_calls:
+            raise KeyboardInterrupt
+
+    def comparing(self, more):
+        before = self.to_state()
+        try:
+            reserve(self, more)
+        except KeyboardInterrupt:
+            states.extend([before, self.to_state()])
+            raise
+
+    monkeypatch.setattr(working_sets, "_FIRST_SIZE", 64)
+    monkeypatch.setattr(working_sets, "_headroom", lambda sizes, n_examples: sizes // 3)
+    monkeypatch.setattr(working_sets, "repack", interrupting)
+    monkeypatch.setattr(working_sets.WorkingSets, "_reserve", comparing)
+    with pytest.raises(KeyboardInterrupt):
+        MulticlassSVM().fit(*crowded())
+    assert all(np.array_equal(states[0][name], states[1][name]) for name in states[0])

@@ -1,5 +1,7 @@
 """Classes of sparse rows: the passes in single precision change the speed, and never the certificate."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -8,6 +10,7 @@ from structmargin import MulticlassSVM
 from structmargin.engine.problem import Classes
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.engine.solvers.classes import learner
+from structmargin.engine.solvers.classes import point as point_module
 from structmargin.engine.solvers.classes.point import SinglePrecisionPoint
 from structmargin.engine.solvers.classes.rows import GROUP, ranked
 from tests import qp
@@ -89,7 +92,7 @@ def test_ranked_rows_have_the_same_inner_products(binary):
     own, features = ranked(rows)
     end, original = own.indptr[-1], rows.to_scipy().toarray()
     shared = sparse.csr_array((own.values[:end], own.indices[:end], own.indptr)).toarray()
-    assert np.allclose(shared @ shared.T + np.diag(own.private_squares), original @ original.T, atol=1e-5)
+    assert np.allclose(shared @ shared.T + np.diag(own.unshared_squares), original @ original.T, atol=1e-5)
     counts = np.count_nonzero(original[:, features], axis=0).tolist()
     assert counts == sorted(counts, reverse=True)
     assert min(counts) > 1
@@ -127,22 +130,39 @@ def test_a_run_that_stops_early_has_true_bounds(visits, max_iter):
     qp.assert_brackets(model, qp.optimum(outputs(X, y), 1), gap=1)
 
 
-def test_ctrl_c_keeps_the_work_so_far(visits, monkeypatch):
+@pytest.mark.parametrize(
+    ("owner", "name", "n_calls"),
+    [
+        (point_module, "visit", 9),
+        (point_module, "visit", 13),
+        (SinglePrecisionPoint, "dual_value", 2),
+        (learner, "sets_of", 1),
+        (learner.ClassLearner, "rebuild_weights", 1),
+        (learner.ClassLearner, "search", 1),
+    ],
+)
+def test_ctrl_c_keeps_the_work_so_far(visits, monkeypatch, owner, name, n_calls):
     X, y = words()
-    whole, recentre = MulticlassSVM().fit(X, y), SinglePrecisionPoint.recentre
+    whole, step, calls = MulticlassSVM().fit(X, y), getattr(owner, name), count(1)
 
-    def interrupting(self):
-        if sum(visits) > 4 * len(y):
+    def interrupting(*arguments, **keywords):
+        result = step(*arguments, **keywords)
+        if next(calls) == n_calls:
             raise KeyboardInterrupt
-        recentre(self)
+        return result
 
-    visits.clear()
-    monkeypatch.setattr(SinglePrecisionPoint, "recentre", interrupting)
+    monkeypatch.setattr(owner, name, interrupting)
     model = MulticlassSVM()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
-    assert whole.dual_ / 2 < model.dual_ <= whole.primal_
-    assert np.mean(model.predict(X) == whole.predict(X)) > 0.95
+    assert 0 <= model.dual_ <= whole.primal_
+    assert qp.primal(weights_of(model), outputs(X.toarray(), y), 1) < 1.3 * whole.primal_
+
+
+def test_the_least_sample_weights_are_safe(visits):
+    X, y = words()
+    assert MulticlassSVM().fit(X, y, np.where(np.arange(len(y)) % 5, 1.0, 1e-320)).converged_
+    assert visits
 
 
 def test_a_checkpoint_of_those_passes_resumes_them(visits, monkeypatch, tmp_path):

@@ -75,7 +75,7 @@ class Guess(NamedTuple):
 
 
 class Classes(NamedTuple):
-    """A problem whose outputs are the parts of its only block, with a row for each example."""
+    """The labels and loss of a problem whose outputs are the parts of its only block, with a row for each example."""
 
     truth: np.ndarray  # int64 (n,)
     costs: np.ndarray | None  # the loss of [true, predicted], or None for 0/1 loss

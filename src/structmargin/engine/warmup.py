@@ -40,7 +40,7 @@ def coordinate_step() -> None:
     """The coordinate step and the kernels that share its subroutines, in the order in which a run needs them."""
     dual = _dual()
     dual.visit(_FIRST)
-    repack(dual.sets.arenas, WorkingSets(1).arenas, _FIRST)
+    repack(dual.sets.arenas, WorkingSets(1).arenas, _FIRST, np.zeros((1, 3), np.int64))
     dual.curvatures()
     dual.renew_grams()
     dual.margins(dual.w, _OneConstraint().search(_FIRST, dual.w, dual.objective, True))

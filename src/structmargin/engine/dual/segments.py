@@ -118,11 +118,11 @@ def make_room(sets: Arenas, i: int, new_cells: int, most_cells: int, scratch_siz
 
 
 @no_alloc_kernel
-def repack(source: Arenas, target: Arenas, order: np.ndarray) -> None:
-    """Copy these working sets to the target's arenas, with the room that the target's heads give them.
+def repack(source: Arenas, target: Arenas, order: np.ndarray, rooms: np.ndarray) -> None:
+    """Copy these working sets to the start of the target's arenas, each with the room in its row of `rooms`.
 
-    The arenas may be the source's own, if `order` lists the segments as they lie and none gets more room.
+    The target may be the source, if `order` lists the segments as they lie and none gets more room.
     """
-    heads = target.heads
+    target.used[0] = target.used[1] = 0
     for i in order:
-        _move(source, i, target, heads[i, CELL_ROOM], heads[i, ROOM], heads[i, ENTRY_ROOM])
+        _move(source, i, target, rooms[i, 0], rooms[i, 1], rooms[i, 2])

@@ -22,10 +22,6 @@ def _sizes(cells: N, count: N, entries: N) -> tuple[N, N]:
     return 3 * cells + 2 * count + 1 + entries, 3 * count + count * count + entries
 
 
-def _total_sizes(heads: np.ndarray) -> np.ndarray:
-    return np.sum(_sizes(*heads[:-1, CELL_ROOM : ENTRY_ROOM + 1].T), axis=1)
-
-
 def _headroom(sizes: np.ndarray, n_examples: int) -> np.ndarray:
     """A share of the sizes keeps the total cost of repacking in proportion to the final size. Early on, it is more."""
     return np.maximum(sizes // 4, min(48 * n_examples, 2**19)) + 2**14
@@ -75,7 +71,7 @@ class WorkingSets:
 
     def __init__(self, n_examples: int) -> None:
         heads = np.zeros((n_examples + 1, 9), np.int64)
-        # All empty working sets share the first integer, as the start of their entries.
+        # Working sets without room all lie at 0, and nothing there is read for them.
         self.arenas = Arenas(heads, np.zeros(_FIRST_SIZE, np.int32), np.zeros(_FIRST_SIZE), np.array([1, 0]))
         # The arenas are the start of these, and grow in them.
         self._reserved = self.arenas.integers, self.arenas.floats
@@ -126,17 +122,16 @@ class WorkingSets:
         heads, integers, floats, used = self.arenas
         if (used + more <= (len(integers), len(floats))).all():
             return
-        heads, used = heads.copy(), np.zeros(2, np.int64)
-        for room, fill in ((CELL_ROOM, CELLS), (ROOM, COUNT), (ENTRY_ROOM, ENTRIES)):
-            np.minimum(heads[:, room], heads[:, fill] * 3 // 2 + 1, out=heads[:, room])
-        has_room = heads[:-1, ROOM] > 0
-        heads[:-1][~has_room], holders = 0, np.flatnonzero(has_room)
-        wanted = _total_sizes(heads) + more
+        rooms = np.minimum(heads[:-1, CELL_ROOM : ENTRY_ROOM + 1], heads[:-1, CELLS : ENTRIES + 1] * 3 // 2 + 1)
+        holders = np.flatnonzero(rooms[:, 1])
+        heads[:-1][rooms[:, 1] == 0] = 0
+        wanted = np.sum(_sizes(*rooms.T), axis=1) + more
         wanted += _headroom(wanted, len(heads))
         if (wanted > [len(store) for store in self._reserved]).any():
             sizes = np.maximum(3 * wanted, np.minimum(np.maximum(64 * wanted, 2048 * len(heads)), _AMPLE))
-            self._reserved = np.empty(sizes[0], np.int32), np.empty(sizes[1])
-        repack(self.arenas, Arenas(heads, *self._reserved, used), holders[np.argsort(heads[holders, INTEGERS])])
+            self._reserved, heads, used = (np.empty(sizes[0], np.int32), np.empty(sizes[1])), heads.copy(), used.copy()
+        # `self.arenas` stays valid through this call, in place or not, since Ctrl-C may come right after it.
+        repack(self.arenas, Arenas(heads, *self._reserved, used), holders[np.argsort(heads[holders, INTEGERS])], rooms)
         self.arenas = Arenas(heads, self._reserved[0][: wanted[0]], self._reserved[1][: wanted[1]], used)
 
     def to_state(self, examples: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:

@@ -28,7 +28,7 @@ class _Numbering(NamedTuple):
     """An *occurrence* is an entry of the rows that has a rare feature. They are counted in the rows' order."""
 
     indices: np.ndarray  # those of the rows
-    numbers: np.ndarray  # of each feature. While a rare one has none, −1 less its last occurrence.
+    numbers: np.ndarray  # of each feature. Until a rare one gets its own, −(1 + the index of its last occurrence).
     n_numbers: np.ndarray  # one integer: the numbers given so far, with 0
     entries: np.ndarray  # The next three are for each occurrence: its entry,
     features: np.ndarray  # its feature,

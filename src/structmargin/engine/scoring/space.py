@@ -101,7 +101,7 @@ class Space:
         return self
 
     def in_use(self) -> AbstractContextManager[None]:
-        """The weights may be read and changed only within this. Outside it, the rows have their given numbers."""
+        """Training runs within this. A subclass may rewrite the rows' indices in place for so long."""
         return nullcontext()
 
     def own_order(self, values: np.ndarray) -> np.ndarray:
@@ -109,7 +109,7 @@ class Space:
         return values
 
     def given_order(self, values: np.ndarray) -> np.ndarray:
-        """The inverse of `own_order`."""
+        """From a value for each feature here to one for each feature of `given`."""
         return values
 
     def admit(self, cells: np.ndarray) -> None:

@@ -17,6 +17,7 @@ _MOST_ENTRIES = 2**23  # of the constraints' sparse matrix: 100 MB, of which it 
 _ITERATIONS = 25  # of the interior-point method, typically
 PYTHON_OVERHEAD = 4e5  # Python's own time in one pass, or in one iteration of the interior-point method
 _UNNOTICED = 1e8  # A solve this short costs the user nothing.
+_LONG = 1e9  # A longer solve waits for clear evidence that it is needed.
 EXACT_SOLVE_GAP = 2e-6  # An exact solve ends near this relative gap, so below it only coordinate steps gain more.
 _FIRST_BUDGET = 3e8  # for solves, before the passes have added to it
 _FEW_PASSES = 12  # A run that will end within so many passes is left to do so.
@@ -96,13 +97,13 @@ class ExactSolveSchedule:
         if min(self._gaps) < EXACT_SOLVE_GAP:
             return False
         left = passes_left(self._gaps, self._goal)
-        pass_cost = (
-            3 * search_cost + PYTHON_OVERHEAD
-        )  # a search, a visit to each example, and sweeps as long as the search
+        pass_cost = 3 * search_cost + PYTHON_OVERHEAD  # a search, and visits and sweeps that each take as long
         self._budget += pass_cost
         wanted = left * pass_cost >= 2 * solve_cost
         if solve_cost <= _UNNOTICED:
             wanted |= left > _FEW_PASSES or self._since_solve == 1
+        elif solve_cost > max(_LONG, pass_cost):  # Early gaps swing, and understate how fast the later ones fall.
+            wanted &= len(self._gaps) >= _FEW_PASSES
         waited = min(self._since_solve, len(self._gaps), left / 2)
         overdue = waited >= (_FEW_PASSES if solve_cost <= _UNNOTICED else _MANY_PASSES)
         if due := overdue or (wanted and self._budget >= solve_cost):

@@ -69,7 +69,7 @@ class Learner:
         self.has_few_slacks = problem.has_few_slacks
         self.guess: Guess | None = None
         self._damping = DampingSchedule(self.space)
-        self._found: list[Candidates] = []  # by the last search, until they are stored. The very last never are.
+        self._found: list[Candidates] = []  # by the last search. They are joined only if they are to be stored.
         self._slacks = np.zeros(problem.n_examples)  # of the outputs found
         self._bounds = self._slacks  # the same, or higher where the search may have missed the maximum
         self._cell_cost = cell_cost(self.space)

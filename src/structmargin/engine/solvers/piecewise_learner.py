@@ -12,9 +12,9 @@ from structmargin.storage import checks
 from .learner import Learner, Sets
 from .steps import SearchResult
 
-_EXTRA_SEARCHES = 3  # of the hardest pieces, in each pass
-_HARD_SHARE = 0.25  # of all pieces by size. Those with the largest gaps for their size have over half of the gap.
-_HARD_BATCH = 512  # pieces searched between updates of the weights, which is enough for threads to share
+_EXTRA_SEARCHES = 3  # in each pass, of the pieces that have the largest gaps for their size
+_EXTRA_SHARE = 0.25  # of all pieces by size. These usually have over half of the gap.
+_EXTRA_BATCH = 512  # pieces searched between updates of the weights, which is enough for threads to share
 
 
 class PiecewiseLearner(Learner):
@@ -40,9 +40,9 @@ class PiecewiseLearner(Learner):
         sizes, gaps = self.problem.sizes(), self.dual.gaps
         for _ in range(_EXTRA_SEARCHES):
             order = np.argsort(-gaps / np.maximum(sizes, 1), kind="stable")
-            is_hard = (sizes[order].cumsum() <= _HARD_SHARE * sizes.sum()) & (gaps[order] > 0)
+            is_chosen = (sizes[order].cumsum() <= _EXTRA_SHARE * sizes.sum()) & (gaps[order] > 0)
             self.recentre()
-            self._search_and_visit(order[is_hard], _HARD_BATCH)
+            self._search_and_visit(order[is_chosen], _EXTRA_BATCH)
         self.sweep()
 
     def search(self, scale: float, full: bool, pipelined: bool = False) -> SearchResult:

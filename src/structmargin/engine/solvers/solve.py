@@ -110,9 +110,7 @@ def _solver(learner: Learner, run: Run) -> Certificate:
         from .kernel.ascent import approach_optimum
 
         approach_optimum(cast("KernelLearner", learner), run)
-    elif isinstance(learner, ClassLearner):
-        learner.approach_optimum(run)
-    return dual_ascent(learner, run)
+    return learner.train(run) if isinstance(learner, ClassLearner) else dual_ascent(learner, run)
 
 
 def conclude(solver: Callable[[S, Run], Certificate], steps: S, run: Run) -> Solution:

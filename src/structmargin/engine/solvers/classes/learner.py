@@ -7,7 +7,8 @@ from structmargin.engine.problem import Classes, Problem
 from structmargin.engine.scoring.rows import SparseRows
 from structmargin.engine.scoring.sparse import CACHED, has_repeats
 
-from ..certificate import certify
+from ..certificate import Certificate, certify, relative_gap
+from ..dual_ascent import dual_ascent
 from ..learner import Learner, Sets
 from ..run import Run
 from ..steps import Status
@@ -48,25 +49,31 @@ class ClassLearner(Learner):
         assert self.problem.classes is not None
         return self.problem.classes
 
-    def approach_optimum(self, run: Run) -> None:
-        """Train until the gap is estimated to meet `tol`, or until `dual_ascent` would close it sooner."""
-        goal, n_earlier = max(run.settings.tol, _TIGHTEST), len(run.history)
-        if run.must_stop or (self.dual.n_constraints and certify(self, goal=0.0).gap <= 2 * goal):
-            return
-        self._point = self._first_point()
+    def train(self, run: Run) -> Certificate:
+        """Working sets from an earlier run that are close to the goal already go straight to `dual_ascent`."""
+        goal = max(run.settings.tol, _TIGHTEST)
+        try:
+            if not (run.must_stop or (self.dual.n_constraints and certify(self, goal=0.0).gap <= 2 * goal)):
+                self._approach_optimum(run, goal)
+                self._take_over(run, goal)
+            return dual_ascent(self, run)
+        except KeyboardInterrupt:
+            if self._point is not None:
+                self._take_over(run, goal)
+            if self.dual.work == self._averaged_at and self.iterate.n_averaged:
+                self.iterate.w[:] = self.iterate.averaged  # The caller averages once more, and w has no damping yet.
+            raise
+
+    def _approach_optimum(self, run: Run, goal: float) -> None:
+        """Train until the gap is estimated to meet the goal, or until `dual_ascent` would close it sooner."""
+        self._point = point = self._first_point()
         gaps: list[float] = []
         duals: list[float] = []
-        try:
-            while not (run.must_stop or _is_time_to_stop(gaps, duals, goal)):
-                gaps.append(self._pass(self._point, is_first=not gaps))
-                duals.append(self._point.dual_value())
-                status = Status(self._point.best_dual, duals[-1], self._point.n_constraints, False)
-                run.record(max(duals[-1] + gaps[-1], status.dual), status)
-        finally:
-            proven = self._take_over((1 - goal / 4) * max(duals[-1:], default=0.0))
-            for entry in run.history[n_earlier:]:  # Their duals were estimates, and this makes them bounds.
-                entry["dual"] = min(entry["dual"], proven)
-                entry["gap"] = 1 - entry["dual"] / entry["primal"] if entry["primal"] > 0 else 0.0
+        while not (run.must_stop or _is_time_to_stop(gaps, duals, goal)):
+            gaps.append(self._pass(point, is_first=not gaps))
+            duals.append(point.dual_value())
+            status = Status(point.best_dual, duals[-1], point.n_constraints, False)
+            run.record(max(duals[-1] + gaps[-1], status.dual), status)
 
     def stored_sets(self) -> Sets:
         return super().stored_sets() if self._point is None else sets_of(self._point.alpha, self._classes)
@@ -107,25 +114,29 @@ class ClassLearner(Learner):
         for chunk in np.array_split(self.random.permutation(examples), n_chunks):
             point.visit(chunk)
 
-    def _take_over(self, wanted_dual: float) -> float:
-        """Fill the working sets, compute the weights from them in double precision, and return the dual's bound.
+    def _take_over(self, run: Run, goal: float) -> None:
+        """Fill the working sets from the point, and compute the weights from them in double precision.
 
-        The point's average gives the averaged weights. It gives β too, unless its dual is below the wanted one.
+        The point's average gives the averaged weights. It gives β too, unless its dual is well below the last one.
         """
-        assert self._point is not None
-        last, sets = self._point.alpha, sets_of(self._point.average_alpha(), self._classes)
-        features, weights = self._point.average_damped_weights()
-        self._point, self.guess, self._found = None, None, []
-        self.dual.load(sets)
+        point = self._point
+        assert point is not None
+        features, weights = point.average_damped_weights()
+        self.dual.load(sets_of(point.average_alpha(), self._classes))
         self.rebuild_weights()
         self.iterate.n_averaged = 0
         self.update_average()
         self.space.matrix(self.iterate.averaged, 0)[features] = weights
         self._damping.update_soon()
-        if self.status().current_dual < wanted_dual:
-            self.dual.load(sets_of(last, self._classes))
+        if self.dual.value() < (1 - goal / 4) * point.last_dual:
+            self.dual.load(self.stored_sets())
             self.rebuild_weights()
-        return self.status().dual
+            self.dual.value()
+        for entry in run.history:
+            if not entry["certified"]:  # Its dual may be an estimate, and this makes it a bound.
+                entry["dual"] = min(entry["dual"], self.iterate.best_dual)
+                entry["gap"] = max(relative_gap(entry["primal"], entry["dual"]), 0.0)
+        self._point, self.guess, self._found = None, None, []
 
 
 def _is_time_to_stop(gaps: list[float], duals: list[float], goal: float) -> bool:

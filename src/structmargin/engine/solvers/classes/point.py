@@ -21,10 +21,10 @@ class SinglePrecisionPoint:
         self._n_features, self._n_classes, self.n_entries = rows.n_features, n_classes, len(rows.indices)
         self._w = aligned_array((len(self._features) + 1, stride), np.float32, np.zeros)
         costs = np.zeros((0, 0)) if classes.costs is None else np.require(classes.costs, np.float64, ["C", "W"])
-        truth, lags = classes.truth.astype(np.int64), np.empty_like(alpha)
-        self._examples = Examples(truth, costs, capacities.copy(), alpha, lags, np.zeros(n), np.zeros(n))
-        self._scratch = Scratch(*(np.zeros(stride, kind) for kind in (np.float32, np.float32, np.float64, np.int64)))
-        self.gaps, self.best_dual = self._examples.gaps, 0.0
+        truth, timed_changes = classes.truth.astype(np.int64), np.empty_like(alpha)
+        self._examples = Examples(truth, costs, capacities.copy(), alpha, timed_changes, np.zeros(n), np.zeros(n))
+        self._scratch = Scratch(*(np.zeros(stride, kind) for kind in (np.float32, np.float32, np.float64, int, int)))
+        self.gaps, self.last_dual, self.best_dual = self._examples.gaps, 0.0, 0.0
         self._step_scales = np.ones(len(self._w), np.float32)
         self._damped, self._damping, self._pull = np.zeros(0, np.int64), np.zeros((0, 1)), np.zeros((0, stride))
         add_all(np.flatnonzero(self.masses), self._rows, alpha, self._step_scales, self._w, self._scratch)
@@ -45,31 +45,33 @@ class SinglePrecisionPoint:
 
     def visit(self, order: np.ndarray) -> None:
         visit(order, self._rows, self._examples, self._step_scales, self._w, self._scratch, self._clock)
-        self._clock += len(order)
-        self._damped_total += len(order) * self._w[self._damped]
+        total, count = self._damped_sum
+        self._damped_sum = total + len(order) * self._w[self._damped], count + len(order)
 
     def dual_value(self) -> float:
         """An estimate, since the weights have gathered rounding errors."""
         truth, costs, _, alpha, *_ = self._examples
         linear = float(-np.einsum("ij,ij->", costs[truth], alpha) if len(costs) else self.masses.sum())
-        private = self._rows.private_squares @ np.einsum("ij,ij->i", alpha, alpha)
+        unshared = self._rows.unshared_squares @ np.einsum("ij,ij->i", alpha, alpha)
         shared = np.einsum("ij,ij->i", self._w, self._w).astype(np.float64)
         shared[self._damped] = (self._undamped() ** 2).sum(axis=1)
-        value = linear - float(private + shared.sum()) / 2
-        self.best_dual = max(self.best_dual, value)
+        value = linear - float(unshared + shared.sum()) / 2
+        self.last_dual, self.best_dual = value, max(self.best_dual, value)
         return value
 
     # The average over the visits since `restart_average`.
 
     def restart_average(self) -> None:
-        self._examples.lags[:], self._clock, self._damped_total = 0.0, 0, np.zeros_like(self._pull)
+        self._damped_sum: tuple[np.ndarray | float, int] = 0.0, 0  # of the damped weights, and the visits in it
+        self._examples.timed_changes[:], self._clock = 0.0, np.zeros(1, np.int64)
 
     def average_alpha(self) -> np.ndarray:
-        return self.alpha - self._examples.lags / max(self._clock, 1)
+        return self.alpha - self._examples.timed_changes / max(self._clock.item(), 1)
 
     def average_damped_weights(self) -> tuple[np.ndarray, np.ndarray]:
         """The damped features and their weights. Those of the other features follow from α."""
-        weights = self._damped_total / self._clock if self._clock else self._w[self._damped]
+        total, count = self._damped_sum
+        weights = np.divide(total, count) if count else self._w[self._damped]
         return self._features[self._damped], weights[:, : self._n_classes]
 
     # The proximal term.
@@ -94,8 +96,8 @@ class SinglePrecisionPoint:
         return float(((self._undamped() - self._w[self._damped]) ** 2).sum()) / 2
 
     def set_damping(self, damping: np.ndarray, weights: np.ndarray | None = None) -> None:
-        """Centre the term on some weights of features by classes, by default the current ones."""
-        self.restart_average()  # so that the average is still defined if Ctrl-C comes before the end
+        """Restart the average, and centre the term on weights of features by classes, by default the current ones."""
+        self.restart_average()
         damping = damping[self._features]
         damped = np.flatnonzero(damping >= LEAST_DAMPING)
         centre = self._w[damped]
@@ -105,7 +107,6 @@ class SinglePrecisionPoint:
         self._damped, self._damping, self._step_scales[damped] = damped, damping[damped, None], 1 / damping[damped]
         self._centre_on(centre, self._w[damped])
         row_curvatures(self._rows, self._step_scales, self._examples.curvatures)
-        self.restart_average()
 
     def recentre(self) -> None:
         self._centre_on(self._w[self._damped], self._undamped())

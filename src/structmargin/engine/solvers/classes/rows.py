@@ -21,7 +21,7 @@ class RankedRows(NamedTuple):
     indptr: np.ndarray
     indices: np.ndarray
     values: np.ndarray
-    private_squares: np.ndarray  # that sum, for each row
+    unshared_squares: np.ndarray  # that sum, for each row
 
 
 def ranked(rows: SparseRows) -> tuple[RankedRows, np.ndarray]:
@@ -43,15 +43,15 @@ def _renumber(
 ) -> None:
     at = 0
     for r in range(len(indptr) - 1):
-        private = 0.0
+        unshared = 0.0
         for k in range(indptr[r], indptr[r + 1]):
             rank, value = ranks[np.uint64(indices[np.uint64(k)])], values[np.uint64(k)] if len(values) else 1.0
             if rank == spare:
-                private += value * value
+                unshared += value * value
             else:
                 out.indices[np.uint64(at)], out.values[np.uint64(at)] = rank, value
                 at += 1
         while at % GROUP:
             out.indices[at], out.values[at] = spare, 0.0
             at += 1
-        out.indptr[r + 1], out.private_squares[r] = at, private
+        out.indptr[r + 1], out.unshared_squares[r] = at, unshared

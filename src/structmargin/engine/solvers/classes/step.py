@@ -18,6 +18,7 @@ LANES = 8  # classes in one SIMD vector. Arrays with an entry for each class are
 _LINE = 16  # single-precision numbers in a cache line
 _ONE = cast(int, np.int64(1))  # Numba would compile a callee again for a literal argument.
 _FLATTEST = 1e-6  # the least curvature, times the capacity. It lets a row of zeros take the same step as others.
+_TINY = 1e-100  # This keeps the least curvature finite.
 
 
 class Examples(NamedTuple):
@@ -25,7 +26,8 @@ class Examples(NamedTuple):
     costs: np.ndarray  # of [true, predicted], or empty for 0/1 loss
     capacities: np.ndarray
     alpha: np.ndarray  # examples by classes
-    lags: np.ndarray  # the sum of each change of α in this pass, times the number of visits before it
+    # Each change of α in this pass, times the visits before it, summed. Divided by all visits, it is α less its mean.
+    timed_changes: np.ndarray
     curvatures: np.ndarray  # each row's product with itself under the step scales
     gaps: np.ndarray  # each example's share of the duality gap, at the start of its last visit
 
@@ -36,7 +38,8 @@ class Scratch(NamedTuple):
     scores: np.ndarray
     changes: np.ndarray
     levels: np.ndarray
-    chosen: np.ndarray
+    chosen: np.ndarray  # the classes that may have β > 0
+    starts: np.ndarray  # of the vectors in which some class changes
 
 
 @force_inline
@@ -65,13 +68,13 @@ def _score(rows: RankedRows, i: int, w: np.ndarray, scores: np.ndarray) -> None:
 def _add(rows: RankedRows, i: int, step_scales: np.ndarray, w: np.ndarray, scratch: Scratch) -> None:
     """Add row i to the weights, times the step scales and each class's entry in `scratch.changes`."""
     indices, values, stride, changes, count = rows.indices, rows.values, w.shape[1], scratch.changes, 0
-    for start in range(0, stride, LANES):  # List the vectors in which some class changes.
+    for start in range(0, stride, LANES):
         size = np.float32(0.0)
         for c in range(LANES):
             size += abs(changes[np.uint64(start + c)])
-        scratch.chosen[count] = start
+        scratch.starts[count] = start
         count += 1 if size > 0.0 else 0
-    starts = scratch.chosen[:count]
+    starts = scratch.starts[:count]
     for k in range(rows.indptr[i], rows.indptr[i + 1], GROUP):
         a0, a1, a2, a3 = _four(rows, k, stride)
         x0 = broadcast(w, values[np.uint64(k)] * step_scales[np.uint64(indices[np.uint64(k)])])
@@ -111,10 +114,10 @@ def visit(
     step_scales: np.ndarray,
     w: np.ndarray,
     scratch: Scratch,
-    clock: int,
+    clock: np.ndarray,
 ) -> None:
-    """Take the step for each example in `order`. `clock` counts the visits that came before in this pass."""
-    (scores, changes, levels, chosen), costs, last = scratch, examples.costs, len(order) - 1
+    """Take the step for each example in `order`. `clock` holds the visits of this pass so far, and is advanced."""
+    (scores, changes, levels, chosen, _), costs, last = scratch, examples.costs, len(order) - 1
     n_classes = examples.alpha.shape[1]
     for position in range(len(order)):
         i, later = order[position], order[min(position + 2, last)]
@@ -124,16 +127,16 @@ def visit(
             prefetch(rows.values, k)
         for c in range(0, n_classes + _LINE - 1, _LINE):
             prefetch(examples.alpha, later * n_classes + c)
-            prefetch(examples.lags, later * n_classes + c)
+            prefetch(examples.timed_changes, later * n_classes + c)
         _score(rows, i, w, scores)
 
         # A class's level is its loss-augmented score as it would be without this example's own coefficient.
         alpha, true, capacity = examples.alpha[i], examples.truth[i], examples.capacities[i]
-        private, curvature = rows.private_squares[i], max(examples.curvatures[i], _FLATTEST / capacity)
-        true_score, slack, gap, count = scores[true] + private * alpha[true], 0.0, 0.0, 0
+        unshared, curvature = rows.unshared_squares[i], max(examples.curvatures[i], _FLATTEST / max(capacity, _TINY))
+        true_score, slack, gap, count = scores[true] + unshared * alpha[true], 0.0, 0.0, 0
         floor = true_score - curvature * alpha[true]
         for c in range(n_classes):
-            augmented = scores[c] + private * alpha[c] + (costs[true, c] if len(costs) else 1.0 * (c != true))
+            augmented = scores[c] + unshared * alpha[c] + (costs[true, c] if len(costs) else 1.0 * (c != true))
             slack, gap = max(slack, augmented - true_score), gap + alpha[c] * (augmented - true_score)
             levels[c] = augmented - curvature * alpha[c]
         examples.gaps[i] = gap = max(capacity * slack + gap, 0.0)
@@ -151,10 +154,11 @@ def visit(
             mass, changes[c], alpha[c] = mass - float(new), new - alpha[c], new
         alpha[true] = mass
         changes[true] += alpha[true]
-        lags, time = examples.lags[i], np.float32(clock + position)
+        timed_changes, time = examples.timed_changes[i], np.float32(clock[0] + position)
         for c in range(n_classes):
-            lags[c] += time * changes[c]
+            timed_changes[c] += time * changes[c]
         _add(rows, i, step_scales, w, scratch)
+    clock[0] += len(order)
 
 
 @no_alloc_kernel
@@ -175,7 +179,7 @@ def row_curvatures(rows: RankedRows, step_scales: np.ndarray, out: np.ndarray) -
         total = np.float32(0.0)
         for k in range(rows.indptr[i], rows.indptr[i + 1]):
             total += rows.values[np.uint64(k)] ** 2 * step_scales[np.uint64(rows.indices[np.uint64(k)])]
-        out[i] = total + rows.private_squares[i]
+        out[i] = total + rows.unshared_squares[i]
 
 
 @no_alloc_kernel
