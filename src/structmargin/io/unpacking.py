@@ -27,6 +27,7 @@ STDIN = "standard input"
 _MAX_NESTING = 8
 _SMALL = 1 << 20
 _TRIAL = 1 << 23  # bytes unpacked before the whole size is estimated
+_COUNTED = 1 << 16  # bytes at a time. A larger piece gets fresh pages from the system, which doubles the time.
 _DOCUMENTS = {
     "word/document.xml": "a Word document; save it as plain text",
     "META-INF/manifest.xml": "an OpenDocument file; save it as xlsx, CSV or plain text",
@@ -91,7 +92,7 @@ class Stream:
         # The estimate errs low, since the decompressor reads ahead.
         if estimate > limits.UNPACKED_BYTES.value / 16:
             with Stream(self._file) as stream:
-                while stream._read(_SMALL):
+                while stream._read(_COUNTED):
                     pass
 
     def _read(self, size: int) -> bytes:
