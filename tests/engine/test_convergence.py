@@ -179,8 +179,8 @@ def test_a_tolerance_finer_than_an_exact_solve_is_met(solver):
     assert MulticlassSVM(tol=1e-10, solver=solver).fit(X, y).converged_
 
 
-@pytest.mark.parametrize(("solve_cost", "first_solve"), [(3e8, 3), (1e9, 12)])
-def test_a_long_exact_solve_waits_for_more_evidence_than_a_short_one(solve_cost, first_solve):
+@pytest.mark.parametrize(("solve_cost", "first_solve"), [(5e7, 3), (3e8, 3), (1e9, 12)])
+def test_an_exact_solve_waits_for_more_evidence_if_it_outlasts_a_pass(solve_cost, first_solve):
     schedule, due = effort.ExactSolveSchedule(0.01), []
     for _ in range(first_solve):
         schedule.note(0.5)

@@ -17,7 +17,6 @@ _MOST_ENTRIES = 2**23  # of the constraints' sparse matrix: 100 MB, of which it 
 _ITERATIONS = 25  # of the interior-point method, typically
 PYTHON_OVERHEAD = 4e5  # Python's own time in one pass, or in one iteration of the interior-point method
 _UNNOTICED = 1e8  # A solve this short costs the user nothing.
-_LONG = 1e9  # A longer solve waits for clear evidence that it is needed.
 _GROWTH = 3  # The constraints that the pass's search adds may multiply a solve's cost by about this.
 EXACT_SOLVE_GAP = 2e-6  # An exact solve ends near this relative gap, so below it only coordinate steps gain more.
 _FIRST_BUDGET = 3e8  # for solves, before the passes have added to it
@@ -103,7 +102,7 @@ class ExactSolveSchedule:
         wanted = left * pass_cost >= 2 * solve_cost
         if solve_cost <= _UNNOTICED:
             wanted |= left > _FEW_PASSES or self._since_solve == 1
-        elif _GROWTH * solve_cost > max(_LONG, pass_cost):  # Early gaps swing, and understate how fast later ones fall.
+        elif _GROWTH * solve_cost > pass_cost:  # Early gaps swing, and understate how fast later ones fall.
             wanted &= len(self._gaps) >= _FEW_PASSES and left > _FEW_PASSES
         waited = min(self._since_solve, len(self._gaps), left / 2)
         overdue = waited >= (_FEW_PASSES if solve_cost <= _UNNOTICED else _MANY_PASSES)
