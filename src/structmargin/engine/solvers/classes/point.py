@@ -14,6 +14,9 @@ from .step import LANES, Examples, Scratch, add_all, feature_curvatures, row_cur
 class SinglePrecisionPoint:
     """The proximal term is that of `Iterate`. Features have their original numbers in all arguments and results."""
 
+    _clock: np.ndarray  # the visits since `restart_average`
+    _damped_sum: tuple[np.ndarray | float, int]  # the damped weights summed over those visits, and their number
+
     def __init__(self, rows: SparseRows, classes: Classes, capacities: np.ndarray, alpha: np.ndarray) -> None:
         n, n_classes = alpha.shape
         stride = -(-n_classes // LANES) * LANES
@@ -62,7 +65,7 @@ class SinglePrecisionPoint:
     # The average over the visits since `restart_average`.
 
     def restart_average(self) -> None:
-        self._damped_sum: tuple[np.ndarray | float, int] = 0.0, 0  # of the damped weights, and the visits in it
+        self._damped_sum = 0.0, 0
         self._examples.timed_changes[:], self._clock = 0.0, np.zeros(1, np.int64)
 
     def average_alpha(self) -> np.ndarray:
