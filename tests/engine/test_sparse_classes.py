@@ -106,6 +106,13 @@ def test_one_search_proves_their_result_on_any_number_of_threads(visits):
     assert np.array_equal(one.coef_, two.coef_)
 
 
+def test_the_display_marks_a_dual_in_single_precision_as_an_estimate(visits, capsys):
+    model = MulticlassSVM(verbose=True).fit(*words())
+    duals = [line.split()[2] for line in capsys.readouterr().err.splitlines()[1 : 1 + model.n_iter_]]
+    assert visits
+    assert [dual.startswith("~") for dual in duals] == [True] * (model.n_iter_ - 1) + [False]
+
+
 @pytest.mark.parametrize(
     ("params", "scale"),
     [

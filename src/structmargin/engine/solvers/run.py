@@ -66,7 +66,7 @@ class Run:
     def is_over(self, certificate: Certificate) -> bool:
         return self.accepts(certificate) or self.is_exhausted(certificate)
 
-    def record(self, primal: float, status: Status, proven: bool = False) -> None:
+    def record(self, primal: float, status: Status, proven: bool = False, dual_is_estimate: bool = False) -> None:
         """End a pass. The one that certifies a run stopped by `max_iter` does not count towards it."""
         dual, _, n_constraints, self.unbounded = status
         number = self.n_iter + 1
@@ -82,16 +82,17 @@ class Run:
         }
         self.history.append(entry)
         if self.settings.verbose:
-            self._show(entry)
+            self._show(entry, dual_is_estimate)
         if self._after_pass:
             self._after_pass(self)
 
-    def _show(self, entry: dict[str, float]) -> None:
+    def _show(self, entry: dict[str, float], dual_is_estimate: bool) -> None:
         if not self._shown:
             heading = f"{'pass':>5} {'primal':>13} {'dual':>13} {'gap':>9} {'constraints':>12} {'time':>8}"
             print(f"{heading}   (~ marks an estimate)", file=sys.stderr)
             self._shown = True
         mark = "" if entry["certified"] else "~"
         primal, gap = f"{mark}{entry['primal']:.6g}", f"{mark}{entry['gap']:.2%}"
-        line = f"{entry['pass']:>5} {primal:>13} {entry['dual']:>13.6g} {gap:>9} {entry['n_constraints']:>12,}"
+        dual = f"{'~' if dual_is_estimate else ''}{entry['dual']:.6g}"
+        line = f"{entry['pass']:>5} {primal:>13} {dual:>13} {gap:>9} {entry['n_constraints']:>12,}"
         print(f"{line} {entry['seconds']:>7.1f}s", file=sys.stderr, flush=True)

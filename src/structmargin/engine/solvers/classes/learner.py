@@ -73,7 +73,7 @@ class ClassLearner(Learner):
             gaps.append(self._pass(point, is_first=not gaps))
             duals.append(point.dual_value())
             status = Status(point.best_dual, duals[-1], point.n_constraints, False)
-            run.record(max(duals[-1] + gaps[-1], status.dual), status)
+            run.record(max(duals[-1] + gaps[-1], status.dual), status, dual_is_estimate=True)
 
     def stored_sets(self) -> Sets:
         return super().stored_sets() if self._point is None else sets_of(self._point.alpha, self._classes)
