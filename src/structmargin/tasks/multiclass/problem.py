@@ -17,6 +17,8 @@ class MulticlassProblem(Problem):
     def __init__(self, space: Space, truth: np.ndarray, costs: np.ndarray | None) -> None:
         self.space, self.truth, self.costs, self.n_examples = space, truth, costs, len(truth)
         self.classes = Classes(truth, costs)
+        if space.kernel_block is not None:  # The scores are at hand, so a call's own cost would dominate.
+            self.grain = max(self.grain, 2**16 // space.blocks[0].n_parts)
         # Scoring costs the same for any number of violated classes, and sparse rows end with many on the margin.
         block = space.blocks[0]
         self._offered = min(max(block.n_parts // 5, 3), 6) if isinstance(block.rows, SparseRows) else 3

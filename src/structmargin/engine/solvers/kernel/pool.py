@@ -10,7 +10,7 @@ from structmargin.engine.dual.working_sets import FlatSets
 from structmargin.engine.objective import Objective
 from structmargin.engine.problem import Candidates
 from structmargin.engine.scoring.space import Space
-from structmargin.ragged import bounds_of
+from structmargin.ragged import bounds_of, ranges
 
 
 class CellNumbers:
@@ -78,7 +78,13 @@ class Pool(NamedTuple):
         return joined.select(order), order
 
     def select(self, chosen: np.ndarray) -> "Pool":
-        return Pool(self.owners[chosen], self.offsets[chosen], self.beta[chosen], self.matrix[chosen])
+        """`chosen` is a mask or a list of places. SciPy's own indexing spends most of its time on checks."""
+        places, matrix = np.flatnonzero(chosen) if chosen.dtype == bool else chosen, self.matrix
+        starts, stops = matrix.indptr.take(places), matrix.indptr.take(places + 1)
+        entries = ranges(starts, stops)
+        rows = matrix.data.take(entries), matrix.indices.take(entries), bounds_of(stops - starts)
+        selected = sparse.csr_array(rows, shape=(len(places), matrix.shape[1]))
+        return Pool(self.owners.take(places), self.offsets.take(places), self.beta.take(places), selected)
 
     def to_state(self, n_examples: int, numbers: CellNumbers) -> dict[str, np.ndarray]:
         """As `WorkingSets.to_state` gives it."""
