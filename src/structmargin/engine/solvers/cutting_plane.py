@@ -41,7 +41,8 @@ def _one_pass(learner: Learner, epsilon: float, qp_gap: float, run: Run) -> bool
     gaps = 0.0
     for i in np.arange(dual.n_examples).reshape(-1, 1):  # for i = 1, ..., n
         # The QP's own solution is more accurate than the sum Σ β a, so it serves until a constraint is added.
-        w = learner.iterate.averaged if dual.n_added == at_start else dual.w
+        # Both vectors have room for the weights that `offer` may add to a growing space.
+        w = learner.iterate.roomy_average if dual.n_added == at_start else learner.iterate.arrays.w
         found = learner.oracle.search(i, w, run.settings.certify)  # ŷ = argmax H(y)
         if len(found.loss) > 1:
             found = found.only(int(objective.violation(found.loss, dual.margins(w, found)).argmax()))
